@@ -1,0 +1,1 @@
+from prostep.cli.common import run as main

@@ -1,0 +1,88 @@
+"""Passages, steps, verdicts and trajectories: plain immutable data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+Label = Literal["good", "bad", "unknown"]
+Message = tuple[str, str]
+"""A turn of a conversation: its role (`system`, `user` or `assistant`) and its text."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A piece of text that a retriever returned."""
+
+    text: str
+    title: str = ""
+    id: str = ""
+    score: float | None = field(default=None, compare=False)
+    source: str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    original: Any = field(default=None, compare=False, repr=False)
+    """The retriever's own object, such as a node or a Document. It is handed back to the caller and never stored."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One claim of a step, and the exact words of the passage that supports it."""
+
+    claim: str
+    passage_id: str
+    quote: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A verifier's judgement of one step."""
+
+    label: Label
+    score: float | None = None
+    axes: Mapping[str, float] = field(default_factory=dict, hash=False)
+    reason: str = ""
+    evidence: tuple[Evidence, ...] = ()
+    by: str = ""
+
+
+@dataclass(frozen=True)
+class Step:
+    """A thought and then one action: a search, whose passages belong to this step, or the answer."""
+
+    thought: str = ""
+    search: str | None = None
+    answer: str | None = None
+    passages: tuple[Passage, ...] = ()
+    verdict: Verdict | None = None
+    id: str = ""
+    parent: str | None = None
+    direct: bool = False
+    """The answer is small talk, which rests on no evidence and is not judged."""
+
+    @property
+    def label(self) -> Label | None:
+        return self.verdict.label if self.verdict else None
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """A question and the steps taken so far. It has no place for a gold answer, so none can reach a model."""
+
+    question: str
+    steps: tuple[Step, ...] = ()
+    history: tuple[Message, ...] = ()
+
+    def then(self, step: Step) -> "Trajectory":
+        return replace(self, steps=(*self.steps, step))
+
+    def first(self, count: int) -> "Trajectory":
+        return replace(self, steps=self.steps[:count])
+
+    @property
+    def before(self) -> "Trajectory":
+        """What was known when the last step was written."""
+        return replace(self, steps=self.steps[:-1])
+
+    @property
+    def passages(self) -> tuple[Passage, ...]:
+        """Every passage of every step, once each, in the order found."""
+        return tuple(dict.fromkeys(passage for step in self.steps for passage in step.passages))

@@ -1,0 +1,94 @@
+"""Words, sentences and excerpts: the text handling that retrieval, reading and judging share."""
+
+import re
+import threading
+from collections.abc import Iterable
+from functools import lru_cache
+
+import Stemmer
+from anyascii import anyascii
+
+STOP_WORDS = frozenset(
+    "a an and are as at be been but by did do does for from had has have he her his how in into is it its of on or s "  # noqa: SIM905
+    "she such that the their them then there these they this to was were what when where which who whom whose why "
+    "will with".split()
+)
+
+_WORD = re.compile(r"[a-z0-9]+")
+_IDEOGRAPH = re.compile(r"[\u3400-\u9fff]")
+_BREAK = re.compile(r"(?:(?<=[.!?])|(?<=[.!?][\"”')]))[ \t]+(?=[^\sa-z])|(?<=[。！？])|\s*\n\s*")
+_ABBREVIATION = re.compile(r"(?:\b[A-Z]|\b(?:Mrs?|Ms|Dr|Prof|St|Jr|Sr|Mt|No|Inc|Ltd|Co|Bros|vs|ca?|b|d)|^\d+)\.$")
+_stemmers = threading.local()  # a Stemmer must not be shared between threads
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words with accents folded. One-character words stay ("vitamin D"), and each ideograph is a word."""
+    if not text.isascii():
+        text = anyascii(_IDEOGRAPH.sub(r" \g<0> ", text))
+    return _WORD.findall(text.lower())
+
+
+def stems(text: str) -> list[str]:
+    """The stems of the words that carry meaning, in order."""
+    if not hasattr(_stemmers, "english"):
+        _stemmers.english = Stemmer.Stemmer("english")
+    stemmed: list[str] = _stemmers.english.stemWords([word for word in words(text) if word not in STOP_WORDS])
+    return stemmed
+
+
+@lru_cache(maxsize=4096)
+def terms(text: str) -> frozenset[str]:
+    return frozenset(stems(text))
+
+
+def same_words(first: str, second: str) -> bool:
+    """Whether two texts differ only in case, spacing and the punctuation around words."""
+    return plain(first) == plain(second)
+
+
+def plain(text: str) -> str:
+    return " ".join(word.strip(".,;:!?\"'") for word in text.casefold().split())
+
+
+def coverage(claim: str, text: str) -> float:
+    """The share of a claim's terms that stand in a text."""
+    wanted = terms(claim)
+    return len(wanted & terms(text)) / len(wanted) if wanted else 1.0
+
+
+def sentences(text: str) -> list[str]:
+    """A text's sentences and lines, each an exact quote of it."""
+    found, start = [], 0
+    for gap in _BREAK.finditer(text):
+        if "\n" in gap[0] or not _ABBREVIATION.search(text[max(start, gap.start() - 8) : gap.start()]):
+            found.append(text[start : gap.start()].strip())
+            start = gap.end()
+    return [sentence for sentence in [*found, text[start:].strip()] if sentence]
+
+
+def pieces(text: str, limit: int) -> Iterable[str]:
+    """A text's sentences, with any that is longer than `limit` characters cut at spaces."""
+    for sentence in sentences(text):
+        if len(sentence) <= limit:
+            yield sentence
+        else:
+            yield from re.findall(rf"\S.{{0,{limit - 1}}}(?=\s|$)|\S{{1,{limit}}}", sentence)
+
+
+def excerpt(text: str, about: str, limit: int) -> str:
+    """At most `limit` characters of a text: the sentences nearest to `about`, in their order.
+
+    The opening sentence is favoured, since it says what the rest is about, and so is the sentence after a match,
+    since it may go on with a pronoun or take the match back.
+    """
+    if len(text) <= limit:
+        return text
+    parts = list(pieces(text, max(limit // 2, min(limit, 400), 2)))
+    matches = [len(terms(about) & terms(part)) for part in parts]
+    worth = [match + (0.4 * matches[n - 1] if n else 1.5) for n, match in enumerate(matches)]
+    kept, room = [], limit + 1
+    for n in sorted(range(len(parts)), key=lambda n: -worth[n]):
+        if len(parts[n]) < room:
+            kept.append(n)
+            room -= len(parts[n]) + 1
+    return " ".join(parts[n] for n in sorted(kept))
