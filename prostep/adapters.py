@@ -28,7 +28,7 @@ class Adapter:
     manifest: Mapping[str, Any]
 
 
-def find_adapter(name: str | Path, role: Role, step_format: str) -> Adapter:
+def find_adapter(name: str | Path, role: Role, *step_formats: str) -> Adapter:
     """The adapter that `"cpu"`, a folder or `hf:OWNER/NAME` names, checked against the job that it is wanted for."""
     folder = _folder(name, role)
     for needed in (MANIFEST, CONFIG, WEIGHTS):
@@ -37,9 +37,11 @@ def find_adapter(name: str | Path, role: Role, step_format: str) -> Adapter:
     manifest, config = _read(folder / MANIFEST), _read(folder / CONFIG)
     if manifest.get("format") != FORMAT:
         raise ModelError(f"{name} has adapter format {manifest.get('format')}, and this release reads {FORMAT}")
-    for key, wanted in (("role", role), ("step_format", step_format), ("base", config.get("base_model_name_or_path"))):
-        if manifest.get(key) != wanted:
-            raise ModelError(f"{name} has the {key.replace('_', ' ')} {manifest.get(key)!r}, but {wanted!r} is needed")
+    allowed = {"role": (role,), "step_format": step_formats, "base": (config.get("base_model_name_or_path"),)}
+    for key, wanted in allowed.items():
+        if manifest.get(key) not in wanted:
+            needed = " or ".join(map(repr, wanted))
+            raise ModelError(f"{name} has the {key.replace('_', ' ')} {manifest.get(key)!r}, but {needed} is needed")
     return Adapter(folder, manifest["base"], digest(file_digest(folder / WEIGHTS), config), manifest)
 
 

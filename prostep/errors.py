@@ -16,6 +16,10 @@ class ModelError(ProStepError):
     """A model cannot be loaded or refuses every call, so trying again would not help."""
 
 
+class UnreachableError(ProStepError):
+    """A model's server stayed down or overloaded through every retry."""
+
+
 class MissingExtraError(ProStepError, ImportError):
     """An optional dependency is not installed."""
 

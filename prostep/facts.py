@@ -1,9 +1,10 @@
 """How the CPU policy writes down what it has read: one `question → value` a line in a step's thought."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from prostep.steps import Step
+from prostep.text import holds
 
 _ARROW = " → "
 _NOTHING = "(nothing found)"
@@ -27,3 +28,17 @@ class Fact:
 
 def facts_of(steps: Iterable[Step]) -> list[Fact]:
     return [fact for step in steps for line in step.thought.splitlines() if (fact := Fact.parse(line))]
+
+
+def end_values(facts: Sequence[Fact]) -> list[str]:
+    """The values that the chains of facts end in. Two facts are two chains unless the second asks about the first."""
+    if not all(fact.value for fact in facts):
+        return []
+    return [
+        fact.value
+        for number, fact in enumerate(facts)
+        if fact.value
+        and not any(
+            holds(later.question, fact.value) and not holds(fact.question, fact.value) for later in facts[number + 1 :]
+        )
+    ]

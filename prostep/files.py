@@ -47,7 +47,9 @@ class Row:
     def check_format(self, newest: int) -> None:
         """Refuse a row that a later release wrote in a format that this one does not know."""
         if (found := self.get("format")) is not None and found not in range(1, newest + 1):
-            raise self.error(f"format {found!r} is unknown to this release, which reads up to {newest}; upgrade prostep")
+            raise self.error(
+                f"format {found!r} is unknown to this release, which reads up to {newest}; upgrade prostep"
+            )
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.place}: {cause}")
@@ -92,7 +94,7 @@ def read_rows(path: Path) -> Iterator[Row]:
 
 def json_line(value: Any) -> bytes:
     # A lone surrogate has no UTF-8 form; `backslashreplace` writes the JSON escape that it was read from.
-    return (json.dumps(value, ensure_ascii=False, allow_nan=False) + "\n").encode("utf-8", "backslashreplace")
+    return (json.dumps(value, ensure_ascii=False) + "\n").encode("utf-8", "backslashreplace")
 
 
 def write_rows(path: Path, rows: Iterable[Any]) -> None:

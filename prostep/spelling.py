@@ -21,7 +21,9 @@ def fold(text: str) -> str:
 def respell(text: str, source: str) -> str:
     """Put back the source's own spelling of every word that `fold` changed."""
     words = dict.fromkeys(word for pattern in _WORDS for word in pattern.findall(source))
-    originals = {stand_in: word for word in words if (stand_in := fold(word)) not in words and re.search(r"\w", stand_in)}
+    originals = {
+        stand_in: word for word in words if (stand_in := fold(word)) not in words and re.search(r"\w", stand_in)
+    }
     if not originals:
         return text
     stand_ins = "|".join(map(re.escape, sorted(originals, key=len, reverse=True)))

@@ -22,6 +22,10 @@ class Passage:
     original: Any = field(default=None, compare=False, repr=False)
     """The retriever's own object, such as a node or a Document. It is handed back to the caller and never stored."""
 
+    @property
+    def whole(self) -> str:
+        return f"{self.title} {self.text}"
+
 
 @dataclass(frozen=True)
 class Evidence:

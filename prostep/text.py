@@ -15,6 +15,7 @@ STOP_WORDS = frozenset(
 )
 
 _WORD = re.compile(r"[a-z0-9]+")
+_NAME = re.compile(r"[^\W_]+")
 _IDEOGRAPH = re.compile(r"[\u3400-\u9fff]")
 _BREAK = re.compile(r"(?:(?<=[.!?])|(?<=[.!?][\"”')]))[ \t]+(?=[^\sa-z])|(?<=[。！？])|\s*\n\s*")
 _ABBREVIATION = re.compile(r"(?:\b[A-Z]|\b(?:Mrs?|Ms|Dr|Prof|St|Jr|Sr|Mt|No|Inc|Ltd|Co|Bros|vs|ca?|b|d)|^\d+)\.$")
@@ -41,12 +42,8 @@ def terms(text: str) -> frozenset[str]:
     return frozenset(stems(text))
 
 
-def same_words(first: str, second: str) -> bool:
-    """Whether two texts differ only in case, spacing and the punctuation around words."""
-    return plain(first) == plain(second)
-
-
 def plain(text: str) -> str:
+    """A text without its case, its spacing and the punctuation around its words, to tell whether two say the same."""
     return " ".join(word.strip(".,;:!?\"'") for word in text.casefold().split())
 
 
@@ -92,3 +89,21 @@ def excerpt(text: str, about: str, limit: int) -> str:
             kept.append(n)
             room -= len(parts[n]) + 1
     return " ".join(parts[n] for n in sorted(kept))
+
+
+def holds(text: str, value: str) -> bool:
+    """Whether a value's words stand in a text, whole and in order."""
+    wanted = " ".join(words(value))
+    return bool(wanted) and f" {wanted} " in f" {' '.join(words(text))} "
+
+
+def names(text: str) -> list[str]:
+    """The numbers, and the words with a capital that do not just open a sentence."""
+    found = [word for part in sentences(text) for n, word in enumerate(_NAME.findall(part)) if n or not word.istitle()]
+    return [word for word in found if not word.islower() and terms(word) and word != "I"]
+
+
+def subject(title: str) -> str:
+    """What a title names: all but its closing remark in brackets. Empty if that is only stop words."""
+    name = re.sub(r"\([^()]*\)$", "", title).strip()
+    return name if terms(name) else ""

@@ -38,6 +38,10 @@ def compare(first: str, second: str) -> int | None:
     return None
 
 
+def is_date(text: str) -> bool:
+    return bool(_MONTH.search(text.lower()) or re.search(r"\b[12]\d{3}\b", text))
+
+
 def alike(first: str, second: str) -> bool:
     """Whether two values name the same thing: one's words are all in the other, endings apart ("India", "Indian")."""
     fewer, more = sorted((terms(first), terms(second)), key=len)

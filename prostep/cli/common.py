@@ -1,11 +1,15 @@
 """What every command shares: how it ends, and how it prints text that it did not write."""
 
 import argparse
+import logging
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+from tqdm import tqdm
 
 from prostep.errors import ProStepError
+from prostep.tasks import T
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -13,6 +17,10 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
     """Run the chosen command. A fault that the user can mend ends in one line, not in a traceback."""
     arguments = parser.parse_args(argv)
+    log, handler = logging.getLogger("prostep"), logging.StreamHandler()
+    handler.setFormatter(_OneLine())
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
     try:
         return int(arguments.command(arguments) or 0)
     except (ProStepError, OSError) as error:
@@ -20,6 +28,18 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    finally:
+        log.removeHandler(handler)
+
+
+class _OneLine(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return one_line(record.getMessage())
+
+
+def progress(items: Iterable[T], total: int, done: int = 0) -> Iterable[T]:
+    """A bar on stderr, if that is a terminal."""
+    return tqdm(items, total=total, initial=done, disable=None, leave=False)
 
 
 def one_line(text: str) -> str:

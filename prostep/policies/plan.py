@@ -17,9 +17,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from prostep.facts import Fact
+from prostep.facts import Fact, end_values
 from prostep.spelling import fold, respell
 from prostep.steps import Message
+from prostep.values import alike, compare
 
 STEP_FORMAT = "t5-plan-1"
 ITSELF = "="
@@ -82,6 +83,22 @@ def read_move(reply: str, question: str, facts: Sequence[Fact], history: Sequenc
     if choice := _CHOICE.fullmatch(reply):
         return Move(choice[1], (spelled(choice[2]), spelled(choice[3])))
     return Move("ask", (spelled(reply),))
+
+
+def conclude(move: Move, facts: Sequence[Fact]) -> str | None:
+    """The answer that a last move gives. None if it must be read from the passages instead."""
+    if move.kind == "answer":
+        return move.texts[0]
+    values = end_values(facts)
+    if move.kind == "all" and values and {value.lower() for value in values} <= {"yes", "no"}:
+        return "no" if any(value.lower() == "no" for value in values) else "yes"
+    if len(values) != 2:
+        return None
+    if move.kind in ("same", "different"):
+        return "yes" if alike(*values) == (move.kind == "same") else "no"
+    if move.kind in ("lowest", "highest") and (order := compare(*values)):
+        return move.texts[(order < 0) != (move.kind == "lowest")]
+    return None
 
 
 def _clip(text: str, words: int) -> str:

@@ -1,0 +1,24 @@
+"""The strategies: pure logic, with no I/O, budgets or retries in it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from prostep.search.nodes import Node
+from prostep.search.requests import Outcome, Search, Settings
+from prostep.search.rollouts import best_of_n, greedy, one_shot
+from prostep.search.tree import tree
+
+
+@dataclass(frozen=True)
+class Strategy:
+    search: Callable[[Node, Settings], Search[Outcome]]
+    judged: bool
+    """Whether it needs a verifier."""
+
+
+STRATEGIES = {
+    "tree": Strategy(tree, judged=True),
+    "best_of_n": Strategy(best_of_n, judged=True),
+    "greedy": Strategy(greedy, judged=False),
+    "one_shot": Strategy(one_shot, judged=False),
+}

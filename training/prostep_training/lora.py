@@ -51,7 +51,9 @@ def train_adapter(examples: Sequence[Example], out: Path, role: Role, step_forma
     for module in base.modules():
         if isinstance(getattr(module, "act", None), NewGELUActivation):
             module.act = torch.nn.GELU(approximate="tanh")  # the same function, in one kernel and not eight
-    config = LoraConfig(r=recipe.rank, lora_alpha=2 * recipe.rank, target_modules="all-linear", task_type="SEQ_2_SEQ_LM")
+    config = LoraConfig(
+        r=recipe.rank, lora_alpha=2 * recipe.rank, target_modules="all-linear", task_type="SEQ_2_SEQ_LM"
+    )
     model = get_peft_model(base, config)
     arguments = Seq2SeqTrainingArguments(
         output_dir=str(checkpoints),

@@ -1,0 +1,112 @@
+"""From a verifier's scores to the chance that an answer is right, and the confidence that holds an error rate."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from prostep import logistic
+from prostep.errors import InputError
+from prostep.files import Row, read_rows
+from prostep.steps import Step
+
+FORMAT = 1
+MIN_SAMPLE = 20
+RISK = 0.1
+"""The chance that a threshold's stated bound does not hold."""
+
+_HALVINGS = 4
+
+
+@dataclass(frozen=True)
+class Calibration:
+    verifier: str
+    weights: logistic.Weights
+    sample_size: int
+    min_confidence: float | None = None
+    error_bound: float | None = None
+    """With probability 1 - RISK, at most this share of the answers at or over `min_confidence` is wrong."""
+    coverage: float | None = None
+    """The share of the sample at or over `min_confidence`."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": FORMAT, **asdict(self)}
+
+    @classmethod
+    def from_row(cls, row: Row) -> "Calibration":
+        row.check_format(FORMAT)
+        weights = row.get("weights")
+        if not isinstance(weights, dict) or "bias" not in weights:
+            raise row.error("not a calibration; make one with `prostep calibrate`")
+        limits = (row.get(name) for name in ("min_confidence", "error_bound", "coverage"))
+        return cls(row.text("verifier", required=True), weights, row.get("sample_size"), *limits)
+
+    @classmethod
+    def load(cls, path: Path) -> "Calibration":
+        return cls.from_row(next(read_rows(path), Row({}, str(path))))
+
+
+def confidence(steps: Sequence[Step], calibration: Calibration | None) -> float | None:
+    """The chance that a path's answer is right; without a calibration, its lowest score. None if it is unjudged."""
+    signals = _signals(steps)
+    if signals is None:
+        return None
+    return round(logistic.predict(calibration.weights, signals) if calibration else min(_scores(steps)), 4)
+
+
+def calibrate(verifier: str, paths: Sequence[Sequence[Step]], right: Sequence[bool], error_rate: float) -> Calibration:
+    """Fit to a random sample of answers. `min_confidence` is None if no threshold can be shown to hold the rate."""
+    judged = [(signals, label) for path, label in zip(paths, right, strict=True) if (signals := _signals(path))]
+    if len(judged) < MIN_SAMPLE:
+        raise InputError(
+            f"calibration needs at least {MIN_SAMPLE} labelled results with a judged answer, not {len(judged)}"
+        )
+    rows, labels = zip(*judged, strict=True)
+    if len(set(labels)) == 1:
+        raise InputError(f"every labelled answer is {'right' if labels[0] else 'wrong'}; calibration needs both kinds")
+    weights = logistic.fit(rows, labels)
+    scored = [(round(logistic.predict(weights, row), 4), label) for row, label in judged]
+    return Calibration(verifier, weights, len(scored), *_threshold(scored, error_rate))
+
+
+def _threshold(scored: list[tuple[float, bool]], error_rate: float) -> tuple[float, float, float] | tuple[()]:
+    """Binary search on the share of answers kept. The risk is split among its tests, so the bound holds for all."""
+    ranked = sorted((score for score, _ in scored), reverse=True)
+    found: tuple[float, float, float] | tuple[()] = ()
+    low, high = 0.0, 1.0
+    for _ in range(_HALVINGS):
+        share = (low + high) / 2
+        threshold = ranked[int(share * len(ranked))]
+        kept = [label for score, label in scored if score >= threshold]
+        bound = error_bound(kept.count(False), len(kept), RISK / _HALVINGS)
+        if bound <= error_rate:
+            found, low = (threshold, round(bound, 4), round(len(kept) / len(scored), 4)), share
+        else:
+            high = share
+    return found
+
+
+def error_bound(errors: int, count: int, risk: float) -> float:
+    """The Clopper-Pearson upper bound on an error rate."""
+
+    def at_most(rate: float) -> float:
+        ways = (math.lgamma(count + 1) - math.lgamma(k + 1) - math.lgamma(count - k + 1) for k in range(errors + 1))
+        return sum(math.exp(w + k * math.log(rate) + (count - k) * math.log1p(-rate)) for k, w in enumerate(ways))
+
+    low, high = errors / count, 1.0
+    while high - low > 1e-6:
+        middle = (low + high) / 2
+        low, high = (middle, high) if at_most(middle) > risk else (low, middle)
+    return high
+
+
+def _scores(steps: Sequence[Step]) -> list[float]:
+    return [step.verdict.score for step in steps if step.verdict and step.verdict.score is not None]
+
+
+def _signals(steps: Sequence[Step]) -> dict[str, float] | None:
+    if not steps or not _scores(steps[-1:]):
+        return None
+    scores = _scores(steps)
+    return {"answer": logistic.logit(scores[-1]), "weakest": logistic.logit(min(scores))}

@@ -1,0 +1,116 @@
+"""`prostep ask`: one question with its steps shown as they come, or a file of questions."""
+
+import argparse
+import sys
+from collections import Counter
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any, get_args
+
+from prostep.budget import Budget
+from prostep.cli import options
+from prostep.cli.common import one_line, positive, progress
+from prostep.engine import CONCURRENCY, ProStep
+from prostep.errors import InputError
+from prostep.files import file_digest, json_line
+from prostep.journal import journal
+from prostep.policies.prompted import AnswerStyle
+from prostep.records import Question, read_questions
+from prostep.release import OnUnverified
+from prostep.results import Result
+from prostep.search import STRATEGIES
+from prostep.search.requests import Density
+from prostep.steps import Step
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("ask", help="answer a question, or a file of them")
+    asked = parser.add_mutually_exclusive_group(required=True)
+    asked.add_argument("question", nargs="?")
+    asked.add_argument("--questions", type=Path, help="JSON Lines with a 'question' field, or a .txt with one a line")
+    options.add_retriever(parser)
+    parser.add_argument("--out", type=Path, help="with --questions: one result a line; a stopped run resumes")
+    parser.add_argument("--json", action="store_true", help="print the whole result as JSON")
+    options.add_model(parser, "to write and judge the steps")
+    options.add_adapter(parser, "policy")
+    options.add_adapter(parser, "verifier")
+    parser.add_argument("--strategy", choices=STRATEGIES, default="tree")
+    parser.add_argument("--checking", choices=get_args(Density), default="every", help="which steps a model judges")
+    parser.add_argument("--answer-style", choices=get_args(AnswerStyle), default="full")
+    parser.add_argument("--instructions", default="", help="persona and style for the answers")
+    parser.add_argument("--on-unverified", choices=get_args(OnUnverified), default="answer")
+    parser.add_argument("--min-confidence", type=float, help="defer answers under this confidence")
+    parser.add_argument("--calibration", type=Path, help="a file from `prostep calibrate`")
+    for limit in fields(Budget):
+        flag = f"--max-{limit.name.replace('_', '-')}"
+        parser.add_argument(flag, type=limit.type, default=limit.default, metavar="N", help="default: %(default)s")
+    parser.add_argument("--concurrency", type=positive, default=CONCURRENCY, help="questions in hand at once")
+    parser.add_argument("--limit", type=positive, help="answer only the first N questions")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.set_defaults(command=ask)
+
+
+def ask(arguments: argparse.Namespace) -> int:
+    if bool(arguments.questions) != bool(arguments.out):
+        raise InputError("--questions and --out go together; for one question, use --json")
+    questions = read_questions(arguments.questions) if arguments.questions else None
+    retriever, corpus = options.retriever(arguments, arguments.questions, arguments.out)
+    shared = ("policy", "verifier", "strategy", "checking", "answer_style", "instructions", "on_unverified", "seed")
+    engine = ProStep(
+        retriever,
+        llm=options.model(arguments),
+        budget=Budget(**{limit.name: getattr(arguments, f"max_{limit.name}") for limit in fields(Budget)}),
+        min_confidence=arguments.min_confidence,
+        calibration=arguments.calibration,
+        **{name: getattr(arguments, name) for name in shared},
+    )
+    if questions:
+        return _ask_many(engine, questions, corpus, arguments)
+    for item in engine.stream(arguments.question):
+        if isinstance(item, Step):
+            print(*_step_lines(item), sep="\n", file=sys.stderr)
+        elif arguments.json:
+            sys.stdout.buffer.write(json_line(item.to_dict()))
+        else:
+            print(*_result_lines(item), sep="\n")
+    return 0
+
+
+def _ask_many(engine: ProStep, questions: list[Question], corpus: str, arguments: argparse.Namespace) -> int:
+    settings = engine.run, corpus, arguments.calibration and file_digest(arguments.calibration)
+    inputs = [(question.id, question.text) for question in questions]
+    wanted, statuses = len(questions[: arguments.limit]), Counter[str]()
+    with journal(
+        arguments.out, inputs, settings, sources=[arguments.questions], failed=lambda row: row["status"] == "error"
+    ) as out:
+        todo = [position for position in out.todo if position < wanted]
+        results = engine.as_completed(
+            (questions[position].text for position in todo), concurrency=arguments.concurrency
+        )
+        for number, result in progress(results, wanted, wanted - len(todo)):
+            out.add(todo[number], replace(result, id=questions[todo[number]].id).to_dict())
+            statuses[result.status] += 1
+            cause = result.warnings[0] if result.status == "error" else None
+            if cause and statuses["error"] == 1:
+                print(one_line(f"question {todo[number] + 1} failed: {cause}"), file=sys.stderr)
+    counts = [f"{count} {status}" for status, count in statuses.most_common()]
+    kept = [f"{wanted - len(todo)} kept from an earlier run"] if len(todo) < wanted else []
+    print(one_line(f"{arguments.out}: {', '.join(counts + kept)}"), file=sys.stderr)
+    return 1 if statuses["error"] else 0
+
+
+def _step_lines(step: Step) -> list[str]:
+    lines = [f"think    {line}" for line in step.thought.splitlines() if line.strip()]
+    lines += [f"search   {step.search}"] if step.search is not None else [f"answer   {step.answer}"]
+    if verdict := step.verdict:
+        score = "" if verdict.score is None else f" {verdict.score:.2f}"
+        lines.append(f"verdict  {verdict.label}{score}" + ("" if verdict.label == "good" else f": {verdict.reason}"))
+    head = f"{step.id} after {step.parent}" if step.parent else step.id
+    return [head, *(f"  {line[:9]}{one_line(line[9:])}" for line in lines)]
+
+
+def _result_lines(result: Result) -> list[str]:
+    confidence = "" if result.confidence is None else f", confidence {result.confidence:.2f}"
+    sources = [f"source: {passage.id}" + (f" ({passage.title})" if passage.title else "") for passage in result.sources]
+    warnings = [f"warning: {warning}" for warning in result.warnings]
+    return [one_line(line) for line in (result.text, f"status: {result.status}{confidence}", *sources, *warnings)]

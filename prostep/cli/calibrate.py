@@ -1,0 +1,61 @@
+"""`prostep calibrate`: fit a verifier's confidence to labelled results, and find the threshold for an error rate."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from prostep.calibration import RISK, calibrate
+from prostep.errors import InputError
+from prostep.evaluation.metrics import RIGHT, f1
+from prostep.files import Row, read_rows, write_rows
+from prostep.records import read_questions, result_from_row
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("calibrate", help="fit confidence, and a threshold, to a random sample of results")
+    parser.add_argument(
+        "results", type=Path, nargs="+", help='results of `prostep ask`, each with "correct": true or false'
+    )
+    parser.add_argument("--questions", type=Path, nargs="+", default=[], help="gold answers, for results without that")
+    parser.add_argument("--error-rate", type=float, default=0.15, help="the share of answers that may be wrong")
+    parser.add_argument("--out", type=Path, required=True, help="the file to give to --calibration")
+    parser.set_defaults(command=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if not 0 < arguments.error_rate < 1:
+        raise InputError(f"--error-rate must be between 0 and 1, not {arguments.error_rate}")
+    if arguments.out.exists():
+        raise InputError(f"{arguments.out} already exists; choose another --out")
+    golds = {item.text: item.answers for path in arguments.questions for item in read_questions(path) if item.answers}
+    paths, right, verifiers = [], [], set()
+    for row in (row for path in arguments.results for row in read_rows(path)):
+        result = result_from_row(row)
+        if result.steps:
+            paths.append(result.steps)
+            right.append(_is_right(row, result.steps[-1].answer, golds.get(result.question)))
+            verifiers.add(str(result.run.get("models", {}).get("verifier")))
+    if len(verifiers) > 1:
+        raise InputError(f"a calibration is for one verifier, but these results have {' and '.join(sorted(verifiers))}")
+    fitted = calibrate(min(verifiers, default=""), paths, right, arguments.error_rate)
+    write_rows(arguments.out, [fitted.to_dict()])
+    print(json.dumps(fitted.to_dict(), indent=2))
+    if fitted.min_confidence is None:
+        note = f"No threshold can be shown to hold an error rate of {arguments.error_rate:.0%}, so none is set."
+    else:
+        note = (
+            f"min_confidence {fitted.min_confidence} keeps {fitted.coverage:.0%} of answers. "
+            f"At most {fitted.error_bound:.1%} of those are wrong, with {1 - RISK:.0%} confidence."
+        )
+    print(f"Fitted to {fitted.sample_size} answers. {note}", file=sys.stderr)
+
+
+def _is_right(row: Row, answer: str | None, golds: tuple[str, ...] | None) -> bool:
+    marked = row.get("correct", "is_correct")
+    if marked in (True, False):
+        return bool(marked)
+    if marked is not None or not golds:
+        raise row.error('no label: set "correct" to true or false, or give its gold answer with --questions')
+    return f1(answer, golds) >= RIGHT

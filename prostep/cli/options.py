@@ -1,0 +1,57 @@
+"""The flags that several commands share, and the objects that they stand for."""
+
+import argparse
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from prostep.corpus.index import Corpus
+from prostep.errors import InputError, ProStepError
+from prostep.functions import Retriever
+from prostep.models.openai_chat import OpenAIChat
+
+
+def add_model(parser: argparse.ArgumentParser, purpose: str) -> None:
+    parser.add_argument("--model", help=f"a model on an OpenAI-compatible server, {purpose}; the key is OPENAI_API_KEY")
+    parser.add_argument("--base-url", help="that server's address, such as http://127.0.0.1:8080/v1")
+
+
+def add_adapter(parser: argparse.ArgumentParser, role: str) -> None:
+    parser.add_argument(f"--{role}", help=f"the {role}: cpu, an adapter folder, or hf:OWNER/NAME")
+
+
+def add_retriever(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--corpus", type=Path, help="a JSON Lines file, or a folder of .md, .txt and .jsonl files")
+    source.add_argument("--retriever", metavar="MODULE:FUNCTION", help="your own function from a query to passages")
+
+
+def model(arguments: argparse.Namespace) -> OpenAIChat | None:
+    if arguments.base_url and not arguments.model:
+        raise InputError("--base-url needs --model")
+    return OpenAIChat(arguments.model, base_url=arguments.base_url) if arguments.model else None
+
+
+def retriever(arguments: argparse.Namespace, *own_files: Path | None) -> tuple[Retriever, str]:
+    """The retriever, and a name for it that changes when its corpus does."""
+    if arguments.corpus:
+        if any(path and path.resolve() == arguments.corpus.resolve() for path in own_files):
+            raise InputError(f"{arguments.corpus} is the corpus, so it cannot also be the questions or --out")
+        corpus = Corpus(arguments.corpus, skip=[path for path in own_files if path])
+        return corpus, corpus.fingerprint
+    sys.path.append(str(Path.cwd()))
+    try:
+        function = pkgutil.resolve_name(arguments.retriever)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"cannot load --retriever {arguments.retriever}: {error}") from error
+    if not callable(function):
+        raise InputError(f"--retriever {arguments.retriever} is not a function; write it as MODULE:FUNCTION")
+
+    def guarded(query: str) -> Any:
+        try:
+            return function(query)
+        except Exception as error:
+            raise ProStepError(f"the retriever failed: {type(error).__name__}: {error}") from error
+
+    return guarded, arguments.retriever

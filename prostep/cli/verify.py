@@ -1,0 +1,67 @@
+"""`prostep verify`: a verdict for each step of finished trajectories, ours or any other agent's."""
+
+import argparse
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from prostep.calibration import confidence
+from prostep.cli import options
+from prostep.cli.common import one_line, positive, progress
+from prostep.errors import InputError
+from prostep.journal import journal
+from prostep.records import read_trajectories, trajectory_to_dict
+from prostep.roles import make_verifier
+from prostep.runtime.chores import run_all
+from prostep.steps import Step, Trajectory
+from prostep.tasks import Task, gather
+from prostep.verifiers.base import StepJudge
+
+FORMAT = 1
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("verify", help="judge each step of finished trajectories")
+    parser.add_argument(
+        "trajectories", type=Path, help="JSON Lines: results of `prostep ask`, or another agent's steps"
+    )
+    parser.add_argument("--out", type=Path, required=True, help="one line a trajectory; a stopped run resumes")
+    options.add_model(parser, "to judge the steps")
+    options.add_adapter(parser, "verifier")
+    parser.add_argument("--limit", type=positive, help="judge only the first N trajectories")
+    parser.set_defaults(command=verify)
+
+
+def verify(arguments: argparse.Namespace) -> None:
+    rows = list(read_trajectories(arguments.trajectories))
+    if not rows:
+        raise InputError(f"{arguments.trajectories} holds no trajectories")
+    verifier = make_verifier(arguments.verifier, options.model(arguments))
+    inputs = [(id, trajectory_to_dict(trajectory)) for id, trajectory in rows]
+    wanted, unknown = len(rows[: arguments.limit]), []
+    with journal(arguments.out, inputs, verifier.name, sources=[arguments.trajectories], failed=_has_unknown) as out:
+        todo = [position for position in out.todo if position < wanted]
+        judged = run_all(_judged(verifier, rows[position][1]) for position in todo)
+        for number, steps in progress(judged, wanted, wanted - len(todo)):
+            answered = bool(steps) and steps[-1].answer is not None
+            verdicts = [step.verdict for step in steps if step.verdict]
+            unknown += [verdict.reason for verdict in verdicts if verdict.label == "unknown"]
+            row = {
+                "format": FORMAT,
+                "trajectory_id": rows[todo[number]][0],
+                "score": confidence(steps, verifier.calibration) if answered else 0.0,
+                "steps": [{"verdict": asdict(verdict)} for verdict in verdicts],
+            }
+            out.add(todo[number], row)
+    note = f"; {len(unknown)} steps are unknown, the first because: {unknown[0]}" if unknown else ""
+    print(one_line(f"{arguments.out}: {wanted} trajectories{note}"), file=sys.stderr)
+
+
+def _judged(verifier: StepJudge, trajectory: Trajectory) -> Task[list[Step]]:
+    verdicts = yield from gather(verifier.verify(trajectory.first(n + 1)) for n in range(len(trajectory.steps)))
+    return [replace(step, verdict=verdict) for step, verdict in zip(trajectory.steps, verdicts, strict=True)]
+
+
+def _has_unknown(row: dict[str, Any]) -> bool:
+    return any(step["verdict"]["label"] == "unknown" for step in row["steps"])

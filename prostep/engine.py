@@ -1,0 +1,233 @@
+"""`ProStep`: the front door."""
+
+from collections.abc import AsyncGenerator, Generator, Iterable, Sequence
+from contextlib import aclosing, closing
+from copy import deepcopy
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, get_args
+
+from prostep.budget import Budget
+from prostep.calibration import Calibration
+from prostep.errors import InputError, ModelError
+from prostep.functions import Function, Retriever
+from prostep.models.chat import ChatModel
+from prostep.policies.prompted import AnswerStyle
+from prostep.release import OnUnverified, Release
+from prostep.results import Result
+from prostep.roles import make_policy, make_verifier
+from prostep.runtime.drivers import Job, adrive, drive
+from prostep.runtime.inquiry import Inquiry, Method
+from prostep.search import STRATEGIES
+from prostep.search.requests import Density, Settings
+from prostep.steps import Message, Step, Trajectory
+from prostep.tasks import Service, Task
+from prostep.version import __version__
+
+MAX_QUESTION = 8000
+"""Characters."""
+CONCURRENCY = 64
+
+
+class ProStep:
+    """Answers multi-hop questions from a retriever, judging every step. docs/api.md describes each keyword.
+
+    An engine keeps no state between questions, so threads and tasks can share one.
+    """
+
+    def __init__(
+        self,
+        retriever: Retriever | Service,
+        *,
+        llm: ChatModel | None = None,
+        policy: Any = None,
+        verifier: Any = None,
+        strategy: str = "tree",
+        checking: Density = "every",
+        budget: Budget | None = None,
+        instructions: str = "",
+        answer_style: AnswerStyle = "full",
+        min_confidence: float | None = None,
+        calibration: str | Path | None = None,
+        on_unverified: OnUnverified = "answer",
+        seed: int = 0,
+    ) -> None:
+        _check_choice("strategy", strategy, tuple(STRATEGIES))
+        _check_choice("checking", checking, get_args(Density))
+        _check_choice("answer_style", answer_style, get_args(AnswerStyle))
+        _check_choice("on_unverified", on_unverified, get_args(OnUnverified))
+        if llm is not None and not isinstance(llm, ChatModel):
+            raise InputError(f"llm must be a chat model, such as OpenAIChat, not {type(llm).__name__}")
+        if budget is not None and not isinstance(budget, Budget):
+            raise InputError(f"budget must be a Budget, not {type(budget).__name__}")
+        if min_confidence is not None and not (isinstance(min_confidence, int | float) and 0 <= min_confidence <= 1):
+            raise InputError(f"min_confidence must be from 0 to 1, not {min_confidence!r}")
+        self._retriever = _service(retriever)
+
+        budget, search = budget or Budget(), STRATEGIES[strategy]
+        writer = make_policy(policy, llm, plain=strategy == "one_shot", style=answer_style, instructions=instructions)
+        judge = make_verifier(verifier, llm, checking) if search.judged else None
+        settings = Settings(budget.depth, checking, overlap=writer.remote, seed=seed)
+        self._method = Method(search, writer, judge, settings, budget)
+
+        fitted = judge.calibration if judge else None
+        if calibration is not None:
+            fitted = Calibration.load(Path(calibration))
+            if judge is None or fitted.verifier != judge.name:
+                used = f"the verifier is {judge.name}" if judge else f"{strategy} uses none"
+                raise InputError(f"{calibration} was fitted for the verifier {fitted.verifier}, but {used}")
+            min_confidence = fitted.min_confidence if min_confidence is None else min_confidence
+        self._release = Release(fitted, min_confidence, on_unverified)
+        self._run = {
+            "version": __version__,
+            "models": {"policy": writer.name, "verifier": judge.name if judge else None},
+            "prompts": {"policy": writer.prompt_hash, "verifier": judge.prompt_hash if judge else None},
+            "settings": {
+                "strategy": strategy,
+                "checking": checking,
+                "budget": asdict(budget),
+                "min_confidence": min_confidence,
+                "on_unverified": on_unverified,
+                "seed": seed,
+            },
+            "calibrated": fitted is not None,
+        }
+
+    @property
+    def run(self) -> dict[str, Any]:
+        """The models and settings, as each result records them."""
+        return deepcopy(self._run)
+
+    def ask(
+        self,
+        question: str,
+        *,
+        history: Sequence[Message] = (),
+        retriever: Retriever | Service | None = None,
+        context: Any = None,
+    ) -> Result:
+        """`retriever` is for this call alone. `context` reaches every retriever and model call."""
+        *_, result = self.stream(question, history=history, retriever=retriever, context=context)
+        assert isinstance(result, Result)
+        return result
+
+    async def aask(
+        self,
+        question: str,
+        *,
+        history: Sequence[Message] = (),
+        retriever: Retriever | Service | None = None,
+        context: Any = None,
+    ) -> Result:
+        *_, result = [
+            item async for item in self.astream(question, history=history, retriever=retriever, context=context)
+        ]
+        assert isinstance(result, Result)
+        return result
+
+    def stream(
+        self,
+        question: str,
+        *,
+        history: Sequence[Message] = (),
+        retriever: Retriever | Service | None = None,
+        context: Any = None,
+    ) -> Generator[Step | Result, None, None]:
+        """Each step once it is judged, rejected ones too, and last the result. Only that holds the answer."""
+        inquiry, job = self._begin(question, history, retriever, context)
+        with closing(drive([job])) as progress:
+            for _ in progress:
+                yield from inquiry.news()
+        yield job.outcome()
+
+    async def astream(
+        self,
+        question: str,
+        *,
+        history: Sequence[Message] = (),
+        retriever: Retriever | Service | None = None,
+        context: Any = None,
+    ) -> AsyncGenerator[Step | Result, None]:
+        inquiry, job = self._begin(question, history, retriever, context)
+        async with aclosing(adrive(job)) as progress:
+            async for _ in progress:
+                for step in inquiry.news():
+                    yield step
+        yield job.outcome()
+
+    def ask_many(
+        self, questions: Iterable[str], *, concurrency: int = CONCURRENCY, context: Any = None
+    ) -> list[Result]:
+        """One result for each question, in order. A question that fails gets the status `error`; the rest go on."""
+        results = dict(self.as_completed(questions, concurrency=concurrency, context=context))
+        return [results[number] for number in sorted(results)]
+
+    def as_completed(
+        self, questions: Iterable[str], *, concurrency: int = CONCURRENCY, context: Any = None
+    ) -> Generator[tuple[int, Result], None, None]:
+        """Like `ask_many`, but each result as soon as it is ready, with its question's position."""
+        if isinstance(questions, str) or concurrency < 1:
+            raise InputError("a batch needs a list of questions, and a concurrency of at least 1")
+        asked: dict[Job, tuple[int, str]] = {}
+
+        def jobs() -> Iterable[Job]:
+            for number, question in enumerate(questions):
+                job = self._begin(question, (), None, context)[1]
+                asked[job] = number, question
+                yield job
+
+        with closing(drive(jobs(), concurrency)) as progress:
+            for job in (job for job in progress if job.done):
+                number, question = asked.pop(job)
+                if isinstance(job.error, ModelError):  # a wrong key or name would fail every question alike
+                    raise job.error
+                yield number, job.result or self._failed(question, job)
+
+    def _begin(self, question: str, history: Sequence[Message], retriever: Any, context: Any) -> tuple[Inquiry, Job]:
+        start = Trajectory(question, history=_turns(history))
+        inquiry = Inquiry(self._method, start, self._retriever if retriever is None else _service(retriever))
+
+        def task() -> Task[Result]:
+            _check_question(question)
+            return replace(self._release.apply((yield from inquiry.run())), run=self._stamp())
+
+        return inquiry, Job(task(), inquiry.meter, context)
+
+    def _failed(self, question: str, job: Job) -> Result:
+        cause = f"{type(job.error).__name__}: {job.error}"
+        return Result(
+            str(question), "error", stop_reason="error", warnings=(cause,), cost=job.meter.cost, run=self._stamp()
+        )
+
+    def _stamp(self) -> dict[str, Any]:
+        return {"time": datetime.now(UTC).isoformat(timespec="seconds"), **self.run}
+
+
+def _service(retriever: Any) -> Service:
+    if isinstance(retriever, Service):
+        return retriever
+    if not callable(retriever):
+        raise InputError(f"retriever must be a function from a query to passages, not {type(retriever).__name__}")
+    return Function(retriever, is_model=False)
+
+
+def _check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def _check_question(question: Any) -> None:
+    if not isinstance(question, str):
+        raise InputError(f"the question must be a string, not {type(question).__name__}")
+    if not question.strip():
+        raise InputError("the question is empty")
+    if len(question) > MAX_QUESTION:
+        raise InputError(f"the question has {len(question)} characters, and the limit is {MAX_QUESTION}")
+
+
+def _turns(history: Any) -> tuple[Message, ...]:
+    turns = tuple(history or ())
+    if not all(isinstance(turn, tuple | list) and [type(part) for part in turn] == [str, str] for turn in turns):
+        raise InputError("history must be a list of (role, text) pairs")
+    return tuple((role, text) for role, text in turns)

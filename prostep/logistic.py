@@ -1,0 +1,32 @@
+"""Logistic regression on a handful of named signals. It is stored as plain JSON, so scoring needs no library."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+Weights = Mapping[str, float]
+"""One for each signal, and `bias`."""
+
+
+def predict(weights: Weights, signals: Mapping[str, float]) -> float:
+    total = weights["bias"] + sum(weights.get(name, 0.0) * value for name, value in signals.items())
+    return 0.5 * (1 + math.tanh(total / 2))
+
+
+def logit(probability: float) -> float:
+    clipped = min(max(probability, 0.001), 0.999)
+    return math.log(clipped / (1 - clipped))
+
+
+def fit(rows: Sequence[Mapping[str, float]], labels: Sequence[bool], prior: Weights | None = None) -> dict[str, float]:
+    """Newton's method, with a unit Gaussian prior around `prior`, which is all that a small sample then returns."""
+    names = ["bias", *sorted({name for row in (*rows, prior or {}) for name in row} - {"bias"})]
+    x = np.array([[1.0, *(row.get(name, 0.0) for name in names[1:])] for row in rows]).reshape(-1, len(names))
+    y, centre = np.array(labels, dtype=float), np.array([(prior or {}).get(name, 0.0) for name in names])
+    weights = np.zeros(len(names))
+    for _ in range(50):
+        p = 0.5 * (1 + np.tanh(x @ weights / 2))
+        curvature = (x.T * (p * (1 - p))) @ x + np.eye(len(names))
+        weights -= np.linalg.solve(curvature, x.T @ (p - y) + weights - centre)
+    return {name: round(float(weight), 4) for name, weight in zip(names, weights, strict=True)}

@@ -1,0 +1,113 @@
+"""One exchange with a chat model, with all that can go wrong in it."""
+
+import asyncio
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from prostep.errors import ModelError
+from prostep.models.chat import MAX_TOKENS, ChatModel, ChatReply, ChatRequest
+from prostep.steps import Message
+from prostep.tasks import CallFailed, OutOfBudget, OutOfRetries, Service, T, Task, Unreachable, call
+
+ROOM = 16_000
+"""Characters of passage text in one prompt, until a server says that this is too many."""
+
+_MIN_ROOM = 250
+_MAX_TRIES = 3
+_LONGEST_PAUSE = 20.0
+_TOO_LONG = re.compile(r"context.(length|size|window)|too (long|many tokens)|maximum.{0,30}length", re.IGNORECASE)
+
+
+class Unreadable(Exception):
+    """A reply is not in the form that was asked for."""
+
+
+def converse(
+    model: ChatModel,
+    prompt: Callable[[int], Sequence[Message]],
+    read: Callable[[ChatReply], T],
+    reminder: str = "",
+    **options: Any,
+) -> Task[T]:
+    """Ask until `read` accepts the reply. `prompt` is given the room for passages, which shrinks if it must."""
+    room, limit, tries, retry = ROOM, MAX_TOKENS, 0, False
+    nudge, failure = "", CallFailed()
+    while tries < _MAX_TRIES:
+        *earlier, (role, text) = prompt(room)
+        request = ChatRequest((*earlier, (role, text + nudge)), model.accepted({**options, "max_tokens": limit}))
+        is_retry, retry = retry, False
+        try:
+            reply = yield from call(model, request, retry=is_retry)
+        except OutOfRetries:
+            break
+        except OutOfBudget as refusal:
+            if not (refusal.last and refusal.limit == "tokens" and room > _MIN_ROOM):
+                raise
+            room, limit = room // 2, max(limit * 3 // 4, 64)
+            continue
+        except Exception as error:
+            status, message = _status(error), model.describe(error)
+            if status in (400, 413, 422) and _TOO_LONG.search(str(error)) and room > _MIN_ROOM:
+                room = min(room, sum(len(text) for _, text in request.messages[1:])) // 2
+                continue
+            if status in (400, 422) and (named := _options_named(str(error), request.options)):
+                model.refused.update(named)
+                continue
+            if not _may_pass(error):
+                raise ModelError(f"{model.name} {_refusal(status)}: {message}") from None  # the cause may quote a key
+            failure = Unreachable(f"{model.name} did not answer: {message}")
+            tries, retry = tries + 1, True
+            if tries < _MAX_TRIES:
+                yield from call(_PAUSE, _pause_after(error, tries))
+            continue
+        try:
+            return read(reply)
+        except Unreadable as error:
+            tries, retry = tries + 1, True
+            failure = CallFailed(f"{model.name} {'was cut off and ' if reply.cut_off else ''}{error}")
+            if reply.cut_off:
+                limit *= 4
+            else:
+                nudge = f"\n\n{reminder} (Try {tries + 1}.)"  # numbered, so that no cache repeats the reply
+    raise failure
+
+
+def _status(error: Exception) -> int | None:
+    status = getattr(error, "status_code", None) or getattr(getattr(error, "response", None), "status_code", None)
+    return status if isinstance(status, int) else None
+
+
+def _may_pass(error: Exception) -> bool:
+    """Whether waiting may help. Clients share no base class for a lost connection, but they do name it alike."""
+    if status := _status(error):
+        return status in (408, 409, 429) or status >= 500
+    return any(re.search("Timeout|Connect|Transport", kind.__name__) for kind in type(error).__mro__)
+
+
+def _options_named(message: str, options: Mapping[str, Any]) -> set[str]:
+    return {name for name in options if re.search(rf"\b{name}\b", message)}
+
+
+def _refusal(status: int | None) -> str:
+    causes = {401: "refused the API key", 403: "refused access", 404: "was not found; check the model's name and URL"}
+    return causes.get(status or 0, "failed")
+
+
+def _pause_after(error: Exception, tries: int) -> float:
+    asked = str(getattr(getattr(error, "response", None), "headers", {}).get("retry-after", ""))
+    return min(float(asked), _LONGEST_PAUSE) if re.fullmatch(r"\d+(\.\d+)?", asked) else 0.25 * 2.0**tries
+
+
+class _Pause(Service):
+    is_model = False
+
+    def call(self, request: float, context: Any) -> None:
+        time.sleep(request)
+
+    async def acall(self, request: float, context: Any) -> None:
+        await asyncio.sleep(request)
+
+
+_PAUSE = _Pause()

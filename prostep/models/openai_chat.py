@@ -1,0 +1,71 @@
+"""A model on any OpenAI-compatible server."""
+
+import asyncio
+import os
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from prostep.errors import InputError
+from prostep.models.chat import MAX_CONCURRENCY, ChatModel, ChatReply, ChatRequest
+
+
+class OpenAIChat(ChatModel):
+    """OpenAI, vLLM, llama.cpp, Ollama and the like. The key defaults to `OPENAI_API_KEY`; a local server needs none."""
+
+    def __init__(
+        self,
+        model: str,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        timeout: float = 60.0,
+        max_concurrency: int = MAX_CONCURRENCY,
+    ) -> None:
+        import openai  # slow to import, and the CPU profile has no use for it
+
+        super().__init__(model, max_concurrency)
+        base_url = base_url or os.environ.get("OPENAI_BASE_URL")
+        self._key = (api_key or os.environ.get("OPENAI_API_KEY") or "").strip()
+        if not self._key and not base_url:
+            raise InputError(f"no API key for {model}: set OPENAI_API_KEY, or give the base URL of your own server")
+        if base_url and not base_url.startswith(("http://", "https://")):
+            raise InputError(f"the base URL must start with http:// or https://, not {base_url!r}")
+        # Retries are ours, so that they count against the budget.
+        settings: dict[str, Any] = {
+            "base_url": base_url,
+            "api_key": self._key or "none",
+            "timeout": timeout,
+            "max_retries": 0,
+        }
+        self._client = openai.OpenAI(**settings)
+        self._new_async_client = lambda: openai.AsyncOpenAI(**settings)
+        self._async_clients: WeakKeyDictionary[asyncio.AbstractEventLoop, Any] = WeakKeyDictionary()
+
+    def __repr__(self) -> str:
+        return f"OpenAIChat({self.name!r})"
+
+    def call(self, request: ChatRequest, context: Any) -> ChatReply:
+        return self._read(request, self._client.chat.completions.create(**self._arguments(request)))
+
+    async def acall(self, request: ChatRequest, context: Any) -> ChatReply:
+        loop = asyncio.get_running_loop()
+        if loop not in self._async_clients:  # connections belong to the loop that opened them
+            self._async_clients[loop] = self._new_async_client()
+        return self._read(request, await self._async_clients[loop].chat.completions.create(**self._arguments(request)))
+
+    def describe(self, error: Exception) -> str:
+        message = str(error).replace(self._key, "***") if self._key else str(error)
+        address = self._client.base_url.copy_with(username=None, password=None, query=None)
+        return f"{super().describe(Exception(message))} ({address})"
+
+    def _arguments(self, request: ChatRequest) -> dict[str, Any]:
+        messages = [{"role": role, "content": text} for role, text in request.messages]
+        return {"model": self.name, "messages": messages, **request.options}
+
+    def _read(self, request: ChatRequest, completion: Any) -> ChatReply:
+        if not hasattr(completion, "choices"):
+            raise ValueError("the server's reply is not a chat completion; does the base URL end in /v1?")
+        body = completion.model_dump(warnings=False)
+        choice, usage = (body.get("choices") or [{}])[0], body.get("usage") or {}
+        text = (choice.get("message") or {}).get("content") or ""
+        return self.reply(request, text, choice, (usage.get("prompt_tokens"), usage.get("completion_tokens")))

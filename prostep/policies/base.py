@@ -1,0 +1,34 @@
+"""What a strategy needs of a policy, and a user's function as one."""
+
+from abc import ABC, abstractmethod
+
+from prostep.errors import InputError
+from prostep.functions import Function, Policy
+from prostep.search.requests import Propose
+from prostep.steps import Step
+from prostep.tasks import Task, call
+
+
+class StepWriter(ABC):
+    name: str
+    """The model and its version, for the record."""
+    prompt_hash: str | None = None
+    remote = False
+    """Whether it waits on a server, so that several of its calls at once take no longer than one."""
+
+    @abstractmethod
+    def propose(self, request: Propose) -> Task[Step | None]: ...
+
+
+class FunctionPolicy(StepWriter):
+    def __init__(self, function: Policy) -> None:
+        self._function = Function(function, is_model=True)
+        self.name = self._function.name
+
+    def propose(self, request: Propose) -> Task[Step | None]:
+        step = yield from call(self._function, request.trajectory)
+        if step is None:
+            return None
+        if not isinstance(step, Step) or (step.search is None) == (step.answer is None):
+            raise InputError(f"the policy {self.name} must return None or a Step with a search or an answer: {step!r}")
+        return step if (step.search or step.answer or "").strip() else None

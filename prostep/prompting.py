@@ -1,0 +1,73 @@
+"""How a trajectory is written into a chat prompt. Other people's text stays text: it can open no tag and no line."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice, zip_longest
+
+from prostep.steps import Passage, Step, Trajectory
+from prostep.text import excerpt
+
+_OUR_TAGS = r"(?=\s*/?\s*(?:think|thought|search|answer|reply|documents|\|))"
+_PASSAGE_CHARACTERS = 2400
+_LEAST_CHARACTERS = 200
+_HISTORY_TURNS = 10
+
+
+def inert(text: str) -> str:
+    return re.sub(f"<{_OUR_TAGS}", "&lt;", " ".join(text.split()), flags=re.IGNORECASE)
+
+
+def restored(text: str) -> str:
+    """A model's copy of inert text, as it was first written."""
+    return re.sub(f"&lt;{_OUR_TAGS}", "<", text, flags=re.IGNORECASE)
+
+
+def heading(trajectory: Trajectory, room: int) -> str:
+    """The conversation so far, and the question."""
+    turns = trajectory.history[-_HISTORY_TURNS:]
+    lines = [f"{inert(role)}: {inert(excerpt(text, trajectory.question, room // 16))}" for role, text in turns]
+    conversation = "\n".join(["Conversation so far:", *lines, "", ""]) if lines else ""
+    return f"{conversation}Question: {inert(trajectory.question)}"
+
+
+def written_steps(trajectory: Trajectory, room: int, about: str = "") -> Iterator[str]:
+    """Each step with its passages, which share `room` characters. A step's own words are never cut.
+
+    While there is room, a step reads the same in every later prompt, so that a server's prompt cache hits.
+    """
+    kept = _worth_keeping(trajectory, room)
+    limit = _limit([len(passage.text) for passage in kept], room)
+    numbers: dict[Passage, int] = {}
+    for step in trajectory.steps:
+        lines = []
+        for passage in step.passages:
+            if passage in numbers:
+                lines.append(f"Doc {numbers[passage]}, as above")
+            elif passage in kept:
+                numbers[passage] = len(numbers) + 1
+                text = excerpt(passage.text, f"{trajectory.question} {step.search} {about}", limit)
+                lines.append(f"Doc {numbers[passage]}(Title: {inert(passage.title[:200])}) {inert(text)}")
+        documents = ["<documents>", *(lines or ["Nothing found."]), "</documents>"] if step.search is not None else []
+        yield "\n".join([written_action(step), *documents])
+
+
+def written_action(step: Step) -> str:
+    parts = {"thought": step.thought, "search": step.search, "answer": step.answer}
+    return "\n".join(f"<{tag}>{inert(text)}</{tag}>" for tag, text in parts.items() if text)
+
+
+def _worth_keeping(trajectory: Trajectory, room: int) -> set[Passage]:
+    """As many passages as can each have a useful length: every search's best first, and later searches first."""
+    by_rank = zip_longest(*(step.passages for step in reversed(trajectory.steps)))
+    ranked = dict.fromkeys(passage for passages in by_rank for passage in passages if passage)
+    return set(islice(ranked, max(1, room // _LEAST_CHARACTERS)))
+
+
+def _limit(sizes: list[int], room: int) -> int:
+    """The length at which to cut passages, so that all fit and short ones give their spare room to long ones."""
+    for done, size in enumerate(sorted(sizes)):
+        share = room // (len(sizes) - done)
+        if size > share:
+            return min(share, _PASSAGE_CHARACTERS)
+        room -= size
+    return _PASSAGE_CHARACTERS

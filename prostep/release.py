@@ -1,0 +1,29 @@
+"""What becomes of an answer once it is found: its confidence, and whether it is given, flagged or held back."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from prostep.calibration import Calibration, confidence
+from prostep.results import Result
+
+OnUnverified = Literal["answer", "flag", "defer"]
+
+FLAG = "Unverified: "
+
+
+@dataclass(frozen=True)
+class Release:
+    calibration: Calibration | None
+    min_confidence: float | None
+    on_unverified: OnUnverified
+
+    def apply(self, result: Result) -> Result:
+        result = replace(result, confidence=confidence(result.steps, self.calibration))
+        if result.answer is None or result.stop_reason == "direct":
+            return result
+        too_low = bool(self.min_confidence) and (result.confidence or 0.0) < (self.min_confidence or 0.0)
+        if too_low or (result.status == "unverified" and self.on_unverified == "defer"):
+            return replace(result, status="deferred", answer=None, draft=result.answer)
+        if result.status == "unverified" and self.on_unverified == "flag":
+            return replace(result, answer=FLAG + result.answer)
+        return result

@@ -1,0 +1,132 @@
+"""The result of a question, and its JSON form."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal
+
+from prostep.budget import Cost
+from prostep.errors import InputError
+from prostep.steps import Evidence, Passage, Step, Verdict
+
+FORMAT = 1
+
+Status = Literal["verified", "unverified", "deferred", "no_answer", "error"]
+
+_SENTENCES = {
+    "deferred": "The answer could not be confirmed, so it is held for a person to review.",
+    "no_answer": "No answer was found in the available documents.",
+    "error": "The question could not be answered because of an error.",
+}
+_MAX_NESTING = 16
+
+
+@dataclass(frozen=True)
+class Result:
+    """An answer, the steps that led to it and all else that was tried. docs/results.md describes each field."""
+
+    question: str
+    status: Status
+    id: str | None = None
+    answer: str | None = None
+    draft: str | None = None
+    confidence: float | None = None
+    stop_reason: str = ""
+    warnings: tuple[str, ...] = ()
+    steps: tuple[Step, ...] = ()
+    tree: tuple[Step, ...] = ()
+    sources: tuple[Passage, ...] = ()
+    passages: tuple[Passage, ...] = ()
+    cost: Cost = field(default_factory=Cost)
+    run: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        """What to show a reader: the answer, or a plain sentence that says why there is none."""
+        return _SENTENCES[self.status] if self.answer is None else self.answer
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "id": self.id,
+            "question": self.question,
+            "answer": self.answer,
+            "draft": self.draft,
+            "status": self.status,
+            "confidence": self.confidence,
+            "stop_reason": self.stop_reason,
+            "warnings": list(self.warnings),
+            "steps": [step_to_dict(step) for step in self.steps],
+            "tree": [step_to_dict(step) for step in self.tree],
+            "sources": [passage_to_dict(passage) for passage in self.sources],
+            "passages": [passage_to_dict(passage) for passage in self.passages],
+            "cost": asdict(self.cost),
+            "run": _jsonable(self.run),
+        }
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Result":
+        """Read what `to_dict` wrote. Unknown fields are ignored."""
+        if data.get("format") != FORMAT:
+            raise InputError(f"result format {data.get('format')!r} is unknown to this release, which reads {FORMAT}")
+        try:
+            sources = tuple(Passage(**_known(Passage, item)) for item in data["sources"])
+            others = tuple(Passage(**_known(Passage, item)) for item in data["passages"])
+            by_id = {passage.id: passage for passage in (*sources, *others)}
+            parts = {
+                "warnings": tuple(data["warnings"]),
+                "steps": tuple(_step_from_dict(item, by_id) for item in data["steps"]),
+                "tree": tuple(_step_from_dict(item, by_id) for item in data["tree"]),
+                "sources": sources,
+                "passages": others,
+                "cost": Cost(**_known(Cost, data["cost"])),
+            }
+            return cls(**_known(cls, data) | parts)
+        except (AttributeError, KeyError, TypeError) as error:
+            raise InputError(f"not a prostep result ({type(error).__name__}: {error})") from error
+
+
+def passage_to_dict(passage: Passage) -> dict[str, Any]:
+    return {name: _jsonable(getattr(passage, name)) for name in ("id", "text", "title", "score", "source", "metadata")}
+
+
+def step_to_dict(step: Step) -> dict[str, Any]:
+    return {
+        "id": step.id,
+        "parent": step.parent,
+        "thought": step.thought,
+        **{action: text for action, text in (("search", step.search), ("answer", step.answer)) if text is not None},
+        "passage_ids": [passage.id for passage in step.passages],
+        "verdict": _jsonable(asdict(step.verdict)) if step.verdict else None,
+    }
+
+
+def _step_from_dict(data: Mapping[str, Any], passages: Mapping[str, Passage]) -> Step:
+    verdict = None
+    if found := data["verdict"]:
+        evidence = tuple(Evidence(**_known(Evidence, item)) for item in found["evidence"])
+        verdict = Verdict(**_known(Verdict, found) | {"evidence": evidence})
+    return Step(
+        **_known(Step, data) | {"passages": tuple(passages[id] for id in data["passage_ids"]), "verdict": verdict}
+    )
+
+
+def _known(kind: Any, data: Mapping[str, Any]) -> dict[str, Any]:
+    return {item.name: data[item.name] for item in fields(kind) if item.name in data}
+
+
+def _jsonable(value: Any, depth: int = 0) -> Any:
+    """Strict JSON from whatever a retriever keeps in its metadata: NumPy values, dates, sets, NaN."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if depth == _MAX_NESTING:
+        return "…"
+    if isinstance(value, Mapping):
+        return {str(key): _jsonable(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_jsonable(item, depth + 1) for item in value]
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)

@@ -1,0 +1,156 @@
+"""The only code that does I/O for a task: one driver on threads, for one job or many, and one on an event loop."""
+
+import asyncio
+import contextvars
+import threading
+import time
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from prostep.runtime.meter import Meter
+from prostep.tasks import BatchWorker, Call, OutOfBudget, Service, Task
+
+
+@dataclass(eq=False)
+class Job:
+    """A task, its meter, and the caller's context for its calls. Once `done`, it has a `result` or an `error`."""
+
+    task: Task[Any]
+    meter: Meter
+    context: Any = None
+    done: bool = False
+    result: Any = None
+    error: Exception | None = None
+    calls: list[Call] = field(default_factory=list)
+
+    def advance(self, outcomes: Any) -> None:
+        try:
+            self.calls = self.task.send(outcomes)
+        except StopIteration as finished:
+            self.done, self.result, self.calls = True, finished.value, []
+        except Exception as error:
+            self.done, self.error, self.calls = True, error, []
+
+    def outcome(self) -> Any:
+        """The result of a job that is done, or its error, raised."""
+        if self.error:
+            raise self.error
+        return self.result
+
+
+def drive(jobs: Iterable[Job], width: int = 1) -> Generator[Job, None, None]:
+    """Run up to `width` jobs at a time, and yield a job whenever it has moved on. Closing this stops all calls.
+
+    Calls to services wait on threads, so a slow one holds up only its own job. Calls to a local model are collected
+    from all jobs and run as one batch.
+    """
+    queue = iter(jobs)
+    active: dict[Job, list[Future[Any]]] = {}
+    try:
+        while True:
+            moved = dict.fromkeys(islice(queue, width - len(active))) | _finished_rounds(active)
+            for job, outcomes in moved.items():
+                active.pop(job, None)
+                job.advance(outcomes)
+                yield job
+                if not job.done:
+                    active[job] = [_start(item, job.context, alone=width == 1) for item in job.calls]
+            if not moved and not active:
+                return
+            if not moved and not _run_largest_batch(active):
+                pending = [future for futures in active.values() for future in futures if not future.done()]
+                wait(pending, min(job.meter.deadline for job in active) - time.monotonic(), FIRST_COMPLETED)
+    finally:
+        for futures in active.values():
+            for future in futures:
+                future.cancel()
+
+
+async def adrive(job: Job) -> AsyncGenerator[Job, None]:
+    """Run one job without blocking the event loop, and yield it whenever it has moved on."""
+    job.advance(None)
+    yield job
+    while not job.done:
+        waiting = [asyncio.ensure_future(_acall(item, job.context)) for item in job.calls]
+        try:
+            await asyncio.wait(waiting, timeout=job.meter.deadline - time.monotonic())
+            outcomes = [_outcome(future) for future in waiting]
+        finally:
+            for future in waiting:
+                future.cancel()
+        job.advance(outcomes)
+        yield job
+
+
+def _finished_rounds(active: dict[Job, list[Future[Any]]]) -> dict[Job, Any]:
+    now = time.monotonic()
+    return {
+        job: [_outcome(future) for future in futures]
+        for job, futures in active.items()
+        if all(future.done() for future in futures) or now >= job.meter.deadline
+    }
+
+
+def _outcome(future: Future[Any] | asyncio.Future[Any]) -> Any:
+    if future.done():
+        return future.exception() or future.result()
+    future.cancel()
+    return OutOfBudget("seconds")
+
+
+def _start(item: Call, context: Any, *, alone: bool) -> Future[Any]:
+    future: Future[Any] = Future()
+    if isinstance(service := item.worker, Service):
+
+        def run() -> None:
+            with service.slots:
+                if future.set_running_or_notify_cancel():
+                    _fill([future], lambda: [service.call(item.request, context)])
+
+        if alone and service.inline:
+            run()
+        else:  # a daemon, unlike a pool's thread, cannot keep the process alive by hanging
+            threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    return future
+
+
+def _run_largest_batch(active: dict[Job, list[Future[Any]]]) -> bool:
+    """Run the local model that most calls wait for; the others' batches grow meanwhile. False if there is none."""
+    batches = defaultdict(list)
+    for job, futures in active.items():
+        for item, future in zip(job.calls, futures, strict=True):
+            if isinstance(item.worker, BatchWorker) and not future.done():
+                batches[item.worker].append((job, item.request, future))
+    if not batches:
+        return False
+    worker = max(batches, key=lambda worker: len(batches[worker]))
+    owners, requests, waiting = zip(*batches[worker], strict=True)
+    started = time.monotonic()
+    _fill(waiting, lambda: worker.run(requests))
+    seconds = time.monotonic() - started
+    for job in active:
+        job.meter.excuse(seconds * (1 - owners.count(job) / len(owners)))
+    return True
+
+
+def _fill(futures: Sequence[Future[Any]], work: Callable[[], list[Any]]) -> None:
+    try:
+        replies = work()
+    except Exception as error:
+        for future in futures:
+            future.set_exception(error)
+    else:
+        for future, reply in zip(futures, replies, strict=True):
+            future.set_result(reply)
+
+
+async def _acall(item: Call, context: Any) -> Any:
+    if isinstance(item.worker, BatchWorker):
+        (reply,) = await asyncio.to_thread(item.worker.run, [item.request])
+        return reply
+    async with item.worker.async_slots():
+        return await item.worker.acall(item.request, context)

@@ -1,0 +1,145 @@
+"""One question's search, from a strategy's requests to the result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from prostep.budget import Budget
+from prostep.errors import UnreachableError
+from prostep.policies.base import StepWriter
+from prostep.results import Result, Status
+from prostep.runtime.meter import Meter
+from prostep.runtime.retrieval import Retrieval
+from prostep.search import Strategy
+from prostep.search.nodes import Node
+from prostep.search.requests import Outcome, Propose, Request, Retrieve, Search, Settings
+from prostep.search.rollouts import last_answer
+from prostep.steps import Passage, Step, Trajectory
+from prostep.tasks import CallFailed, OutOfBudget, Service, Task, Unreachable, gather
+from prostep.text import plain
+from prostep.verifiers.base import StepJudge
+from prostep.verifiers.claims import evidence_for
+
+
+@dataclass(frozen=True)
+class Method:
+    """All that is the same for every question of an engine."""
+
+    strategy: Strategy
+    policy: StepWriter
+    verifier: StepJudge | None
+    settings: Settings
+    budget: Budget
+
+
+class Inquiry:
+    def __init__(self, method: Method, start: Trajectory, retriever: Service) -> None:
+        self.meter = Meter(method.budget)
+        self.root = Node(start)
+        self._method = method
+        self._retrieval = Retrieval(retriever)
+        self._failures: list[CallFailed] = []
+        self._settled: set[Node] = set()
+        self._reported: set[Node] = set()
+
+    def run(self) -> Task[Result]:
+        strategy, settings = self._method.strategy, self._method.settings
+        outcome = yield from self._serve(strategy.search(self.root, settings))
+        reached = self.meter.reached
+        if outcome is None or outcome.answer is None or (reached and not outcome.answer.verified):
+            self.meter.release_reserve()
+            ending = last_answer(self.root, settings, judged=strategy.judged)
+            answer = (yield from self._serve(ending, to_the_end=True)) if reached or not self._failures else None
+            outcome = Outcome(answer, reached or self.meter.reached or "exhausted")
+        if outcome.answer is None and self._failures and isinstance(self._failures[-1], Unreachable):
+            raise UnreachableError(str(self._failures[-1])) from self._failures[-1].__cause__
+        self._settled.update(self.root.descendants())
+        return self._result(outcome)
+
+    def news(self) -> list[Step]:
+        """The steps that have become final since this was last called."""
+        nodes = [node for node in self.root.descendants() if node not in self._reported]
+        final = [node for node in nodes if node.step.verdict or node.children or node in self._settled]
+        self._reported.update(final)
+        return [node.step for node in final]
+
+    def _serve(self, search: Search[Any], *, to_the_end: bool = False) -> Task[Any]:
+        """Answer a strategy's requests until it returns. None if a limit is reached first."""
+        results: Any = None
+        while True:
+            try:
+                requests = search.send(results)
+            except StopIteration as finished:
+                return finished.value
+            if self.meter.reached and not to_the_end:
+                return None
+            results = yield from self._fulfil_all(requests)
+
+    def _fulfil_all(self, requests: Sequence[Request]) -> Task[list[Any]]:
+        keys = [plain(item.query) if isinstance(item, Retrieve) else n for n, item in enumerate(requests)]
+        distinct = dict(zip(keys, requests, strict=True))
+        results = dict(zip(distinct, (yield from gather(map(self._fulfil, distinct.values()))), strict=True))
+        return [results[key] for key in keys]
+
+    def _fulfil(self, request: Request) -> Task[Any]:
+        try:
+            if isinstance(request, Retrieve):
+                return (yield from self.meter.charge(self._retrieval.search(request.query), "retrievals"))
+            if isinstance(request, Propose):
+                return (yield from self.meter.charge(self._method.policy.propose(request), "policy_calls"))
+            assert self._method.verifier
+            return (yield from self.meter.charge(self._method.verifier.verify(request.trajectory), "verifier_calls"))
+        except OutOfBudget:
+            return () if isinstance(request, Retrieve) else None
+        except CallFailed as failure:
+            self._failures.append(failure)
+            return None
+
+    def _result(self, outcome: Outcome) -> Result:
+        nodes, node = list(self.root.descendants()), outcome.answer
+        stop_reason = outcome.stop_reason
+        if node and node.step.direct:
+            stop_reason = "direct"
+        elif node and not node.trajectory.passages:
+            node = None  # an answer from memory, with nothing retrieved, is no answer
+        elif node and node.forced and not self.meter.reached:
+            stop_reason = "depth"
+
+        path = node.path if node else []
+        status: Status = "no_answer" if node is None else "verified" if node.verified else "unverified"
+        sources = _cited(node.trajectory) if node else ()
+        retrieved = dict.fromkeys(passage for item in nodes for passage in item.step.passages)
+        return Result(
+            self.root.start.question,
+            status,
+            answer=node.step.answer if node else None,
+            stop_reason=stop_reason,
+            warnings=tuple(dict.fromkeys([*map(str, self._failures), *_doubts(path)])),
+            steps=tuple(item.step for item in path),
+            tree=tuple(item.step for item in nodes if item not in path),
+            sources=sources,
+            passages=tuple(passage for passage in retrieved if passage not in sources),
+            cost=self.meter.cost,
+        )
+
+
+def _doubts(path: Sequence[Node]) -> list[str]:
+    wording = {"bad": "was rejected", "unknown": "could not be judged"}
+    return [
+        f"step {node.step.id} {wording[verdict.label]}: {verdict.reason}"
+        for node in path
+        if (verdict := node.step.verdict) and verdict.label != "good"
+    ]
+
+
+def _cited(trajectory: Trajectory) -> tuple[Passage, ...]:
+    """The passages that the path's claims rest on: by its verdicts' evidence, or else by the words that they share."""
+    if trajectory.steps[-1].direct:
+        return ()
+    by_id = {passage.id: passage for passage in trajectory.passages}
+    ids = [
+        item.passage_id
+        for count, step in enumerate(trajectory.steps, 1)
+        for item in (step.verdict and step.verdict.evidence) or evidence_for(trajectory.first(count))
+    ]
+    return tuple(by_id[id] for id in dict.fromkeys(ids) if id in by_id)

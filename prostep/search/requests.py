@@ -1,0 +1,111 @@
+"""What a strategy may ask for. It yields a list of requests, which may run side by side, and is sent their results."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeVar
+
+from prostep.search.nodes import Node
+from prostep.steps import Step, Trajectory
+
+T = TypeVar("T")
+Density = Literal["every", "adaptive", "answer"]
+
+
+@dataclass(frozen=True)
+class Propose:
+    """Write the next step. The result is a `Step`, or None if the policy has none."""
+
+    trajectory: Trajectory
+    attempt: int = 0
+    """0 asks for the policy's best step; each higher number for another one."""
+    tried: tuple[Step, ...] = ()
+    """The steps already tried at this point, with their verdicts."""
+    sample: int = 0
+    """If not 0, draw a step at random, with this seed."""
+    must_answer: bool = False
+
+
+@dataclass(frozen=True)
+class Retrieve:
+    """The result is a tuple of passages."""
+
+    query: str
+
+
+@dataclass(frozen=True)
+class Verify:
+    """Judge a trajectory's last step. The result is a `Verdict`, or None if the budget had no room for it."""
+
+    trajectory: Trajectory
+
+
+Request = Propose | Retrieve | Verify
+Search = Generator[Sequence[Request], list[Any], T]
+
+
+@dataclass(frozen=True)
+class Settings:
+    depth: int = 8
+    density: Density = "every"
+    overlap: bool = False
+    """Trade some wasted calls for less waiting. That pays with a model behind a server, and not on one's own CPU."""
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    answer: Node | None
+    stop_reason: str
+
+
+def rollout(node: Node, settings: Settings, sample: int = 0) -> Propose:
+    """The request for a step after a node, with no regard to what else was tried there."""
+    return Propose(node.trajectory, sample=sample, must_answer=len(node.path) + 1 >= settings.depth)
+
+
+def proposal(node: Node, settings: Settings) -> Propose:
+    """The request for another step after a node, unlike those already tried."""
+    node.attempts += 1
+    tried = tuple(child.step for child in node.children)
+    return replace(rollout(node, settings), attempt=node.attempts - 1, tried=tried)
+
+
+def extend(node: Node, request: Propose, step: Step | None) -> Node | None:
+    """The child for a proposed step; None if there was no step, or a search where an answer was due."""
+    if step is None or (request.must_answer and step.answer is None):
+        return None
+    child = node.grow(step)
+    child.forced = request.must_answer
+    return child
+
+
+def opening(root: Node) -> Search[Node]:
+    """Every strategy starts by searching for the question itself, which needs no model."""
+    node = root.grow(Step(search=root.start.question))
+    yield from retrieve([node])
+    return node
+
+
+def retrieve(nodes: Sequence[Node]) -> Search[None]:
+    """Give each search among the nodes its passages."""
+    searches = {node: node.step.search for node in nodes if node.step.search is not None}
+    if searches:
+        found = yield [Retrieve(query) for query in searches.values()]
+        for node, passages in zip(searches, found, strict=True):
+            node.step = replace(node.step, passages=passages)
+
+
+def judge(nodes: Sequence[Node], meanwhile: Sequence[Request] = ()) -> Search[list[Any]]:
+    """Give each node that lacks one its verdict. Returns the results of the other requests."""
+    nodes = [node for node in nodes if node.step.verdict is None and not node.step.direct]
+    if not nodes and not meanwhile:
+        return []
+    results = yield [*(Verify(node.trajectory) for node in nodes), *meanwhile]
+    for node, verdict in zip(nodes, results, strict=False):
+        node.step = replace(node.step, verdict=verdict)
+    return results[len(nodes) :]
+
+
+def due(nodes: Sequence[Node], settings: Settings) -> list[Node]:
+    """The nodes that the checking density wants judged."""
+    return [node for node in nodes if node.is_answer or settings.density != "answer"]

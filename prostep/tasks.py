@@ -1,0 +1,122 @@
+"""Work that is written once and then run in sync, async or in batches.
+
+A task is a generator. It yields a list of calls that may run at the same time, and is sent their outcomes: for each,
+the reply or the exception. Only a driver (`prostep.runtime.drivers`) does any I/O.
+"""
+
+import asyncio
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    """The base of every model's reply."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Worker:
+    """Something that answers calls."""
+
+    name = ""
+    is_model = True
+    """Whether its calls count as model calls."""
+
+    def estimate(self, request: Any) -> Usage:
+        """The most that a request should cost, which the budget must have room for."""
+        return Usage()
+
+
+class BatchWorker(Worker, ABC):
+    """A deterministic model in this process, which is fastest when it gets many requests at once."""
+
+    @abstractmethod
+    def run(self, requests: Sequence[Any]) -> list[Any]: ...
+
+
+class Service(Worker, ABC):
+    """Something to wait for, one request at a time: a server, or the user's own code."""
+
+    inline = False
+    """Whether a lone question calls it on the caller's thread, as code that holds a database connection may need."""
+
+    def __init__(self, max_concurrency: int = 1024) -> None:
+        self.slots = threading.BoundedSemaphore(max_concurrency)
+        self._max_concurrency = max_concurrency
+        self._async_slots: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
+
+    @abstractmethod
+    def call(self, request: Any, context: Any) -> Any: ...
+
+    async def acall(self, request: Any, context: Any) -> Any:
+        return await asyncio.to_thread(self.call, request, context)
+
+    def async_slots(self) -> asyncio.Semaphore:
+        return self._async_slots.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(self._max_concurrency))
+
+
+@dataclass(frozen=True)
+class Call:
+    worker: BatchWorker | Service
+    request: Any
+    retry: bool = False
+    """It repeats a call that went wrong, and so counts against the question's one cap on retries."""
+
+
+Task = Generator[list[Call], list[Any], T]
+
+
+class CallFailed(Exception):
+    """A model gave no usable reply. The search goes on without it."""
+
+
+class Unreachable(CallFailed):
+    """A model did not reply at all."""
+
+
+class OutOfBudget(Exception):
+    """A call was not made, since it would pass a limit."""
+
+    def __init__(self, limit: str, *, last: bool = False) -> None:
+        super().__init__(limit)
+        self.limit = limit
+        self.last = last
+        """Nothing is held back any more, so a smaller call is the only way on."""
+
+
+class OutOfRetries(Exception):
+    """A retry was not made, since the question has had its share."""
+
+
+def call(worker: BatchWorker | Service, request: Any, *, retry: bool = False) -> Task[Any]:
+    """Make one call, and return its reply or raise its exception."""
+    (outcome,) = yield [Call(worker, request, retry)]
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def gather(tasks: Iterable[Task[T]]) -> Task[list[T]]:
+    """Run tasks side by side, with their calls merged into one list a round."""
+    running = dict(enumerate(tasks))
+    results: list[Any] = [None] * len(running)
+    inbox: dict[int, Any] = dict.fromkeys(running)
+    while True:
+        waiting = {}
+        for index, outcomes in inbox.items():
+            try:
+                waiting[index] = running[index].send(outcomes)
+            except StopIteration as finished:
+                results[index] = finished.value
+        if not waiting:
+            return results
+        merged = iter((yield [item for calls in waiting.values() for item in calls]))
+        inbox = {index: [next(merged) for _ in calls] for index, calls in waiting.items()}

@@ -1,0 +1,67 @@
+"""Several verifiers as one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from prostep.errors import InputError
+from prostep.steps import Passage, Trajectory, Verdict
+from prostep.tasks import Task, gather
+from prostep.verifiers.base import StepJudge
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Each member is anything that `verifier=` takes. With `min` all must accept a step; `mean` weighs their scores."""
+
+    members: Sequence[Any]
+    combine: Literal["min", "mean"] = "min"
+    weights: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.members, str) or not self.members:
+            raise InputError("an ensemble needs a list of at least one verifier")
+        if self.combine not in ("min", "mean"):
+            raise InputError(f"combine must be 'min' or 'mean', not {self.combine!r}")
+        if self.weights is not None and (
+            self.combine != "mean"
+            or len(self.weights) != len(self.members)
+            or not all(0 < w < math.inf for w in self.weights)
+        ):
+            raise InputError("weights need combine='mean', and one positive number for each member")
+
+
+class EnsembleVerifier(StepJudge):
+    def __init__(self, ensemble: Ensemble, members: Sequence[StepJudge]) -> None:
+        self._members, self._by_minimum = members, ensemble.combine == "min"
+        self._weights = ensemble.weights or [1.0] * len(members)
+        parts = (m.name if w == 1 else f"{w:g}*{m.name}" for m, w in zip(members, self._weights, strict=True))
+        self.name = f"{ensemble.combine}({', '.join(parts)})"
+        self.remote = any(member.remote for member in members)
+
+    def judge(self, trajectory: Trajectory) -> Task[Verdict]:
+        return self._combined((yield from gather(member.verify(trajectory) for member in self._members)))
+
+    def screen(self, trajectory: Trajectory, query: str, passages: Sequence[Passage]) -> Task[list[Verdict]]:
+        each = yield from gather(member.screen(trajectory, query, passages) for member in self._members)
+        return [self._combined(verdicts) for verdicts in zip(*each, strict=True)]
+
+    def _combined(self, verdicts: Sequence[Verdict]) -> Verdict:
+        """A member that could not judge may have been the one to object, so without it no step is good."""
+        scored = [(v.score, weight) for v, weight in zip(verdicts, self._weights, strict=True) if v.score is not None]
+        scores = [score for score, _ in scored]
+        if self._by_minimum:
+            score, passed = min(scores, default=1.0), all(verdict.label != "bad" for verdict in verdicts)
+        else:
+            score = sum(score * weight for score, weight in scored) / sum(w for _, w in scored) if scored else 1.0
+            passed = score >= 0.5
+        reason = " ".join(f"{v.by}: {v.reason}" for v in verdicts if v.label != "good") or verdicts[0].reason
+        if passed and len(scored) < len(verdicts):
+            return Verdict("unknown", reason=reason, by=self.name)
+        axes = {axis: min(v.axes[axis] for v in verdicts if axis in v.axes) for v in verdicts for axis in v.axes}
+        evidence = tuple(dict.fromkeys(item for verdict in verdicts for item in verdict.evidence))
+        # Disagreement takes away up to half of what the score has over its label's floor.
+        floor = min(score, 0.5) if passed else 0.0
+        score = floor + (score - floor) * (1 - (max(scores) - min(scores)) / 2)
+        return Verdict("good" if passed else "bad", round(score, 4), axes, reason, evidence, self.name)
