@@ -49,7 +49,8 @@ class Reader:
         context = " ".join(titled(passage, question, limit) for passage in passages)
         reply = yield from call(self.model, Generate(reading_prompt(question, context)))
         source = " ".join([*(passage.whole for passage in passages), question])
-        return Reading(None if reply.cut_off else respell(reply.text, source) or None, reply.probability)
+        found = not reply.cut_off and reply.text not in ("", "unanswerable")
+        return Reading(respell(reply.text, source) if found else None, reply.probability)
 
     def read_across(self, question: str, trajectory: Trajectory) -> Task[Reading]:
         """Read the whole question from the best passage of each search."""

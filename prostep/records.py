@@ -1,8 +1,8 @@
 """Questions and trajectories, as they come in files."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,12 @@ class Question:
     text: str
     id: str | None = None
     answers: tuple[str, ...] = ()
-    metadata: Any = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def gold_ids(self) -> list[str]:
+        """The passages that the answer needs, where the data set names them."""
+        return [str(id) for id in self.metadata.get("gold_ids") or []]
 
 
 def read_questions(path: Path) -> list[Question]:
@@ -29,7 +34,7 @@ def read_questions(path: Path) -> list[Question]:
     if path.suffix.lower() == ".txt":
         questions = [Question(line.strip()) for line in read_text(path).splitlines() if line.strip()]
     else:
-        questions = [_question(row) for row in read_rows(path)]
+        questions = [question_from_row(row) for row in read_rows(path)]
     if not questions:
         raise InputError(f"{path} holds no questions")
     return questions
@@ -75,12 +80,11 @@ def result_from_row(row: Row) -> Result:
         raise row.error(str(error)) from error
 
 
-def _question(row: Row) -> Question:
+def question_from_row(row: Row) -> Question:
     golds = row.get("golden_answers", "answers", "answer")
     answers = () if golds is None else tuple(map(str, golds if isinstance(golds, list) else [golds]))
-    return Question(
-        row.text("question", "query", required=True), row.text("id", "_id") or None, answers, row.get("metadata")
-    )
+    metadata = row.get("metadata") if isinstance(row.get("metadata"), dict) else {}
+    return Question(row.text("question", "query", required=True), row.text("id", "_id") or None, answers, metadata)
 
 
 def _step(row: Row, number: int) -> Step:

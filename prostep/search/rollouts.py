@@ -13,8 +13,7 @@ ONE_SHOT_PASSAGES = 3
 
 def best_of_n(root: Node, settings: Settings) -> Search[Outcome]:
     """Several whole trajectories, each voting for its answer with its lowest step score."""
-    samples = [0, *range(settings.seed * SAMPLES + 1, (settings.seed + 1) * SAMPLES)]
-    answers = yield from _roll_out(root, settings, samples, judged=True)
+    answers = yield from roll_out(root, settings, SAMPLES, judged=True)
     votes = defaultdict(list)
     for node in answers:
         votes[plain(node.step.answer or "")].append(node)
@@ -24,7 +23,7 @@ def best_of_n(root: Node, settings: Settings) -> Search[Outcome]:
 
 def greedy(root: Node, settings: Settings) -> Search[Outcome]:
     """One trajectory of the policy's best steps, with no verifier."""
-    answers = yield from _roll_out(root, settings, [0], judged=False)
+    answers = yield from roll_out(root, settings, 1, judged=False)
     return Outcome(next(iter(answers), None), "answered")
 
 
@@ -60,8 +59,9 @@ def _answer_from(node: Node) -> Search[Node | None]:
     return node.grow(step) if step and step.answer is not None else None
 
 
-def _roll_out(root: Node, settings: Settings, samples: list[int], *, judged: bool) -> Search[list[Node]]:
-    """Take one trajectory for each sample to its answer, side by side. Steps that they share are paid for once."""
+def roll_out(root: Node, settings: Settings, count: int, *, judged: bool) -> Search[list[Node]]:
+    """Take the greedy trajectory and sampled ones to their answers, side by side. Shared steps are paid for once."""
+    samples = [0, *range(settings.seed * count + 1, (settings.seed + 1) * count)]
     start = yield from opening(root)
     fresh, tips, answers = [start], dict.fromkeys(samples, start), []
     while tips:

@@ -14,7 +14,21 @@ _TAKEN_BACK = re.compile(
     re.IGNORECASE,
 )
 _LOWER = frozenset(
-    ["first", "earlier", "earliest", "before", "sooner", "fewer", "less", "least", "lower", "smaller", "shorter", "cheaper", "lighter"]
+    [
+        "first",
+        "earlier",
+        "earliest",
+        "before",
+        "sooner",
+        "fewer",
+        "less",
+        "least",
+        "lower",
+        "smaller",
+        "shorter",
+        "cheaper",
+        "lighter",
+    ]
 )
 _HIGHER = frozenset("later last after recent recently more most higher larger bigger longer taller heavier".split())  # noqa: SIM905
 _SIMILAR = 0.7

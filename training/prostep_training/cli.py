@@ -9,6 +9,7 @@ from prostep.adapters import BASE
 from prostep.cli.common import positive, run
 from prostep.errors import needs_extra
 from prostep.policies.plan import STEP_FORMAT
+from prostep_training import sample
 from prostep_training.demonstrations import read_demonstrations
 
 
@@ -24,6 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     sft.add_argument("--limit", type=positive, help="use only the first N demonstrations")
     sft.add_argument("--seed", type=int, default=0)
     sft.set_defaults(command=_sft)
+    for module in (sample,):
+        module.register(commands)
     return run(parser, argv)
 
 

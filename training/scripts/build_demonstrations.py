@@ -8,12 +8,13 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from public_data import SETS, held_out, plans
+from public_data import SETS, plans
 
 from prostep.facts import Fact
 from prostep.files import write_rows
 from prostep.policies.plan import ITSELF
 from prostep_training.demonstrations import FORMAT, Demonstration
+from prostep_training.splits import held_out
 
 ONE_HOP, RECOVERIES, FOLLOW_UPS, NEW_TOPICS = 350, 150, 150, 50
 

@@ -1,7 +1,6 @@
 """The public training questions, joined with our model-labelled plans for them."""
 
 import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -17,11 +16,6 @@ SETS = ("hotpotqa", "2wiki", "musique")
 WORDINGS: dict[str, list[str]] = {
     row.text("relation"): row.get("wordings") for row in read_rows(OURS / "relation_wordings.jsonl")
 }
-
-
-def held_out(question_id: str) -> bool:
-    """One training question in eight is never trained on. Settings are chosen on those, and never on dev."""
-    return zlib.crc32(question_id.encode()) % 8 == 0
 
 
 def plans(data: Path, name: str, random: Random) -> Iterator[tuple[Row, Demonstration]]:

@@ -1,0 +1,94 @@
+"""A scripted OpenAI-compatible server on loopback. It tests control flow and faults, and proves nothing about quality."""
+
+import json
+import threading
+import time
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Reply:
+    text: str | None = ""
+    finish_reason: str = "stop"
+    logprobs: list | None = None
+    status: int = 200
+    """For any other status, `text` is the error's message."""
+    headers: dict = field(default_factory=dict)
+    delay: float = 0.0
+
+
+class Asked(dict):
+    """The body of one request."""
+
+    authorization = ""
+
+    @property
+    def prompt(self):
+        content = self["messages"][-1]["content"]
+        return content if isinstance(content, str) else "".join(block["text"] for block in content)
+
+    @property
+    def is_judge(self):
+        return "Label:" in str(self["messages"][0]["content"])
+
+
+class Server(ThreadingHTTPServer):
+    """`script` takes an `Asked`, and returns a `Reply` or just its text."""
+
+    request_queue_size = 256
+    block_on_close = False
+
+    def __init__(self, script=None):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.script, self.asked = script, []
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """A client that gave up has closed its connection, which is no fault of the server's."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        asked = Asked(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        asked.authorization = self.headers.get("Authorization", "")
+        self.server.asked.append(asked)
+        reply = self.server.script(asked)
+        reply = reply if isinstance(reply, Reply) else Reply(reply)
+        time.sleep(reply.delay)
+        body = json.dumps(_completion(asked, reply) if reply.status == 200 else {"error": {"message": reply.text}})
+        self.send_response(reply.status)
+        for name, value in {"Content-Type": "application/json", "Content-Length": len(body), **reply.headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+def _completion(asked, reply):
+    choice = {
+        "index": 0,
+        "message": {"role": "assistant", "content": reply.text},
+        "finish_reason": reply.finish_reason,
+        "logprobs": {"content": reply.logprobs} if reply.logprobs else None,
+    }
+    read, written = sum(len(str(turn["content"])) for turn in asked["messages"]) // 4, len(reply.text or "") // 4
+    usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+    return {
+        "id": "c",
+        "object": "chat.completion",
+        "created": 0,
+        "model": asked["model"],
+        "choices": [choice],
+        "usage": usage,
+    }

@@ -1,0 +1,89 @@
+"""`prostep-train sample`: trajectories of a policy, unjudged, for a verifier to learn from."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from prostep.budget import Budget
+from prostep.cli import options
+from prostep.cli.common import positive, progress
+from prostep.functions import Function, Retriever
+from prostep.journal import journal
+from prostep.records import Question, read_questions, trajectory_to_dict
+from prostep.roles import make_policy
+from prostep.runtime.drivers import Job, drive
+from prostep.runtime.inquiry import Inquiry, Method
+from prostep.search import Strategy
+from prostep.search.nodes import Node
+from prostep.search.requests import Outcome, Search, Settings
+from prostep.search.rollouts import roll_out
+from prostep.steps import Trajectory
+
+FORMAT = 1
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("sample", help="sample a policy's trajectories")
+    parser.add_argument("questions", type=Path)
+    options.add_retriever(parser)
+    parser.add_argument("--out", type=Path, required=True, help="one line a question; a stopped run resumes")
+    options.add_model(parser, "as the policy")
+    options.add_adapter(parser, "policy")
+    parser.add_argument("--samples", type=positive, default=2, help="trajectories a question; the first is greedy")
+    parser.add_argument("--withhold", type=float, default=0.15, help="share of questions that lose a gold passage")
+    parser.add_argument("--limit", type=positive, help="use only the first N questions")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.set_defaults(command=sample)
+
+
+def sample(arguments: argparse.Namespace) -> None:
+    questions = read_questions(arguments.questions)
+    retriever, corpus = options.retriever(arguments, arguments.questions, arguments.out)
+    policy = make_policy(arguments.policy, options.model(arguments), plain=False, style="short", instructions="")
+    strategy = Strategy(partial(_sampled, count=arguments.samples), judged=False)
+    budget = Budget(model_calls=48 * arguments.samples, retrievals=12 * arguments.samples)
+    method = Method(strategy, policy, None, Settings(seed=arguments.seed), budget)
+    settings = policy.name, corpus, arguments.samples, arguments.withhold, arguments.seed
+    inquiries: dict[Job, tuple[int, Inquiry]] = {}
+
+    def job_for(position: int) -> Job:
+        question = questions[position]
+        withheld = Random(f"{arguments.seed} {question.text}").random() < arguments.withhold
+        search = without_last_gold(retriever, question) if withheld else retriever
+        inquiry = Inquiry(method, Trajectory(question.text), Function(search, is_model=False))
+        inquiries[job := Job(inquiry.run(), inquiry.meter)] = position, inquiry
+        return job
+
+    with journal(arguments.out, [vars(item) for item in questions], settings, sources=[arguments.questions]) as out:
+        todo = [position for position in out.todo if position < len(questions[: arguments.limit])]
+        for job in progress((job for job in drive(map(job_for, todo), 64) if job.done), len(todo)):
+            job.outcome()
+            position, inquiry = inquiries.pop(job)
+            out.add(position, _row(questions[position], inquiry.root))
+    print(f"{arguments.out}: {len(todo)} questions sampled", file=sys.stderr)
+
+
+def without_last_gold(retriever: Callable[[str], Any], question: Question) -> Retriever:
+    """A retriever for which the question has no answer. That is when a policy guesses, and a verifier must object."""
+    hidden = question.gold_ids[-1:]
+    return lambda query: [item for item in retriever(query) if getattr(item, "id", None) not in hidden]
+
+
+def _sampled(root: Node, settings: Settings, count: int) -> Search[Outcome]:
+    answers = yield from roll_out(root, settings, count, judged=False)
+    return Outcome(next(iter(answers), None), "answered")
+
+
+def _row(question: Question, root: Node) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "id": question.id,
+        "question": question.text,
+        "golden_answers": question.answers,
+        "metadata": question.metadata,
+        "trajectories": [trajectory_to_dict(node.trajectory) for node in root.descendants() if not node.children],
+    }

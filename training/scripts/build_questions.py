@@ -1,0 +1,48 @@
+"""Write the questions that the bundled verifier's trajectories are sampled for, each with its gold hops."""
+
+import argparse
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from public_data import SETS, plans
+
+from prostep.files import Row, write_rows
+from prostep.policies.plan import conclude, read_move, write_move
+from prostep_training.demonstrations import Demonstration
+from prostep_training.splits import held_out
+
+TRAINED = {"hotpotqa": 260, "2wiki": 130, "musique": 200, "workplace": 130}
+SET_ASIDE = 120
+
+
+def as_question(row: Row, plan: Demonstration) -> dict[str, Any]:
+    facts = plan.facts
+    move = read_move(write_move(plan.finish, len(facts)), plan.question, facts)
+    answers = row.get("golden_answers") or [answer for answer in [move and conclude(move, facts)] if answer]
+    gold_ids = (row.get("metadata") or {}).get("gold_ids") or [passage["id"] for passage in own_passages(row)]
+    hops = [{"question": fact.question, "answer": fact.value} for fact in facts]
+    metadata = {"gold_ids": gold_ids, "decomposition": hops}
+    return {"id": row.text("id"), "question": plan.question, "golden_answers": answers, "metadata": metadata}
+
+
+def own_passages(row: Row) -> list[dict[str, str]]:
+    return [
+        {"id": f"{row.text('id')}-{number}", "title": hop.text("title"), "text": hop.text("passage")}
+        for number, hop in enumerate(row.rows("hops"), 1)
+    ]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds qa/NAME/train")
+    parser.add_argument("--out", type=Path, required=True, help="a folder")
+    arguments, random = parser.parse_args(), Random(0)
+    for name in (*SETS, "workplace"):
+        found = list(plans(arguments.data, name, random))
+        questions = [question for pair in found if (question := as_question(*pair))["golden_answers"]]
+        aside = [question for question in questions if held_out(question["id"])]
+        rest = [question for question in questions if not held_out(question["id"])]
+        write_rows(arguments.out / f"{name}.held_out.jsonl", aside[:SET_ASIDE])
+        write_rows(arguments.out / f"{name}.jsonl", [*aside[:SET_ASIDE], *random.sample(rest, TRAINED[name])])
+    write_rows(arguments.out / "workplace.corpus.jsonl", [item for row, _ in found for item in own_passages(row)])
