@@ -1,0 +1,63 @@
+"""A LlamaIndex retriever as a source of passages."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from llama_index.core.postprocessor.types import BaseNodePostprocessor
+from llama_index.core.retrievers import BaseRetriever, VectorIndexRetriever
+from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle
+from llama_index.core.vector_stores.types import BasePydanticVectorStore
+
+from llama_index_prostep.overrides import inherits
+from prostep import Passage
+from prostep.tasks import Service
+
+
+class NodeRetriever(Service):
+    """Each search gets a bundle of its own, since a retriever stores the query's embedding in it."""
+
+    is_model = False
+    inline = True
+
+    def __init__(self, retriever: BaseRetriever, postprocessors: Sequence[BaseNodePostprocessor]) -> None:
+        super().__init__()
+        self._retriever, self._postprocessors = retriever, postprocessors
+
+    def call(self, request: str, context: Any) -> list[Passage]:
+        bundle = QueryBundle(request)
+        nodes = self._retriever.retrieve(bundle)
+        for postprocessor in self._postprocessors:
+            nodes = postprocessor.postprocess_nodes(nodes, query_bundle=bundle)
+        return [to_passage(node) for node in nodes]
+
+    async def acall(self, request: str, context: Any) -> list[Passage]:
+        bundle = QueryBundle(request)
+        if _sync_only(self._retriever):
+            nodes = await asyncio.to_thread(self._retriever.retrieve, bundle)
+        else:
+            nodes = await self._retriever.aretrieve(bundle)
+        for postprocessor in self._postprocessors:
+            nodes = await postprocessor.apostprocess_nodes(nodes, query_bundle=bundle)
+        return [to_passage(node) for node in nodes]
+
+
+def to_passage(found: NodeWithScore) -> Passage:
+    node = found.node
+    # Models read the title too, so it must not bring back what the node hides from them.
+    title = None if "title" in node.excluded_llm_metadata_keys else node.metadata.get("title")
+    return Passage(
+        node.get_content(MetadataMode.LLM),
+        title=str(title or ""),
+        id=node.node_id,
+        score=found.score,
+        metadata=node.metadata,
+        original=found,
+    )
+
+
+def _sync_only(retriever: BaseRetriever) -> bool:
+    """Whether `aretrieve` would only run sync code on the event loop, as it does for the default vector store."""
+    if isinstance(retriever, VectorIndexRetriever) and inherits(retriever, VectorIndexRetriever, "_aretrieve"):
+        return inherits(retriever._vector_store, BasePydanticVectorStore, "aquery")
+    return inherits(retriever, BaseRetriever, "_aretrieve")
