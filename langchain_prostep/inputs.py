@@ -1,0 +1,56 @@
+"""From the inputs that LangChain chains take to a question and its history."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage, SystemMessage
+from langchain_core.messages.utils import MessageLikeRepresentation, convert_to_messages
+
+from prostep.errors import InputError
+from prostep.steps import Message
+
+Input = str | Mapping[str, Any] | Sequence[MessageLikeRepresentation]
+
+_QUESTION_KEYS = ("input", "question")
+_ROLES = {HumanMessage: "user", AIMessage: "assistant", SystemMessage: "system"}
+
+
+def read_input(input: Input) -> tuple[str, list[Message]]:
+    if not isinstance(input, Mapping):
+        return _conversation(input, "the input", "a string, a dict or a list of messages")
+    if unknown := [key for key in input if key not in (*_QUESTION_KEYS, "chat_history")]:
+        raise InputError(
+            f"unknown input key {', '.join(map(repr, unknown))}; the keys are 'input' or 'question', and 'chat_history'"
+        )
+    keys = [key for key in _QUESTION_KEYS if key in input]
+    if len(keys) != 1:
+        raise InputError("the input needs exactly one of the keys 'input' and 'question'")
+    question, turns = _conversation(input[keys[0]], repr(keys[0]), "a string or a list of messages")
+    history = input.get("chat_history")
+    earlier = [] if history is None else _turns(history, "'chat_history'", "a list of messages")
+    return question, earlier + turns
+
+
+def _conversation(value: Any, name: str, expected: str) -> tuple[str, list[Message]]:
+    if isinstance(value, str):
+        return value, []
+    turns = _turns(value, name, expected)
+    if not turns or turns[-1][0] != "user":
+        raise InputError(f"{name} must end with a human message, which is the question")
+    return turns[-1][1], turns[:-1]
+
+
+def _turns(value: Any, name: str, expected: str) -> list[Message]:
+    if not isinstance(value, list):
+        raise InputError(f"{name} must be {expected}, not {type(value).__name__}")
+    try:
+        messages = convert_to_messages(value)
+    except (NotImplementedError, ValueError) as error:
+        raise InputError(f"{name} holds something that is not a message: {str(error).splitlines()[0]}") from error
+    return [(_role(message), str(message.text)) for message in messages]
+
+
+def _role(message: BaseMessage) -> str:
+    if isinstance(message, ChatMessage):
+        return message.role
+    return next((role for kind, role in _ROLES.items() if isinstance(message, kind)), message.type)

@@ -1,0 +1,49 @@
+"""A LangChain retriever as a service."""
+
+from numbers import Real
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.runnables import Runnable, RunnableConfig
+
+from prostep.errors import InputError
+from prostep.steps import Passage
+from prostep.tasks import Service
+
+
+class LangChainRetriever(Service):
+    """Any Runnable from a string to Documents. A call's context is its config."""
+
+    is_model = False
+    inline = True
+
+    def __init__(self, retriever: Runnable[str, Any]) -> None:
+        super().__init__()
+        self._retriever = retriever
+
+    def call(self, request: str, context: RunnableConfig) -> list[Passage]:
+        return _passages(self._retriever.invoke(request, context))
+
+    async def acall(self, request: str, context: RunnableConfig) -> list[Passage]:
+        return _passages(await self._retriever.ainvoke(request, context))
+
+
+def _passages(found: Any) -> list[Passage]:
+    if not isinstance(found, list | tuple):
+        raise InputError(f"the retriever must return a list of Documents, not {type(found).__name__}")
+    return [_passage(document) for document in found]
+
+
+def _passage(document: Any) -> Passage:
+    if not isinstance(document, Document):
+        raise InputError(f"the retriever must return a list of Documents, not of {type(document).__name__}")
+    metadata = document.metadata
+    score = metadata.get("relevance_score", metadata.get("score"))  # rerankers write the first, stores the second
+    return Passage(
+        document.page_content,
+        title=metadata.get("title", ""),
+        id=document.id or metadata.get("id", ""),
+        score=float(score) if isinstance(score, Real) else None,
+        metadata=metadata,
+        original=document,
+    )
