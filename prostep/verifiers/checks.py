@@ -5,6 +5,7 @@ A check is a short yes-or-no question for the model, and cheap signals that are 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from prostep.facts import Fact, end_values, facts_of
 from prostep.reading import Reader, Reading, holder, titled
@@ -110,7 +111,7 @@ def _claim_check(claim: str, trajectory: Trajectory, candidates: Sequence[Quote]
     restates = coverage(claim, trajectory.question)
     if restates >= 0.7 or not chosen:
         context = f"{context} Asked: {_clip(trajectory.question)}"
-    pairs, theirs = (set(zip(found, found[1:], strict=False)) for found in (stems(claim), stems(context)))
+    pairs, theirs = (set(pairwise(found)) for found in (stems(claim), stems(context)))
     signals = {
         "overlap": len(terms(claim) & known) / max(1, len(terms(claim))),
         "unknown": min(len(terms(claim) - known), 10) / 5,
@@ -178,6 +179,7 @@ def _answer_check(answer: str, trajectory: Trajectory, reader: Reader) -> Task[C
     }
     fault = "the two values found compare the other way" if compared < 0 else None
     if chosen and not closed and not concluded:
+        fault = fault or invented(f"is {answer}", known_terms(before)) if not answer.isdigit() else fault  # a count is new
         fault = fault or disputed(question, answer, chosen[0], quotes(before.passages))
     quote = chosen[0] if chosen and not concluded else None
     return Check("answer", answer, _is_answer(context, answer, question), signals, quote, fault)

@@ -18,6 +18,7 @@ _MARKUP = re.compile(
 _NOT_A_CLAIM = re.compile(
     r"[:?]$|^(?:to (?:solve|answer|determine|find)|identify|determine|find|search|compare|check|sure|let)\b"
     r"|\b(?:I|we)(?:'ll| will| need| should| must| can search| hope| cannot| couldn't)\b|\blet(?:'s| me)\b"
+    r"|\b(?:the|this|my|search) query\b"
     r"|\b(?:results?|passages?|documents?|search)\b.{0,30}(?:\bnot|n't|\bno)\b.{0,30}(?:mention|provid|specif|say|inform|contain)",
     re.IGNORECASE,
 )
@@ -81,11 +82,13 @@ def nearest(claim: str, candidates: Sequence[Quote], count: int, value: str = ""
         own = 0.1 * len(wanted & terms(quote.text))
         return len(missing & quote.terms) + 0.3 * len(wanted & quote.terms) + own - 0.001 * len(quote.terms)
 
-    while len(chosen) < count:
+    while len(chosen) < count and (missing or not chosen):
         rest = [quote for quote in (holding if holding and not chosen else candidates) if quote not in chosen]
-        if not rest or (chosen and gain(max(rest, key=gain)) <= 0):
+        best = max(rest, key=gain, default=None)
+        # A second sentence may say the rest in other words. A third must bring a missing word.
+        if best is None or (chosen and not (wanted if len(chosen) == 1 else missing) & terms(best.text)):
             break
-        chosen.append(max(rest, key=gain))
+        chosen.append(best)
         missing -= chosen[-1].terms
     return chosen
 

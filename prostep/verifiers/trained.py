@@ -34,6 +34,8 @@ HELPS = 0.12
 """A passage is kept on a small chance that it helps: losing a bridge costs far more than keeping a stray."""
 _SURE = (0.1, 0.9)
 """Outside these scores from the signals alone, adaptive checking does not ask the model."""
+_FAULTY = 0.25
+"""What a fault leaves of a score: a sure rejection, which still ranks the less bad first."""
 _AXES = {"fact": "grounding", "claim": "grounding", "search": "logic", "answer": "logic", "reply": "logic"}
 _DEFAULT_FAULT = {"fact": "missing", "claim": "missing", "search": "off", "answer": "early", "reply": "off"}
 
@@ -85,9 +87,9 @@ class TrainedVerifier(StepJudge):
         return [mark or self._with_model(check, *next(replies)) for check, mark in zip(checks, marks, strict=True)]
 
     def _without_model(self, check: Check) -> Mark | None:
-        if check.fault:
-            return Mark(check, 0.0)
         score = logistic.predict(self._weights[check.kind]["signals"], check.signals)
+        if check.fault:
+            return Mark(check, score * _FAULTY)
         return Mark(check, score) if self._adaptive and not _SURE[0] < score < _SURE[1] else None
 
     def _with_model(self, check: Check, logit: float, remark: str) -> Mark:

@@ -1,0 +1,92 @@
+"""`prostep-train label`: a label for each step of sampled trajectories, from a teacher or from gold evidence."""
+
+import argparse
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from prostep.cli import options
+from prostep.cli.common import one_line, positive, progress
+from prostep.errors import InputError, UnreachableError
+from prostep.files import digest, read_rows, write_rows
+from prostep.journal import journal
+from prostep.models.chat import ChatModel
+from prostep.records import Question, question_from_row, trajectory_from_row, trajectory_to_dict
+from prostep.runtime.chores import run_all
+from prostep.steps import Trajectory
+from prostep.tasks import CallFailed, Task, Unreachable
+from prostep.verifiers.base import by_rule
+from prostep_training.gold import gold_label
+from prostep_training.labels import FORMAT
+from prostep_training.teacher import PROMPT_HASH, teacher_label
+
+Steps = list[tuple[Trajectory, Question]]
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("label", help="label each step, by a teacher or else by gold evidence")
+    parser.add_argument("trajectories", type=Path, help="from `sample` or `prostep ask`, or another agent's steps")
+    parser.add_argument("--out", type=Path, required=True, help="one label a line; a stopped teacher run resumes")
+    options.add_model(parser, "as the teacher")
+    parser.add_argument("--concurrency", type=positive, default=8, help="teacher calls in flight")
+    parser.add_argument("--limit", type=positive, help="label only the first N steps")
+    parser.set_defaults(command=label)
+
+
+def label(arguments: argparse.Namespace) -> None:
+    steps = list({digest(trajectory_to_dict(item[0])): item for item in _steps(arguments.trajectories)}.values())
+    if not steps:
+        raise InputError(f"{arguments.trajectories} holds no steps")
+    teacher = options.model(arguments)
+    counts = _by_teacher(teacher, steps, arguments) if teacher else _by_gold(steps[: arguments.limit], arguments)
+    summary = ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "nothing left to label"
+    print(one_line(f"{arguments.out}: {summary}"), file=sys.stderr)
+
+
+def _steps(path: Path) -> Iterator[tuple[Trajectory, Question]]:
+    for row in read_rows(path):
+        question = question_from_row(row)
+        if "steps" in row.fields:  # there, "answer" is the agent's own
+            question = replace(question, answers=tuple(filter(None, [row.text("gold_answer")])))
+        for trajectory in map(trajectory_from_row, row.rows("trajectories") if "trajectories" in row.fields else [row]):
+            yield from ((trajectory.first(count + 1), question) for count in range(len(trajectory.steps)))
+
+
+def _by_gold(steps: Steps, arguments: argparse.Namespace) -> Counter[str]:
+    if arguments.out.exists():
+        raise InputError(f"{arguments.out} already exists; choose another --out")
+    labels = [label for step in steps if (label := gold_label(*step))]
+    if not labels:
+        raise InputError(f"{arguments.trajectories} has no gold answers or passages; name a teacher with --model")
+    write_rows(arguments.out, (label.to_dict() for label in labels))
+    return Counter("good" if label.good else "bad" for label in labels) + Counter(undecided=len(steps) - len(labels))
+
+
+def _by_teacher(teacher: ChatModel, steps: Steps, arguments: argparse.Namespace) -> Counter[str]:
+    """Each label is written as it comes, so a run that is killed or rate-limited never pays for it again."""
+    steps = [step for step in steps if not by_rule(step[0])]  # no verifier is ever asked about those
+    inputs = [(trajectory_to_dict(trajectory), question.answers) for trajectory, question in steps]
+    counts, down = Counter[str](), list[Unreachable]()
+
+    def labelled(trajectory: Trajectory, question: Question) -> Task[dict[str, Any] | None]:
+        try:
+            return (yield from teacher_label(teacher, trajectory, question)).to_dict()
+        except Unreachable as failure:
+            down.append(failure)
+            return None
+        except CallFailed as failure:
+            return {"format": FORMAT, "label": "unknown", "origin": "teacher", "critique": str(failure)}
+
+    with journal(arguments.out, inputs, (teacher.name, PROMPT_HASH), sources=[arguments.trajectories]) as out:
+        todo = [position for position in out.todo if position < len(steps[: arguments.limit])]
+        tasks = (labelled(*steps[position]) for position in todo if not down)  # calls in flight finish, and are kept
+        for number, row in progress(run_all(tasks, arguments.concurrency), len(todo)):
+            if row:
+                out.add(todo[number], row)
+                counts[row["label"]] += 1
+    if down:
+        raise UnreachableError(f"{down[0]}; the labels so far are kept, so run the same command to go on")
+    return counts

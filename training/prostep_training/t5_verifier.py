@@ -1,0 +1,82 @@
+"""Train the T5 verifier: first the adapter on labelled checks, then the weights that join its replies to the signals."""
+
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from prostep import logistic
+from prostep.adapters import find_adapter, write_manifest
+from prostep.cli.common import progress
+from prostep.errors import InputError
+from prostep.evaluation.ranking import auroc
+from prostep.files import digest, write_rows
+from prostep.models import shelf
+from prostep.models.local import T5, Judge, Scores
+from prostep.reading import Reader
+from prostep.runtime.chores import run_all
+from prostep.verifiers.checks import STEP_FORMAT
+from prostep_training.examples import SHARES, Marked, PromptsOnly, balanced, marked_checks
+from prostep_training.labels import Label
+from prostep_training.lora import Recipe, train_t5
+from prostep_training.outputs import workshop
+from prostep_training.splits import held_out
+
+SETTINGS: dict[str, Any] = {"learning_rate": 7e-4}
+
+_FEW = 10
+"""With fewer held-out checks than this of either verdict, a kind of check is left to the model alone."""
+_MODEL_ALONE = {"bias": 0.0, "model": 1.0}
+
+
+def train(labels: Sequence[Label], out: Path, recipe: Recipe, limit: int, provenance: dict[str, Any]) -> None:
+    reader = Reader(shelf.t5(base=recipe.base), shelf.ranker())
+    with workshop(out, [(label.key, label.good, label.failed) for label in labels], asdict(recipe), limit) as work:
+        if not (saved := work / "examples.json").exists():
+            training = _thinned([label for label in labels if not held_out(label.group)], limit, Random(recipe.seed))
+            marked = _marked(training, PromptsOnly(reader.model, reader.ranker))
+            if len({item.good for item in marked}) < 2:
+                raise InputError("too few labels: the questions left for training need both good and bad steps")
+            write_rows(saved, [[item.example for item in balanced(marked, limit, Random(recipe.seed))]])
+        examples = [(prompt, target) for prompt, target in json.loads(saved.read_bytes())]
+        print(f"Training on {len(examples)} checks", file=sys.stderr)
+        folder = train_t5(examples, work, recipe)
+
+        details = {"recipe": asdict(recipe), "data": {"examples": len(examples), "hash": digest(examples), **provenance}}
+        write_manifest(folder, "verifier", STEP_FORMAT, recipe.base, **details)
+        model = shelf.t5(find_adapter(folder, "verifier", STEP_FORMAT))
+        aside = [label for label in labels if held_out(label.group) and label.origin != "near_miss"]
+        weights, scores = fit_weights(_marked(aside, reader), model)
+        write_manifest(folder, "verifier", STEP_FORMAT, recipe.base, **details, weights=weights, scores=scores)
+
+
+def fit_weights(marked: Sequence[Marked], model: T5) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Fit on real steps that the adapter never saw, so that a score is a probability and not a memory."""
+    weights, scores = {}, {}
+    for kind in SHARES:
+        items = list({item.check.prompt: item for item in marked if item.check.kind == kind}.values())
+        truth = [item.good for item in items]
+        weights[kind] = {"all": _MODEL_ALONE, "signals": {"bias": 0.0}}
+        if min(truth.count(True), truth.count(False)) >= _FEW:
+            (reply,) = model.run([Judge(tuple(item.check.prompt for item in items))])
+            assert isinstance(reply, Scores)
+            signals = [item.check.signals for item in items]
+            rows = [{**row, "model": logit} for row, logit in zip(signals, reply.logits, strict=True)]
+            weights[kind] = {"all": logistic.fit(rows, truth, _MODEL_ALONE), "signals": logistic.fit(signals, truth)}
+            scores[kind] = {"held_out": len(items), "model_auroc": round(auroc(reply.logits, truth), 3)}
+            print(f"{kind}: AUROC {scores[kind]['model_auroc']} on {len(items)} held-out checks", file=sys.stderr)
+    return weights, scores
+
+
+def _thinned(labels: list[Label], limit: int, random: Random) -> list[Label]:
+    """Making a check costs reranker time, so near misses far beyond what can be used are dropped first."""
+    made = [label for label in labels if label.origin == "near_miss"]
+    return [*(label for label in labels if label.origin != "near_miss"), *random.sample(made, min(len(made), limit // 4))]
+
+
+def _marked(labels: Sequence[Label], reader: Reader) -> list[Marked]:
+    done = dict(progress(run_all((marked_checks(label, reader) for label in labels), 64), len(labels)))
+    return [item for number in sorted(done) for item in done[number]]
