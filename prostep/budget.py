@@ -20,9 +20,9 @@ class Budget:
     def __post_init__(self) -> None:
         for limit in fields(self):
             value = getattr(self, limit.name)
-            kinds = (int, float) if limit.name == "seconds" else int
+            kinds, noun = ((int, float), "finite number") if limit.name == "seconds" else (int, "whole number")
             if isinstance(value, bool) or not isinstance(value, kinds) or not 0 < value < math.inf:
-                raise InputError(f"Budget.{limit.name} must be a positive, finite {limit.type.__name__}, not {value!r}")  # type: ignore[union-attr]
+                raise InputError(f"Budget.{limit.name} must be a positive {noun}, not {value!r}")
         if self.depth < 2:
             raise InputError("Budget.depth must be at least 2: one search and the answer")
 

@@ -16,7 +16,8 @@ MIN_SAMPLE = 20
 RISK = 0.1
 """The chance that a threshold's stated bound does not hold."""
 
-_HALVINGS = 4
+_SHARES = 10
+"""Thresholds are tried that keep one tenth of the sample, two tenths, and so on."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,11 @@ class Calibration:
         weights = row.get("weights")
         if not isinstance(weights, dict) or "bias" not in weights:
             raise row.error("not a calibration; make one with `prostep calibrate`")
-        limits = (row.get(name) for name in ("min_confidence", "error_bound", "coverage"))
+        limits = [row.get(name) for name in ("min_confidence", "error_bound", "coverage")]
+        if not all(isinstance(weight, int | float) and abs(weight) < math.inf for weight in weights.values()):
+            raise row.error("a calibration's weights must be numbers")
+        if not all(limit is None or (isinstance(limit, int | float) and 0 <= limit <= 1) for limit in limits):
+            raise row.error("min_confidence, error_bound and coverage must each be null or a number from 0 to 1")
         return cls(row.text("verifier", required=True), weights, row.get("sample_size"), *limits)
 
     @classmethod
@@ -71,20 +76,15 @@ def calibrate(verifier: str, paths: Sequence[Sequence[Step]], right: Sequence[bo
 
 
 def _threshold(scored: list[tuple[float, bool]], error_rate: float) -> tuple[float, float, float] | tuple[()]:
-    """Binary search on the share of answers kept. The risk is split among its tests, so the bound holds for all."""
+    """The lowest threshold whose bound holds the rate. The risk is split among all that might have been chosen."""
     ranked = sorted((score for score, _ in scored), reverse=True)
-    found: tuple[float, float, float] | tuple[()] = ()
-    low, high = 0.0, 1.0
-    for _ in range(_HALVINGS):
-        share = (low + high) / 2
-        threshold = ranked[int(share * len(ranked))]
+    thresholds = sorted({ranked[math.ceil(len(ranked) * n / _SHARES) - 1] for n in range(1, _SHARES + 1)})
+    for threshold in thresholds:
         kept = [label for score, label in scored if score >= threshold]
-        bound = error_bound(kept.count(False), len(kept), RISK / _HALVINGS)
+        bound = error_bound(kept.count(False), len(kept), RISK / len(thresholds))
         if bound <= error_rate:
-            found, low = (threshold, round(bound, 4), round(len(kept) / len(scored), 4)), share
-        else:
-            high = share
-    return found
+            return threshold, round(bound, 4), round(len(kept) / len(scored), 4)
+    return ()
 
 
 def error_bound(errors: int, count: int, risk: float) -> float:

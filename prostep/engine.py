@@ -13,6 +13,7 @@ from prostep.calibration import Calibration
 from prostep.errors import InputError, ModelError
 from prostep.functions import Function, Retriever
 from prostep.models.chat import ChatModel
+from prostep.models.exchange import PromptError
 from prostep.policies.prompted import AnswerStyle
 from prostep.release import OnUnverified, Release
 from prostep.results import Result
@@ -63,6 +64,8 @@ class ProStep:
             raise InputError(f"budget must be a Budget, not {type(budget).__name__}")
         if min_confidence is not None and not (isinstance(min_confidence, int | float) and 0 <= min_confidence <= 1):
             raise InputError(f"min_confidence must be from 0 to 1, not {min_confidence!r}")
+        if not isinstance(seed, int) or seed < 0:
+            raise InputError(f"seed must be a whole number from 0 up, not {seed!r}")
         self._retriever = _service(retriever)
 
         budget, search = budget or Budget(), STRATEGIES[strategy]
@@ -180,9 +183,9 @@ class ProStep:
         with closing(drive(jobs(), concurrency)) as progress:
             for job in (job for job in progress if job.done):
                 number, question = asked.pop(job)
-                if isinstance(job.error, ModelError):  # a wrong key or name would fail every question alike
-                    raise job.error
-                yield number, job.result or self._failed(question, job)
+                if isinstance(job.error, ModelError) and not isinstance(job.error, PromptError):
+                    raise job.error  # a wrong key or name would fail every question alike
+                yield number, _error_if_hung(job.result) if job.result else self._failed(question, job)
 
     def _begin(self, question: str, history: Sequence[Message], retriever: Any, context: Any) -> tuple[Inquiry, Job]:
         start = Trajectory(question, history=_turns(history))
@@ -202,6 +205,13 @@ class ProStep:
 
     def _stamp(self) -> dict[str, Any]:
         return {"time": datetime.now(UTC).isoformat(timespec="seconds"), **self.run}
+
+
+def _error_if_hung(result: Result) -> Result:
+    """A question that ran out of time with nothing to show says nothing about the corpus, and is worth asking again."""
+    if (result.status, result.stop_reason) != ("no_answer", "seconds"):
+        return result
+    return replace(result, status="error", warnings=("no answer came within the budget's seconds", *result.warnings))
 
 
 def _service(retriever: Any) -> Service:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -15,6 +16,15 @@ from platformdirs import user_cache_path
 from prostep.errors import InputError
 
 MAX_FILE_BYTES = 2**30
+MAX_NESTING = 64
+
+_GAP = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte-order marks
+# Valid in JSON, but a terminal would obey them, a line reader would split on them, or UTF-8 has no form for them.
+_UNSAFE = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class NotRowsError(InputError):
+    """A file is sound, but holds something other than the rows that were asked for."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +40,20 @@ class Row:
 
     def text(self, *names: str, required: bool = False) -> str:
         """Like `get`, for a field that holds text. A number counts as text."""
+        found = next((name for name in names if self.fields.get(name) is not None), None)
+        if found is None and required:
+            raise self.error(f"no '{names[0]}' field (found: {self.names})")
+        return "" if found is None else self._text(found, self.fields[found])
+
+    def texts(self, *names: str) -> list[str]:
+        """Like `text`, for a field that holds one text or a list of them. Blank ones are left out."""
         value = self.get(*names)
-        if value is None and required:
-            raise self.error(f"no '{names[0]}' field (found: {', '.join(self.fields) or 'none'})")
-        if isinstance(value, dict | list):
-            raise self.error(f"'{names[0]}' must be text, not a {'list' if isinstance(value, list) else 'mapping'}")
-        return "" if value is None else str(value)
+        found = (self._text(names[0], item) for item in (value if isinstance(value, list) else [value]))
+        return [text for text in found if text.strip()]
+
+    @property
+    def names(self) -> str:
+        return ", ".join(name for name, value in self.fields.items() if value is not None)[:200] or "none"
 
     def rows(self, name: str) -> list["Row"]:
         """The objects in the list under a name."""
@@ -54,6 +72,15 @@ class Row:
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.place}: {cause}")
 
+    def _text(self, name: str, value: Any) -> str:
+        if isinstance(value, dict | list):
+            raise self.error(f"'{name}' must be text, not a {'list' if isinstance(value, list) else 'mapping'}")
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        if isinstance(value, float):  # pandas writes 1902 as 1902.0 once its column has a gap
+            return str(value).removesuffix(".0")
+        return "" if value is None else str(value)
+
 
 def read_text(path: Path) -> str:
     """A file's text, from UTF-8, UTF-16 or Windows-1252, with plain newlines."""
@@ -71,20 +98,22 @@ def read_text(path: Path) -> str:
 
 
 def read_rows(path: Path) -> Iterator[Row]:
-    """The objects of a file that holds JSON Lines or a JSON array."""
-    text, decoder = read_text(path), json.JSONDecoder()
+    """The objects of a file that holds JSON Lines or a JSON array. NaN, as pandas writes a gap, is read as null."""
+    text, decoder = read_text(path), json.JSONDecoder(parse_constant=lambda _: None)
     position, line = 0, 1
-    while True:
-        start = json.decoder.WHITESPACE.match(text, position).end()  # type: ignore[attr-defined]
+    while (gap := _GAP.match(text, position)) and (start := gap.end()) < len(text):
         line += text.count("\n", position, start)
-        if start == len(text):
-            return
         try:
             value, position = decoder.raw_decode(text, start)
+            _check_nesting(value)
         except json.JSONDecodeError as error:
-            raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from error
-        except (RecursionError, ValueError) as error:
-            raise InputError(f"{path}, line {line}: JSON nested too deeply, or a number too long") from error
+            # A line that was cut short is noticed only on the next one.
+            place = f"line {line}" if error.lineno == line else f"lines {line} to {error.lineno}"
+            raise InputError(f"{path}, {place}: not valid JSON ({error.msg}: column {error.colno})") from error
+        except RecursionError as error:
+            raise InputError(f"{path}, line {line}: nested deeper than the limit of {MAX_NESTING} levels") from error
+        except ValueError as error:
+            raise InputError(f"{path}, line {line}: a number has too many digits") from error
         if isinstance(value, list):
             yield from (_row(item, f"{path}, item {n}") for n, item in enumerate(value, 1))
         else:
@@ -93,17 +122,31 @@ def read_rows(path: Path) -> Iterator[Row]:
 
 
 def json_line(value: Any) -> bytes:
-    # A lone surrogate has no UTF-8 form; `backslashreplace` writes the JSON escape that it was read from.
-    return (json.dumps(value, ensure_ascii=False) + "\n").encode("utf-8", "backslashreplace")
+    text = _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
+    return f"{text}\n".encode()
+
+
+def writable(path: Path) -> Path:
+    """Where an output goes, with its folder made. Outputs are replaced by a move, which must spare links and devices."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a regular file; choose another --out")
+    target = Path(os.path.realpath(path))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target
 
 
 def write_rows(path: Path, rows: Iterable[Any]) -> None:
     """Replace a JSON Lines file in one move."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path = writable(path)
     partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.writelines(map(json_line, rows))
-    partial.replace(path)
+    try:
+        with partial.open("wb") as file:
+            if path.exists():
+                shutil.copymode(path, partial)
+            file.writelines(map(json_line, rows))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def digest(*parts: Any) -> str:
@@ -134,7 +177,19 @@ def cached(folder: Path, fill: Callable[[Path], None]) -> Path:
     return folder
 
 
+def _check_nesting(value: Any, depth: int = 0) -> None:
+    """The parser's own limit is too high: what it lets through could overflow the stack when it is written again."""
+    if isinstance(value, dict | list):
+        if depth == MAX_NESTING:
+            raise RecursionError
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_nesting(item, depth + 1)
+
+
 def _row(value: Any, place: str) -> Row:
     if not isinstance(value, dict):
-        raise InputError(f"{place}: expected a JSON object, found {type(value).__name__}")
-    return Row({key.strip().lower(): item for key, item in value.items()}, place)
+        raise NotRowsError(f"{place}: expected a JSON object, found {type(value).__name__}")
+    fields = {key.strip().lower(): item for key, item in value.items()}
+    if len(fields) < len(value):  # of "Text" and "text", the exact name wins
+        fields |= {key: item for key, item in value.items() if key in fields}
+    return Row(fields, place)

@@ -2,20 +2,19 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from filelock import FileLock, Timeout
 
 from prostep.errors import InputError
-from prostep.files import digest, json_line, write_rows
-
-KEY = "job"
-"""The field of each line that says which job wrote it, and for which input row."""
+from prostep.files import digest, json_line, writable, write_rows
 
 
 class Journal:
+    """The `job` field of each line says which job wrote it, and for which input row."""
+
     def __init__(self, file: IO[bytes], job: str, keys: Sequence[str], todo: list[int]) -> None:
         self._file, self._job, self._keys = file, job, keys
         self.todo = todo
@@ -23,7 +22,7 @@ class Journal:
 
     def add(self, position: int, row: dict[str, Any]) -> None:
         mark = {"settings": self._job, "row": position, "input": self._keys[position]}
-        self._file.write(json_line({**row, KEY: mark}))
+        self._file.write(json_line({**row, "job": mark}))
         self._file.flush()
 
 
@@ -39,31 +38,32 @@ def journal(
     """Open `path` to go on where an earlier run of this job stopped. Torn lines and `failed` rows are done again."""
     if path.exists() and any(path.samefile(source) for source in sources if source.exists()):
         raise InputError(f"{path} is an input of this command; choose another --out")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    job, keys = digest(settings), [digest(item) for item in inputs]
-    lock = path.with_name(f".{path.name}.lock")
+    job, keys, target = digest(settings), [digest(item) for item in inputs], writable(path)
+    lock = target.with_name(f".{target.name}.lock")
     try:
         held = FileLock(lock, timeout=0).acquire()
     except Timeout:
         raise InputError(f"another process is writing {path}") from None
     with held:
-        done = _tidy(path, job, keys, failed)
-        with path.open("ab") as file:
-            yield Journal(file, job, keys, [position for position in range(len(keys)) if position not in done])
-        _tidy(path, job, keys, lambda row: False)
-    lock.unlink(missing_ok=True)
+        try:
+            done = _tidy(path, job, keys, failed) if path.exists() else set()
+            with path.open("ab") as file:
+                yield Journal(file, job, keys, [position for position in range(len(keys)) if position not in done])
+            _tidy(path, job, keys, lambda row: False)
+        finally:
+            with suppress(OSError):  # while it is held, so that it is never another process's lock that goes
+                lock.unlink()
 
 
 def _tidy(path: Path, job: str, keys: Sequence[str], failed: Callable[[dict[str, Any]], bool]) -> set[int]:
     """Rewrite the file with its sound lines, in the order of the input, and return their positions."""
-    path.touch()
     offsets: dict[int, int] = {}
     with path.open("rb") as file:
         offset = 0
         for number, line in enumerate(file, 1):
             row = _parse(line, path, number)
             if row is not None:
-                mark = row[KEY]
+                mark = row["job"]
                 if mark["settings"] != job:
                     raise InputError(f"{path} was made with other settings or another corpus; choose another --out")
                 if keys[mark["row"] : mark["row"] + 1] != [mark["input"]]:
@@ -86,10 +86,11 @@ def _parse(line: bytes, path: Path, number: int) -> dict[str, Any] | None:
     """A line's row, or None for a blank or torn line. A line that some other program wrote is an error."""
     try:
         row = json.loads(line)
-    except ValueError:
+    except (RecursionError, ValueError):
         if not line.strip() or (line.startswith(b'{"format"'[: len(line)])):
             return None
         row = None
-    if not isinstance(row, dict) or not isinstance(row.get(KEY), dict):
-        raise InputError(f"{path} exists, and line {number} is not this command's output; choose another --out")
-    return row
+    match row:
+        case {"job": {"settings": str(), "row": int(), "input": str()}}:
+            return dict(row)
+    raise InputError(f"{path} exists, and line {number} is not this command's output; choose another --out")

@@ -24,9 +24,18 @@ def fit(rows: Sequence[Mapping[str, float]], labels: Sequence[bool], prior: Weig
     names = ["bias", *sorted({name for row in (*rows, prior or {}) for name in row} - {"bias"})]
     x = np.array([[1.0, *(row.get(name, 0.0) for name in names[1:])] for row in rows]).reshape(-1, len(names))
     y, centre = np.array(labels, dtype=float), np.array([(prior or {}).get(name, 0.0) for name in names])
+
+    def loss(weights: np.ndarray) -> float:
+        return float(np.logaddexp(0, x @ weights).sum() - y @ x @ weights + ((weights - centre) ** 2).sum() / 2)
+
     weights = np.zeros(len(names))
-    for _ in range(50):
+    for _ in range(100):
         p = 0.5 * (1 + np.tanh(x @ weights / 2))
         curvature = (x.T * (p * (1 - p))) @ x + np.eye(len(names))
-        weights -= np.linalg.solve(curvature, x.T @ (p - y) + weights - centre)
+        step = np.linalg.solve(curvature, x.T @ (p - y) + weights - centre)
+        while loss(weights - step) > loss(weights):  # a full step overshoots where the curve is flat, and may cycle
+            step /= 2
+        weights -= step
+        if np.abs(step).max() < 1e-7:
+            break
     return {name: round(float(weight), 4) for name, weight in zip(names, weights, strict=True)}

@@ -8,13 +8,16 @@ from prostep.steps import Passage, Step, Trajectory
 from prostep.text import excerpt
 
 _OUR_TAGS = r"(?=\s*/?\s*(?:think|thought|search|answer|reply|documents|\|))"
-_PASSAGE_CHARACTERS = 2400
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_PASSAGE_CHARACTERS = 5000
+"""A chunk of 1,024 tokens, the usual largest, stays whole."""
 _LEAST_CHARACTERS = 200
 _HISTORY_TURNS = 10
 
 
 def inert(text: str) -> str:
-    return re.sub(f"<{_OUR_TAGS}", "&lt;", " ".join(text.split()), flags=re.IGNORECASE)
+    line = _SURROGATE.sub("\ufffd", " ".join(text.split()))  # PDF readers leave them, and UTF-8 cannot hold them
+    return re.sub(f"<{_OUR_TAGS}", "&lt;", line, flags=re.IGNORECASE)
 
 
 def restored(text: str) -> str:
@@ -45,9 +48,11 @@ def written_steps(trajectory: Trajectory, room: int, about: str = "") -> Iterato
                 lines.append(f"Doc {numbers[passage]}, as above")
             elif passage in kept:
                 numbers[passage] = len(numbers) + 1
-                text = excerpt(passage.text, f"{trajectory.question} {step.search} {about}", limit)
+                queries = (finder.search or "" for finder in trajectory.steps if passage in finder.passages)
+                text = excerpt(passage.text, " ".join([trajectory.question, *queries, about]), limit)
                 lines.append(f"Doc {numbers[passage]}(Title: {inert(passage.title[:200])}) {inert(text)}")
-        documents = ["<documents>", *(lines or ["Nothing found."]), "</documents>"] if step.search is not None else []
+        lines = lines or ["Left out for length." if step.passages else "Nothing found."]
+        documents = ["<documents>", *lines, "</documents>"] if step.search is not None else []
         yield "\n".join([written_action(step), *documents])
 
 

@@ -6,12 +6,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from prostep import tables
+from prostep.corpus.readers import passage_text
 from prostep.errors import InputError
 from prostep.files import Row, read_rows, read_text
 from prostep.results import Result
 from prostep.steps import Passage, Step, Trajectory
 
-_DOCUMENT = re.compile(r"(?:^|\s)Doc \d+ ?\(Title: ((?:[^()\n]|\((?:[^()\n]|\([^()\n]*\))*\))*|[^\n]*?)\) ?")
+MAX_STEPS = 256
+"""Of one trajectory. Each step is judged with all those before it, so the work grows as the square of this."""
+
+_QUESTION_FIELDS = ("question", "query")
+# A title may hold brackets, balanced or not. Its length is bounded, so that one left open is not sought to the end.
+_DOCUMENT = re.compile(
+    r"(?:^|\s)Doc \d+ ?\(Title: ((?:[^()\n]|\((?:[^()\n]|\([^()\n]*\))*\)){0,500}|[^\n]{0,500}?)\) ?"
+)
 
 
 @dataclass(frozen=True)
@@ -26,13 +35,15 @@ class Question:
     @property
     def gold_ids(self) -> list[str]:
         """The passages that the answer needs, where the data set names them."""
-        return [str(id) for id in self.metadata.get("gold_ids") or []]
+        return Row(dict(self.metadata), f"the question {self.id or self.text}").texts("gold_ids")
 
 
 def read_questions(path: Path) -> list[Question]:
-    """From JSON Lines or a JSON array; from a `.txt` file, one question a line."""
+    """From JSON Lines, a JSON array or CSV; from a `.txt` file, one question a line."""
     if path.suffix.lower() == ".txt":
         questions = [Question(line.strip()) for line in read_text(path).splitlines() if line.strip()]
+    elif path.suffix.lower() in tables.SUFFIXES:
+        questions = [question_from_row(row) for row in tables.read_table(path, _QUESTION_FIELDS)]
     else:
         questions = [question_from_row(row) for row in read_rows(path)]
     if not questions:
@@ -47,13 +58,15 @@ def read_trajectories(path: Path) -> Iterator[tuple[str | None, Trajectory]]:
 
 
 def trajectory_from_row(row: Row) -> Trajectory:
+    if row.get("steps") is None:
+        raise row.error(f"no 'steps' field (found: {row.names})")
+    if len(items := row.rows("steps")) > MAX_STEPS:
+        raise row.error(f"{len(items)} steps, and the limit is {MAX_STEPS}")
     if "sources" in row.fields and "format" in row.fields:
         result = result_from_row(row)
         steps = [Step(step.thought, step.search, step.answer, step.passages) for step in result.steps]
         return Trajectory(result.question, tuple(steps))
-    if "steps" not in row.fields:
-        raise row.error(f"no 'steps' field (found: {', '.join(row.fields) or 'none'})")
-    steps = [_step(item, number) for number, item in enumerate(row.rows("steps"), 1)]
+    steps = [_step(item, number) for number, item in enumerate(items, 1)]
     return Trajectory(row.text("question", required=True), tuple(steps))
 
 
@@ -74,17 +87,31 @@ def trajectory_to_dict(trajectory: Trajectory) -> dict[str, Any]:
 
 
 def result_from_row(row: Row) -> Result:
+    """People edit results to label them, so what is read from one afterwards is checked here."""
+    if row.get("format") is None:
+        raise row.error(f"not a result of `prostep ask`: no 'format' field (found: {row.names})")
     try:
-        return Result.from_dict(row.fields)
+        result = Result.from_dict(row.fields)
     except InputError as error:
         raise row.error(str(error)) from error
+    texts = [result.question]
+    for step in result.steps:
+        texts += [step.thought, *(action for action in (step.search, step.answer) if action is not None)]
+        texts += [text for passage in step.passages for text in (passage.title, passage.text)]
+        score = step.verdict.score if step.verdict else None
+        if score is not None and not (isinstance(score, int | float) and 0 <= score <= 1):
+            raise row.error(f"a verdict's score must be from 0 to 1, not {score!r}")
+    if not all(isinstance(text, str) for text in texts):
+        raise row.error("the question, and the text of each step and passage, must be strings")
+    return result
 
 
 def question_from_row(row: Row) -> Question:
-    golds = row.get("golden_answers", "answers", "answer")
-    answers = () if golds is None else tuple(map(str, golds if isinstance(golds, list) else [golds]))
+    answers = (*row.texts("golden_answers", "answers", "answer"), *row.texts("answer_aliases"))
     metadata = row.get("metadata") if isinstance(row.get("metadata"), dict) else {}
-    return Question(row.text("question", "query", required=True), row.text("id", "_id") or None, answers, metadata)
+    return Question(
+        row.text(*_QUESTION_FIELDS, required=True).strip(), row.text("id", "_id") or None, answers, metadata
+    )
 
 
 def _step(row: Row, number: int) -> Step:
@@ -98,12 +125,13 @@ def _documents(row: Row, step: int) -> tuple[Passage, ...]:
     documents = row.get("documents") or ""
     found: list[tuple[str, str, str]]
     if isinstance(documents, list) and all(isinstance(item, str) for item in documents):
-        documents = "\n".join(item if _DOCUMENT.match(item) else f"Doc 1(Title: ) {item}" for item in documents)
-    if isinstance(documents, str):
+        heads = ((_DOCUMENT.match(item), item) for item in documents)
+        found = [("", head[1], item[head.end() :]) if head else ("", "", item) for head, item in heads]
+    elif isinstance(documents, str):
         untitled, *parts = _DOCUMENT.split(documents)
         found = [("", "", untitled), *(("", title, text) for title, text in zip(parts[::2], parts[1::2], strict=True))]
     else:
-        found = [(item.text("id"), item.text("title"), item.text("text", "contents")) for item in row.rows("documents")]
+        found = [(item.text("id", "_id"), item.text("title"), passage_text(item)) for item in row.rows("documents")]
     kept = [item for item in found if item[2].strip()]
     return tuple(
         Passage(text.strip(), title.strip('"'), id or f"{step}.{n}") for n, (id, title, text) in enumerate(kept, 1)

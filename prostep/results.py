@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from prostep.budget import Cost
 from prostep.errors import InputError
@@ -67,8 +67,12 @@ class Result:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Result":
         """Read what `to_dict` wrote. Unknown fields are ignored."""
+        if not isinstance(data, Mapping):
+            raise InputError(f"not a prostep result, but a {type(data).__name__}")
         if data.get("format") != FORMAT:
             raise InputError(f"result format {data.get('format')!r} is unknown to this release, which reads {FORMAT}")
+        if data.get("status") not in get_args(Status):
+            raise InputError(f"not a prostep result: the status {data.get('status')!r} is unknown")
         try:
             sources = tuple(Passage(**_known(Passage, item)) for item in data["sources"])
             others = tuple(Passage(**_known(Passage, item)) for item in data["passages"])

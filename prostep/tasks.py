@@ -5,12 +5,14 @@ the reply or the exception. Only a driver (`prostep.runtime.drivers`) does any I
 """
 
 import asyncio
+import contextvars
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from weakref import WeakValueDictionary
 
 T = TypeVar("T")
 
@@ -51,7 +53,7 @@ class Service(Worker, ABC):
     def __init__(self, max_concurrency: int = 1024) -> None:
         self.slots = threading.BoundedSemaphore(max_concurrency)
         self._max_concurrency = max_concurrency
-        self._async_slots: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
+        self._async_slots: WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakValueDictionary()
 
     @abstractmethod
     def call(self, request: Any, context: Any) -> Any: ...
@@ -60,6 +62,7 @@ class Service(Worker, ABC):
         return await asyncio.to_thread(self.call, request, context)
 
     def async_slots(self) -> asyncio.Semaphore:
+        """The running loop's own. It lives while a call holds it or waits for it."""
         return self._async_slots.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(self._max_concurrency))
 
 
@@ -120,3 +123,24 @@ def gather(tasks: Iterable[Task[T]]) -> Task[list[T]]:
             return results
         merged = iter((yield [item for calls in waiting.values() for item in calls]))
         inbox = {index: [next(merged) for _ in calls] for index, calls in waiting.items()}
+
+
+def start_thread(work: Callable[[], None]) -> None:
+    """Unlike a pool's thread, one that hangs makes no other work wait, and cannot keep the process alive."""
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+
+
+def fill(future: Future[T], function: Callable[..., T], *arguments: Any) -> None:
+    """Give a future the outcome of a function, unless it has been cancelled."""
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(function(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+
+
+async def off_loop(function: Callable[..., T], *arguments: Any) -> T:
+    """`asyncio.to_thread`, on a thread of its own."""
+    future: Future[T] = Future()
+    start_thread(lambda: fill(future, function, *arguments))
+    return await asyncio.wrap_future(future)

@@ -27,7 +27,7 @@ def register(commands: Any) -> None:
     parser = commands.add_parser("ask", help="answer a question, or a file of them")
     asked = parser.add_mutually_exclusive_group(required=True)
     asked.add_argument("question", nargs="?")
-    asked.add_argument("--questions", type=Path, help="JSON Lines with a 'question' field, or a .txt with one a line")
+    asked.add_argument("--questions", type=Path, help="JSON or CSV with a 'question' field, or a .txt with one a line")
     options.add_retriever(parser)
     parser.add_argument("--out", type=Path, help="with --questions: one result a line; a stopped run resumes")
     parser.add_argument("--json", action="store_true", help="print the whole result as JSON")
@@ -54,11 +54,12 @@ def ask(arguments: argparse.Namespace) -> int:
     if bool(arguments.questions) != bool(arguments.out):
         raise InputError("--questions and --out go together; for one question, use --json")
     questions = read_questions(arguments.questions) if arguments.questions else None
+    llm = options.model(arguments)  # a missing key should not wait for a corpus to be indexed
     retriever, corpus = options.retriever(arguments, arguments.questions, arguments.out)
     shared = ("policy", "verifier", "strategy", "checking", "answer_style", "instructions", "on_unverified", "seed")
     engine = ProStep(
         retriever,
-        llm=options.model(arguments),
+        llm=llm,
         budget=Budget(**{limit.name: getattr(arguments, f"max_{limit.name}") for limit in fields(Budget)}),
         min_confidence=arguments.min_confidence,
         calibration=arguments.calibration,

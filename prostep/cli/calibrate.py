@@ -6,11 +6,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from prostep.calibration import RISK, calibrate
+from prostep.calibration import RISK, calibrate, confidence
 from prostep.errors import InputError
 from prostep.evaluation.metrics import RIGHT, f1
-from prostep.files import Row, read_rows, write_rows
+from prostep.files import Row, digest, read_rows, write_rows
 from prostep.records import read_questions, result_from_row
+
+_MARKS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
 
 def register(commands: Any) -> None:
@@ -31,19 +33,20 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(f"{arguments.out} already exists; choose another --out")
     golds = {item.text: item.answers for path in arguments.questions for item in read_questions(path) if item.answers}
     paths, right, verifiers = [], [], set()
-    for row in (row for path in arguments.results for row in read_rows(path)):
+    # A row that is given twice would make the bound look tighter than it is.
+    for row in {digest(row.fields): row for path in arguments.results for row in read_rows(path)}.values():
         result = result_from_row(row)
-        if result.steps:
+        if confidence(result.steps, None) is not None:
             paths.append(result.steps)
-            right.append(_is_right(row, result.steps[-1].answer, golds.get(result.question)))
-            verifiers.add(str(result.run.get("models", {}).get("verifier")))
+            right.append(_is_right(row, result.steps[-1].answer, golds.get(result.question.strip())))
+            verifiers.add(_verifier(row))
     if len(verifiers) > 1:
         raise InputError(f"a calibration is for one verifier, but these results have {' and '.join(sorted(verifiers))}")
     fitted = calibrate(min(verifiers, default=""), paths, right, arguments.error_rate)
     write_rows(arguments.out, [fitted.to_dict()])
     print(json.dumps(fitted.to_dict(), indent=2))
     if fitted.min_confidence is None:
-        note = f"No threshold can be shown to hold an error rate of {arguments.error_rate:.0%}, so none is set."
+        note = f"No threshold can be shown to hold an error rate of {arguments.error_rate:g}, so none is set, and nothing is deferred."
     else:
         note = (
             f"min_confidence {fitted.min_confidence} keeps {fitted.coverage:.0%} of answers. "
@@ -52,10 +55,18 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"Fitted to {fitted.sample_size} answers. {note}", file=sys.stderr)
 
 
+def _verifier(row: Row) -> str:
+    match row.get("run"):
+        case {"models": {"verifier": str(name)}}:
+            return name
+    raise row.error("the result does not name its verifier in run.models.verifier")
+
+
 def _is_right(row: Row, answer: str | None, golds: tuple[str, ...] | None) -> bool:
-    marked = row.get("correct", "is_correct")
-    if marked in (True, False):
-        return bool(marked)
-    if marked is not None or not golds:
+    if mark := row.text("correct", "is_correct").strip().lower():
+        if mark not in _MARKS:
+            raise row.error(f'"correct" must be true or false, not {mark!r}')
+        return _MARKS[mark]
+    if not golds:
         raise row.error('no label: set "correct" to true or false, or give its gold answer with --questions')
     return f1(answer, golds) >= RIGHT

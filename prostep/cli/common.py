@@ -1,6 +1,7 @@
 """What every command shares: how it ends, and how it prints text that it did not write."""
 
 import argparse
+import io
 import logging
 import re
 import sys
@@ -17,6 +18,8 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
     """Run the chosen command. A fault that the user can mend ends in one line, not in a traceback."""
     arguments = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe has no form for 東京, and the answer must not be lost
+        sys.stdout.reconfigure(errors="backslashreplace")
     log, handler = logging.getLogger("prostep"), logging.StreamHandler()
     handler.setFormatter(_OneLine())
     log.addHandler(handler)

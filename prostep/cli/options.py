@@ -1,6 +1,8 @@
 """The flags that several commands share, and the objects that they stand for."""
 
 import argparse
+import inspect
+import os
 import pkgutil
 import sys
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import Any
 
 from prostep.corpus.index import Corpus
 from prostep.errors import InputError, ProStepError
-from prostep.functions import Retriever
+from prostep.functions import Function, Retriever
 from prostep.models.openai_chat import OpenAIChat
 
 
@@ -23,7 +25,7 @@ def add_adapter(parser: argparse.ArgumentParser, role: str) -> None:
 
 def add_retriever(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--corpus", type=Path, help="a JSON Lines file, or a folder of .md, .txt and .jsonl files")
+    source.add_argument("--corpus", type=Path, help="a .md, .txt, .jsonl, .json or .csv file, or a folder of them")
     source.add_argument("--retriever", metavar="MODULE:FUNCTION", help="your own function from a query to passages")
 
 
@@ -36,21 +38,24 @@ def model(arguments: argparse.Namespace) -> OpenAIChat | None:
 def retriever(arguments: argparse.Namespace, *own_files: Path | None) -> tuple[Retriever, str]:
     """The retriever, and a name for it that changes when its corpus does."""
     if arguments.corpus:
-        if any(path and path.resolve() == arguments.corpus.resolve() for path in own_files):
+        if any(path and os.path.realpath(path) == os.path.realpath(arguments.corpus) for path in own_files):
             raise InputError(f"{arguments.corpus} is the corpus, so it cannot also be the questions or --out")
         corpus = Corpus(arguments.corpus, skip=[path for path in own_files if path])
         return corpus, corpus.fingerprint
     sys.path.append(str(Path.cwd()))
     try:
         function = pkgutil.resolve_name(arguments.retriever)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"cannot load --retriever {arguments.retriever}: {error}") from error
+    except Exception as error:  # importing runs the user's module, which may raise anything
+        raise InputError(f"cannot load --retriever {arguments.retriever}: {type(error).__name__}: {error}") from error
     if not callable(function):
         raise InputError(f"--retriever {arguments.retriever} is not a function; write it as MODULE:FUNCTION")
+    if inspect.iscoroutinefunction(function):
+        raise InputError(f"--retriever {arguments.retriever} is async; a command needs a plain function")
+    service = Function(function, is_model=False)
 
     def guarded(query: str) -> Any:
         try:
-            return function(query)
+            return service.call(query, None)
         except Exception as error:
             raise ProStepError(f"the retriever failed: {type(error).__name__}: {error}") from error
 

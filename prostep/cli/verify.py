@@ -9,14 +9,14 @@ from typing import Any
 from prostep.calibration import confidence
 from prostep.cli import options
 from prostep.cli.common import one_line, positive, progress
-from prostep.errors import InputError
+from prostep.errors import InputError, ProStepError
 from prostep.journal import journal
 from prostep.records import read_trajectories, trajectory_to_dict
 from prostep.roles import make_verifier
 from prostep.runtime.chores import run_all
 from prostep.steps import Step, Trajectory
 from prostep.tasks import Task, gather
-from prostep.verifiers.base import StepJudge
+from prostep.verifiers.base import RULES, StepJudge
 
 FORMAT = 1
 
@@ -39,13 +39,14 @@ def verify(arguments: argparse.Namespace) -> None:
         raise InputError(f"{arguments.trajectories} holds no trajectories")
     verifier = make_verifier(arguments.verifier, options.model(arguments))
     inputs = [(id, trajectory_to_dict(trajectory)) for id, trajectory in rows]
-    wanted, unknown = len(rows[: arguments.limit]), []
+    wanted, asked, unknown = len(rows[: arguments.limit]), 0, []
     with journal(arguments.out, inputs, verifier.name, sources=[arguments.trajectories], failed=_has_unknown) as out:
         todo = [position for position in out.todo if position < wanted]
         judged = run_all(_judged(verifier, rows[position][1]) for position in todo)
         for number, steps in progress(judged, wanted, wanted - len(todo)):
             answered = bool(steps) and steps[-1].answer is not None
             verdicts = [step.verdict for step in steps if step.verdict]
+            asked += sum(verdict.by != RULES for verdict in verdicts)
             unknown += [verdict.reason for verdict in verdicts if verdict.label == "unknown"]
             row = {
                 "format": FORMAT,
@@ -54,6 +55,8 @@ def verify(arguments: argparse.Namespace) -> None:
                 "steps": [{"verdict": asdict(verdict)} for verdict in verdicts],
             }
             out.add(todo[number], row)
+    if unknown and len(unknown) == asked:
+        raise ProStepError(f"none of the {asked} steps sent to the verifier could be judged: {unknown[0]}")
     note = f"; {len(unknown)} steps are unknown, the first because: {unknown[0]}" if unknown else ""
     print(one_line(f"{arguments.out}: {wanted} trajectories{note}"), file=sys.stderr)
 

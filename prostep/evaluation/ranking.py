@@ -1,17 +1,21 @@
 """How well scores tell good items from bad ones."""
 
+import math
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
-
-import numpy as np
 
 
 def auroc(scores: Sequence[float], good: Sequence[bool], groups: Sequence[Hashable] | None = None) -> float:
     """The chance that a good item outscores a bad one. With `groups`, only items of the same group are compared."""
-    values, truth = np.asarray(scores, dtype=float), np.asarray(good, dtype=bool)
+    sides: dict[Hashable, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
+    for score, label, group in zip(scores, good, [None] * len(scores) if groups is None else groups, strict=True):
+        if score is None or math.isnan(score):
+            raise ValueError("an item has no score; give it one, or leave it out")
+        sides[group][bool(label)].append(score)
     wins = pairs = 0.0
-    for group in set(groups or [None]):
-        members = np.array([item == group for item in groups]) if groups else np.ones(len(values), dtype=bool)
-        better, worse = values[members & truth], np.sort(values[members & ~truth])
-        wins += float((np.searchsorted(worse, better, "left") + np.searchsorted(worse, better, "right")).sum()) / 2
+    for worse, better in sides.values():
+        worse.sort()
+        wins += sum(bisect_left(worse, score) + bisect_right(worse, score) for score in better) / 2
         pairs += len(better) * len(worse)
-    return wins / pairs if pairs else float("nan")
+    return wins / pairs if pairs else math.nan

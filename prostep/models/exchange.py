@@ -17,11 +17,28 @@ ROOM = 16_000
 _MIN_ROOM = 250
 _MAX_TRIES = 3
 _LONGEST_PAUSE = 20.0
-_TOO_LONG = re.compile(r"context.(length|size|window)|too (long|many tokens)|maximum.{0,30}length", re.IGNORECASE)
+_TOO_LONG = re.compile(
+    r"context.(length|size|window|limit)|too (long|many tokens)|maximum.{0,30}length|reduce the length"
+    r"|(input|prompt)s?\W+tokens?\b.{0,40}(exceed|must be)",
+    re.IGNORECASE,
+)
+_NO_SUCH_MODEL = re.compile(
+    r"(invalid|unknown|no such|not a valid) model|model\b.{0,80}(not found|not exist)", re.IGNORECASE
+)
+_REFUSALS = {
+    401: "refused the API key",
+    402: "asks for payment",
+    403: "refused access",
+    404: "was not found; check the model's name and URL",
+}
 
 
 class Unreadable(Exception):
     """A reply is not in the form that was asked for."""
+
+
+class PromptError(ModelError):
+    """A model failed on one prompt, as a content filter makes it do. Other questions may still be answered."""
 
 
 def converse(
@@ -32,35 +49,43 @@ def converse(
     **options: Any,
 ) -> Task[T]:
     """Ask until `read` accepts the reply. `prompt` is given the room for passages, which shrinks if it must."""
-    room, limit, tries, retry = ROOM, MAX_TOKENS, 0, False
+    room, limit, tries, retry, pause = ROOM, MAX_TOKENS, 0, False, 0.0
     nudge, failure = "", CallFailed()
     while tries < _MAX_TRIES:
         *earlier, (role, text) = prompt(room)
         request = ChatRequest((*earlier, (role, text + nudge)), model.accepted({**options, "max_tokens": limit}))
         is_retry, retry = retry, False
         try:
+            if is_retry and isinstance(failure, Unreachable):  # the pause takes the retry, so none is waited in vain
+                yield from call(_PAUSE, pause, retry=True)
+                is_retry = False
             reply = yield from call(model, request, retry=is_retry)
         except OutOfRetries:
             break
         except OutOfBudget as refusal:
-            if not (refusal.last and refusal.limit == "tokens" and room > _MIN_ROOM):
-                raise
-            room, limit = room // 2, max(limit * 3 // 4, 64)
-            continue
+            if refusal.last and refusal.limit == "tokens" and room > _MIN_ROOM:
+                room, limit = room // 2, max(limit * 3 // 4, 64)
+                continue
+            if isinstance(failure, Unreachable):  # the server is the cause, and the budget only what it used up
+                break
+            raise
         except Exception as error:
-            status, message = _status(error), model.describe(error)
-            if status in (400, 413, 422) and _TOO_LONG.search(str(error)) and room > _MIN_ROOM:
+            status = _status(error)
+            named = _options_named(str(error), request.options) if status in (400, 422) else set()
+            if _too_long(error):
+                if room <= _MIN_ROOM:
+                    raise _fatal(model, error) from None
                 room = min(room, sum(len(text) for _, text in request.messages[1:])) // 2
-                continue
-            if status in (400, 422) and (named := _options_named(str(error), request.options)):
+                limit = min(limit, max(limit // 2, MAX_TOKENS))
+            elif limit > MAX_TOKENS and any(name.startswith("max_") for name in named):
+                limit //= 2  # it took a lower limit before, so it refuses the number and not the option
+            elif named:
                 model.refused.update(named)
-                continue
-            if not _may_pass(error):
-                raise ModelError(f"{model.name} {_refusal(status)}: {message}") from None  # the cause may quote a key
-            failure = Unreachable(f"{model.name} did not answer: {message}")
-            tries, retry = tries + 1, True
-            if tries < _MAX_TRIES:
-                yield from call(_PAUSE, _pause_after(error, tries))
+            elif _may_pass(error):
+                failure = Unreachable(f"{model.name} did not answer: {model.describe(error)}")
+                tries, retry, pause = tries + 1, True, _pause_after(error, tries + 1)
+            else:
+                raise _fatal(model, error) from None  # the cause may quote a key
             continue
         try:
             return read(reply)
@@ -79,6 +104,10 @@ def _status(error: Exception) -> int | None:
     return status if isinstance(status, int) else None
 
 
+def _too_long(error: Exception) -> bool:
+    return _status(error) == 413 or (_status(error) in (400, 422) and bool(_TOO_LONG.search(str(error))))
+
+
 def _may_pass(error: Exception) -> bool:
     """Whether waiting may help. Clients share no base class for a lost connection, but they do name it alike."""
     if status := _status(error):
@@ -90,9 +119,10 @@ def _options_named(message: str, options: Mapping[str, Any]) -> set[str]:
     return {name for name in options if re.search(rf"\b{name}\b", message)}
 
 
-def _refusal(status: int | None) -> str:
-    causes = {401: "refused the API key", 403: "refused access", 404: "was not found; check the model's name and URL"}
-    return causes.get(status or 0, "failed")
+def _fatal(model: ChatModel, error: Exception) -> ModelError:
+    status = _status(error)
+    cause = _REFUSALS.get(404 if status == 400 and _NO_SUCH_MODEL.search(str(error)) else status or 0)
+    return (ModelError if cause else PromptError)(f"{model.name} {cause or 'failed'}: {model.describe(error)}")
 
 
 def _pause_after(error: Exception, tries: int) -> float:

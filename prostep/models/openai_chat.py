@@ -2,11 +2,12 @@
 
 import asyncio
 import os
+from collections.abc import AsyncGenerator
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from prostep.errors import InputError
 from prostep.models.chat import MAX_CONCURRENCY, ChatModel, ChatReply, ChatRequest
+from prostep.tasks import off_loop
 
 
 class OpenAIChat(ChatModel):
@@ -38,25 +39,36 @@ class OpenAIChat(ChatModel):
             "max_retries": 0,
         }
         self._client = openai.OpenAI(**settings)
+        self._completions = self._client.chat.completions  # imported on first use, which must not be on an event loop
         self._new_async_client = lambda: openai.AsyncOpenAI(**settings)
-        self._async_clients: WeakKeyDictionary[asyncio.AbstractEventLoop, Any] = WeakKeyDictionary()
+        self._async_clients: dict[asyncio.AbstractEventLoop, tuple[asyncio.Future[Any], object]] = {}
 
     def __repr__(self) -> str:
         return f"OpenAIChat({self.name!r})"
 
     def call(self, request: ChatRequest, context: Any) -> ChatReply:
-        return self._read(request, self._client.chat.completions.create(**self._arguments(request)))
+        return self._read(request, self._completions.create(**self._arguments(request)))
 
     async def acall(self, request: ChatRequest, context: Any) -> ChatReply:
         loop = asyncio.get_running_loop()
         if loop not in self._async_clients:  # connections belong to the loop that opened them
-            self._async_clients[loop] = self._new_async_client()
-        return self._read(request, await self._async_clients[loop].chat.completions.create(**self._arguments(request)))
+            owner = self._own_client(loop)
+            self._async_clients[loop] = asyncio.ensure_future(anext(owner)), owner
+        client = await asyncio.shield(self._async_clients[loop][0])
+        return self._read(request, await client.chat.completions.create(**self._arguments(request)))
 
     def describe(self, error: Exception) -> str:
         message = str(error).replace(self._key, "***") if self._key else str(error)
         address = self._client.base_url.copy_with(username=None, password=None, query=None)
         return f"{super().describe(Exception(message))} ({address})"
+
+    async def _own_client(self, loop: asyncio.AbstractEventLoop) -> AsyncGenerator[Any, None]:
+        """A loop closes its async generators as it ends, which is the last chance to close its connections."""
+        try:
+            async with await off_loop(self._new_async_client) as client:  # it reads every root certificate
+                yield client
+        finally:
+            del self._async_clients[loop]
 
     def _arguments(self, request: ChatRequest) -> dict[str, Any]:
         messages = [{"role": role, "content": text} for role, text in request.messages]
@@ -66,6 +78,8 @@ class OpenAIChat(ChatModel):
         if not hasattr(completion, "choices"):
             raise ValueError("the server's reply is not a chat completion; does the base URL end in /v1?")
         body = completion.model_dump(warnings=False)
+        if body.get("error") and not body.get("choices"):  # a gateway that had sent its 200 before the model failed
+            raise ConnectionError(body["error"])
         choice, usage = (body.get("choices") or [{}])[0], body.get("usage") or {}
         text = (choice.get("message") or {}).get("content") or ""
         return self.reply(request, text, choice, (usage.get("prompt_tokens"), usage.get("completion_tokens")))

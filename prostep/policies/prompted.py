@@ -91,7 +91,8 @@ class WordedPolicy(StepWriter):
         step = yield from self._finder.propose(request)
         if step is None or step.answer is None:
             return step
-        closing = f"The search has ended with this step:\n{written_action(step)}\nWord that answer for the reader. {_ANSWER_NOW}"
+        found = f"The search has ended with this step:\n{written_action(step)}"
+        closing = f"{found}\nWord that answer for the reader. {_ANSWER_NOW}"
         worded = yield from self._writer.propose(Propose(request.trajectory, must_answer=True), closing)
         return replace(step, answer=worded.answer) if worded else step
 

@@ -1,6 +1,7 @@
 """Read a step out of whatever a chat model wrote."""
 
 import re
+from itertools import takewhile
 
 from prostep.models.chat import ChatReply
 from prostep.models.exchange import Unreadable
@@ -8,6 +9,8 @@ from prostep.prompting import restored
 from prostep.steps import Step
 
 _TAG = re.compile(r"<\s*(/?)\s*(think|thinking|thought|search|answer|reply|documents)\s*>", re.IGNORECASE)
+_THOUGHT_TAG = re.compile(r"<\s*/?\s*(?:think|thinking|thought)\s*>", re.IGNORECASE)
+_THOUGHTS = ("think", "thinking", "thought")
 _ACTIONS = ("search", "answer", "reply")
 _MAX_QUERY = 1000
 
@@ -15,32 +18,42 @@ _MAX_QUERY = 1000
 def read_step(reply: ChatReply) -> Step:
     """The first action outside any thought, and the thought before it. All that follows the action is dropped."""
     text = reply.text
-    tags = [(match[1] + match[2].lower(), match.start(), match.end()) for match in _TAG.finditer(text)]
-    thought, index = "", 0
+    tags = list(_TAG.finditer(text))
+    names = [tag[1] + tag[2].lower() for tag in tags]
+    index = _after_unopened_thought(names, reply.cut_off)
+    thought = _THOUGHT_TAG.sub("", text[: tags[index - 1].start()]) if index else ""
 
-    # A chat template may open the reasoning itself, so that the reply only closes it.
-    first = next((n for n, (name, _, _) in enumerate(tags) if name.lstrip("/") not in _ACTIONS), None)
-    if first is not None and tags[first][0].startswith("/th") and any(tag[0] in _ACTIONS for tag in tags[first:]):
-        thought, index = text[: tags[first][1]], first + 1
-
-    while index < len(tags):
-        name, _, start = tags[index]
-        close = next((n for n in range(index + 1, len(tags)) if tags[n][0] == f"/{name}"), None)
-        following = tags[index + 1] if index + 1 < len(tags) else ("", len(text), len(text))
-        if name.startswith("th"):
+    while index < len(tags) and names[index] != "documents":  # all after that rests on passages that it made up
+        name, close = names[index], _closing(names, index)
+        last = close or index + 1
+        content = text[tags[index].end() : tags[last].start() if last < len(tags) else None]
+        if name in _THOUGHTS:
             if close is None and reply.cut_off:
                 break
-            thought = text[start : following[1] if close is None else tags[close][1]]
-            index = index if close is None else close
-        elif name == "documents":
-            break  # what follows rests on passages that the model made up
-        elif name in _ACTIONS and following[0] not in _ACTIONS:  # else it only speaks of the tag
-            if not following[0] and reply.cut_off:
-                break
-            content = text[start : following[1]]
+            thought, index = content, close or index
+        elif name in _ACTIONS and (close or _ends_whole(names[index + 1 :], reply.cut_off)):
             return _step(name, restored(thought.strip()), restored(content.strip() if close else content.strip("` \n")))
         index += 1
     raise Unreadable("wrote no search and no answer")
+
+
+def _after_unopened_thought(names: list[str], cut_off: bool) -> int:
+    """Where the step starts. A chat template may open the reasoning itself, so that the reply only closes it."""
+    for n, name in enumerate(takewhile(lambda name: name != "documents", names)):
+        if name[1:] in _THOUGHTS and name[1:] not in names[:n] and (cut_off or set(names[n:]) & set(_ACTIONS)):
+            return n + 1
+    return 0
+
+
+def _closing(names: list[str], index: int) -> int | None:
+    """The position of the tag that closes this one. One that comes after the same tag has opened again does not."""
+    same = next((n for n in range(index + 1, len(names)) if names[n].lstrip("/") == names[index]), None)
+    return same if same and names[same].startswith("/") else None
+
+
+def _ends_whole(following: list[str], cut_off: bool) -> bool:
+    """Whether an action with no closing tag is whole. If another tag opens after it, the model only speaks of it."""
+    return following[0].startswith("/") or following[0] == "documents" if following else not cut_off
 
 
 def _step(action: str, thought: str, content: str) -> Step:

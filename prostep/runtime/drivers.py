@@ -1,18 +1,16 @@
 """The only code that does I/O for a task: one driver on threads, for one job or many, and one on an event loop."""
 
 import asyncio
-import contextvars
-import threading
 import time
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 from prostep.runtime.meter import Meter
-from prostep.tasks import BatchWorker, Call, OutOfBudget, Service, Task
+from prostep.tasks import BatchWorker, Call, OutOfBudget, Service, Task, fill, off_loop, start_thread
 
 
 @dataclass(eq=False)
@@ -52,6 +50,8 @@ def drive(jobs: Iterable[Job], width: int = 1) -> Generator[Job, None, None]:
     active: dict[Job, list[Future[Any]]] = {}
     try:
         while True:
+            # Listed before the rounds are looked at, so that a call which ends in between still ends the wait.
+            pending = [future for futures in active.values() for future in futures if not future.done()]
             moved = dict.fromkeys(islice(queue, width - len(active))) | _finished_rounds(active)
             for job, outcomes in moved.items():
                 active.pop(job, None)
@@ -62,7 +62,6 @@ def drive(jobs: Iterable[Job], width: int = 1) -> Generator[Job, None, None]:
             if not moved and not active:
                 return
             if not moved and not _run_largest_batch(active):
-                pending = [future for futures in active.values() for future in futures if not future.done()]
                 wait(pending, min(job.meter.deadline for job in active) - time.monotonic(), FIRST_COMPLETED)
     finally:
         for futures in active.values():
@@ -72,7 +71,7 @@ def drive(jobs: Iterable[Job], width: int = 1) -> Generator[Job, None, None]:
 
 async def adrive(job: Job) -> AsyncGenerator[Job, None]:
     """Run one job without blocking the event loop, and yield it whenever it has moved on."""
-    job.advance(None)
+    await off_loop(job.advance, None)
     yield job
     while not job.done:
         waiting = [asyncio.ensure_future(_acall(item, job.context)) for item in job.calls]
@@ -82,7 +81,7 @@ async def adrive(job: Job) -> AsyncGenerator[Job, None]:
         finally:
             for future in waiting:
                 future.cancel()
-        job.advance(outcomes)
+        await off_loop(job.advance, outcomes)  # cutting long passages down to a prompt is real work
         yield job
 
 
@@ -108,13 +107,12 @@ def _start(item: Call, context: Any, *, alone: bool) -> Future[Any]:
 
         def run() -> None:
             with service.slots:
-                if future.set_running_or_notify_cancel():
-                    _fill([future], lambda: [service.call(item.request, context)])
+                fill(future, service.call, item.request, context)
 
         if alone and service.inline:
             run()
-        else:  # a daemon, unlike a pool's thread, cannot keep the process alive by hanging
-            threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+        else:
+            start_thread(run)
     return future
 
 
@@ -130,19 +128,23 @@ def _run_largest_batch(active: dict[Job, list[Future[Any]]]) -> bool:
     worker = max(batches, key=lambda worker: len(batches[worker]))
     owners, requests, waiting = zip(*batches[worker], strict=True)
     started = time.monotonic()
-    _fill(waiting, lambda: worker.run(requests))
+    _fill_batch(waiting, worker, requests)
     seconds = time.monotonic() - started
     for job in active:
         job.meter.excuse(seconds * (1 - owners.count(job) / len(owners)))
     return True
 
 
-def _fill(futures: Sequence[Future[Any]], work: Callable[[], list[Any]]) -> None:
+def _fill_batch(futures: Sequence[Future[Any]], worker: BatchWorker, requests: Sequence[Any]) -> None:
+    """A batch that fails is halved, so that a request at fault fails only its own question."""
     try:
-        replies = work()
+        replies = worker.run(requests)
     except Exception as error:
-        for future in futures:
-            future.set_exception(error)
+        if half := len(futures) // 2:
+            _fill_batch(futures[:half], worker, requests[:half])
+            _fill_batch(futures[half:], worker, requests[half:])
+        else:
+            futures[0].set_exception(error)
     else:
         for future, reply in zip(futures, replies, strict=True):
             future.set_result(reply)

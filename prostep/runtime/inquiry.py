@@ -12,7 +12,7 @@ from prostep.runtime.meter import Meter
 from prostep.runtime.retrieval import Retrieval
 from prostep.search import Strategy
 from prostep.search.nodes import Node
-from prostep.search.requests import Outcome, Propose, Request, Retrieve, Search, Settings
+from prostep.search.requests import Outcome, Propose, Request, Retrieve, Search, Settings, due
 from prostep.search.rollouts import last_answer
 from prostep.steps import Passage, Step, Trajectory
 from prostep.tasks import CallFailed, OutOfBudget, Service, Task, Unreachable, gather
@@ -39,6 +39,8 @@ class Inquiry:
         self._method = method
         self._retrieval = Retrieval(retriever)
         self._failures: list[CallFailed] = []
+        self._outage: Unreachable | None = None
+        self._at_depth = False
         self._settled: set[Node] = set()
         self._reported: set[Node] = set()
 
@@ -49,10 +51,10 @@ class Inquiry:
         if outcome is None or outcome.answer is None or (reached and not outcome.answer.verified):
             self.meter.release_reserve()
             ending = last_answer(self.root, settings, judged=strategy.judged)
-            answer = (yield from self._serve(ending, to_the_end=True)) if reached or not self._failures else None
+            answer = (yield from self._serve(ending, to_the_end=True)) if reached or not self._outage else None
             outcome = Outcome(answer, reached or self.meter.reached or "exhausted")
-        if outcome.answer is None and self._failures and isinstance(self._failures[-1], Unreachable):
-            raise UnreachableError(str(self._failures[-1])) from self._failures[-1].__cause__
+        if outcome.answer is None and self._outage:
+            raise UnreachableError(str(self._outage))
         self._settled.update(self.root.descendants())
         return self._result(outcome)
 
@@ -86,23 +88,32 @@ class Inquiry:
             if isinstance(request, Retrieve):
                 return (yield from self.meter.charge(self._retrieval.search(request.query), "retrievals"))
             if isinstance(request, Propose):
-                return (yield from self.meter.charge(self._method.policy.propose(request), "policy_calls"))
+                return (yield from self._propose(request))
             assert self._method.verifier
             return (yield from self.meter.charge(self._method.verifier.verify(request.trajectory), "verifier_calls"))
         except OutOfBudget:
             return () if isinstance(request, Retrieve) else None
+
+    def _propose(self, request: Propose) -> Task[Step | None]:
+        self._at_depth |= len(request.trajectory.steps) + 1 >= self._method.settings.depth
+        try:
+            step = yield from self.meter.charge(self._method.policy.propose(request), "policy_calls")
         except CallFailed as failure:
             self._failures.append(failure)
+            self._outage = failure if isinstance(failure, Unreachable) else None
             return None
+        self._outage = None
+        return step
 
     def _result(self, outcome: Outcome) -> Result:
         nodes, node = list(self.root.descendants()), outcome.answer
         stop_reason = outcome.stop_reason
         if node and node.step.direct:
             stop_reason = "direct"
-        elif node and not node.trajectory.passages:
+        elif node is None or not node.trajectory.passages:
             node = None  # an answer from memory, with nothing retrieved, is no answer
-        elif node and node.forced and not self.meter.reached:
+            stop_reason = self.meter.reached or ("depth" if self._at_depth else "exhausted")
+        elif node.forced and not self.meter.reached:
             stop_reason = "depth"
 
         path = node.path if node else []
@@ -114,13 +125,21 @@ class Inquiry:
             status,
             answer=node.step.answer if node else None,
             stop_reason=stop_reason,
-            warnings=tuple(dict.fromkeys([*map(str, self._failures), *_doubts(path)])),
+            warnings=tuple(dict.fromkeys([*map(str, self._failures), *_doubts(path), *self._omissions(path)])),
             steps=tuple(item.step for item in path),
             tree=tuple(item.step for item in nodes if item not in path),
             sources=sources,
             passages=tuple(passage for passage in retrieved if passage not in sources),
             cost=self.meter.cost,
         )
+
+    def _omissions(self, path: Sequence[Node]) -> list[str]:
+        wanted = due(path, self._method.settings) if self._method.verifier and self.meter.reached else []
+        return [
+            f"step {node.step.id} was not judged: the budget's {self.meter.reached} ran out"
+            for node in wanted
+            if node.step.verdict is None and not node.step.direct
+        ]
 
 
 def _doubts(path: Sequence[Node]) -> list[str]:

@@ -1,6 +1,6 @@
 """One question's searches. Nothing here outlives the question, so no passage can reach another caller."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import chain, count
 from typing import Any
@@ -41,7 +41,7 @@ class Retrieval:
 
 
 def _passages(found: Any) -> list[Passage]:
-    if isinstance(found, str) or not isinstance(found, Iterable):
+    if isinstance(found, str | Mapping) or not isinstance(found, Iterable):
         raise InputError(f"a retriever must return a list of Passage or str, not {type(found).__name__}")
     passages = []
     for item in found:

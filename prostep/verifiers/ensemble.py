@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal
 
 from prostep.errors import InputError
@@ -20,14 +21,14 @@ class Ensemble:
     weights: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.members, str) or not self.members:
+        if not isinstance(self.members, list | tuple) or not self.members:
             raise InputError("an ensemble needs a list of at least one verifier")
         if self.combine not in ("min", "mean"):
             raise InputError(f"combine must be 'min' or 'mean', not {self.combine!r}")
         if self.weights is not None and (
             self.combine != "mean"
             or len(self.weights) != len(self.members)
-            or not all(0 < w < math.inf for w in self.weights)
+            or not all(isinstance(w, Real) and 0 < float(w) < math.inf for w in self.weights)
         ):
             raise InputError("weights need combine='mean', and one positive number for each member")
 
@@ -35,7 +36,7 @@ class Ensemble:
 class EnsembleVerifier(StepJudge):
     def __init__(self, ensemble: Ensemble, members: Sequence[StepJudge]) -> None:
         self._members, self._by_minimum = members, ensemble.combine == "min"
-        self._weights = ensemble.weights or [1.0] * len(members)
+        self._weights = [1.0] * len(members) if ensemble.weights is None else list(map(float, ensemble.weights))
         parts = (m.name if w == 1 else f"{w:g}*{m.name}" for m, w in zip(members, self._weights, strict=True))
         self.name = f"{ensemble.combine}({', '.join(parts)})"
         self.remote = any(member.remote for member in members)

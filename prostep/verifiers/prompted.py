@@ -50,7 +50,8 @@ Label: 1 if it helps, 0 if not"""
 
 _MARK = r"[ \t*_`\"']*[:=][ \t*_`\"']*([01])(?![\d/]|[.,]\d| or )"
 _LABEL_LINE = re.compile(rf"^[ \t*_`#>\"'-]*(?:final )?label{_MARK}", re.IGNORECASE | re.MULTILINE)
-_LABEL_AT_END = re.compile(rf"\blabel{_MARK}[\s.*_`}}]*\Z", re.IGNORECASE)
+# A reply on one line ends in its label. That opens a sentence or follows a mark, as a quoted label does not.
+_LABEL_AT_END = re.compile(rf"[.!?,;|{{\]01][\s*_`\"']*(?:final )?label{_MARK}[\s.*_`\"}}]*\Z", re.IGNORECASE)
 _REASONING = re.compile(r"\A.*</think>|<think>.*\Z", re.DOTALL | re.IGNORECASE)
 _FIELDS = re.compile(rf"\b(?:{'|'.join(AXES)}|label){_MARK}|^\W*critique\W*:\W*|\[/?REASONING\]|```", re.I | re.M)
 

@@ -29,9 +29,12 @@ class Recipe:
     rank: int = 8  # on every linear layer of flan-t5-base, that is 7 MB of float16 weights
     seed: int = 0
     save_steps: int = 50
+    frozen: str | None = None
+    """A pattern for the modules that get no LoRA weights."""
 
     def lora(self, task_type: str) -> LoraConfig:
-        return LoraConfig(r=self.rank, lora_alpha=2 * self.rank, target_modules="all-linear", task_type=task_type)
+        where: dict[str, Any] = {"target_modules": "all-linear", "exclude_modules": self.frozen}
+        return LoraConfig(r=self.rank, lora_alpha=2 * self.rank, task_type=task_type, **where)
 
     def arguments(self, work: Path) -> dict[str, Any]:
         return {

@@ -25,7 +25,8 @@ from prostep_training.lora import Recipe, train_t5
 from prostep_training.outputs import workshop
 from prostep_training.splits import held_out
 
-SETTINGS: dict[str, Any] = {"learning_rate": 7e-4}
+SETTINGS: dict[str, Any] = {"learning_rate": 7e-4, "frozen": r"encoder\.block\.[0-5]\..*"}
+"""With the encoder's first six layers frozen no gradient passes through them, which saves a fifth of the arithmetic."""
 
 _FEW = 10
 """With fewer held-out checks than this of either verdict, a kind of check is left to the model alone."""

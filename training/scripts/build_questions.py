@@ -12,7 +12,7 @@ from prostep.policies.plan import conclude, read_move, write_move
 from prostep_training.demonstrations import Demonstration
 from prostep_training.splits import held_out
 
-TRAINED = {"hotpotqa": 260, "2wiki": 130, "musique": 200, "workplace": 130}
+TRAINED = {"hotpotqa": 170, "2wiki": 60, "musique": 150, "workplace": 70}
 SET_ASIDE = 120
 
 
