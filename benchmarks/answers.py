@@ -1,0 +1,56 @@
+"""Run `prostep ask --questions` on the public multi-hop sets, and score what it wrote."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from prostep.cli import main
+from prostep.evaluation.metrics import RIGHT, f1
+from prostep.files import read_rows
+from prostep.records import Question, read_questions, result_from_row
+from prostep.results import Result
+
+SETS = ("hotpotqa", "2wiki", "musique")
+
+
+@dataclass(frozen=True)
+class Answer:
+    question: Question
+    result: Result
+
+    @property
+    def f1(self) -> float:
+        return 100 * f1(self.result.answer, self.question.answers)
+
+    @property
+    def right(self) -> bool:
+        return self.f1 >= 100 * RIGHT
+
+    @property
+    def verified(self) -> bool:
+        return self.result.status == "verified"
+
+    @property
+    def tokens(self) -> int:
+        return self.result.cost.input_tokens + self.result.cost.output_tokens
+
+
+def dev_files(data: Path, name: str) -> tuple[Path, Path]:
+    return data / "qa" / name / "dev" / "questions.jsonl", data / "qa" / name / "dev" / "corpus.jsonl"
+
+
+def ask_arguments(questions: Path, corpus: Path, out: Path, limit: int) -> list[str]:
+    return ["ask", "--questions", str(questions), "--corpus", str(corpus), "--out", str(out), "--limit", str(limit)]
+
+
+def ask(questions: Path, corpus: Path, out: Path, limit: int, flags: Sequence[str] = ()) -> list[Answer]:
+    """A run that was stopped resumes, and a finished one is only read."""
+    if status := main([*ask_arguments(questions, corpus, out, limit), *flags]):
+        sys.exit(status)
+    return read_answers(questions, out, limit)
+
+
+def read_answers(questions: Path, out: Path, limit: int) -> list[Answer]:
+    results = {result.id: result for result in map(result_from_row, read_rows(out))}
+    return [Answer(question, results[question.id]) for question in read_questions(questions)[:limit]]

@@ -1,0 +1,111 @@
+"""How good the CPU profile's answers are, what they cost in tokens, and what `verified` and `confidence` are worth."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from answers import SETS, Answer, ask, dev_files
+from report import bootstrap, mean, share, table
+
+from prostep.files import read_rows, write_rows
+from prostep.records import read_questions
+
+RUNS = {
+    "one_shot": ["--strategy", "one_shot"],
+    "greedy": ["--strategy", "greedy"],
+    "tree": [],
+    "tree-every": ["--checking", "every"],
+    "tree-answer": ["--checking", "answer"],
+    "best_of_n": ["--strategy", "best_of_n"],
+}
+UNANSWERABLE = "unanswerable"
+Run = dict[str, list[Answer]]
+
+
+def pooled(run: Run) -> list[Answer]:
+    return [answer for answers in run.values() for answer in answers]
+
+
+def scores(runs: dict[str, Run]) -> None:
+    rows = [
+        [name, *(mean([item.f1 for item in answers]) for answers in (*run.values(), pooled(run))), tokens(run)]
+        for name, run in runs.items()
+    ]
+    for other in ("one_shot", "greedy"):
+        if {"tree", other} <= runs.keys():
+            gains = [[a.f1 - b.f1 for a, b in zip(runs["tree"][s], runs[other][s], strict=True)] for s in SETS]
+            ratio = f"× {tokens(runs['tree']) / tokens(runs[other]):.2f}"
+            rows.append([f"tree − {other}", *map(mean, gains), mean(np.concatenate(gains).tolist()), ratio])
+    table(["F1", *SETS, "all", "tokens a question"], rows)
+
+
+def tokens(run: Run) -> int:
+    return round(np.mean([answer.tokens for answer in pooled(run)]))
+
+
+def verified(runs: dict[str, Run]) -> None:
+    rows = [
+        [
+            name,
+            share([item.verified for item in answers]),
+            share([item.right for item in answers if item.verified]),
+            share([item.right for item in answers if not item.verified]),
+            share([item.verified and not item.right for item in answers]),
+        ]
+        for name, run in runs.items()
+        if any(item.verified for item in (answers := pooled(run)))
+    ]
+    table(["run", "verified", "right, of those", "right, of the rest", "verified but wrong"], rows)
+
+
+def calibration_error(answers: list[Answer]) -> None:
+    """Expected calibration error, over ten bins of equal width."""
+    confidence = np.array([answer.result.confidence or 0.0 for answer in answers])
+    gap, bins = confidence - [answer.right for answer in answers], np.minimum(confidence * 10, 9).astype(int)
+    error = bootstrap(lambda at: np.abs(np.bincount(bins[at], gap[at])).sum() / len(at), len(answers), digits=3)
+    print(f"Calibration error of `tree`: {error}, on {len(answers)} questions.\n")
+
+
+def plot(runs: dict[str, Run], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for name, run in runs.items():
+        f1 = np.array([answer.f1 for answer in pooled(run)])
+        axes.errorbar(tokens(run), f1.mean(), 1.96 * f1.std() / np.sqrt(len(f1)), fmt="o", capsize=3, label=name)
+    axes.set(xlabel="tokens a question, the reranker's included", ylabel="F1, with its 95% interval", xlim=0)
+    axes.legend(loc="lower right", ncols=2, frameon=False)
+    figure.savefig(path, dpi=130)
+
+
+def without_last_gold(questions: Path, corpus: Path, limit: int, out: Path) -> Path:
+    if not out.exists():
+        hidden = {question.gold_ids[-1] for question in read_questions(questions)[:limit]}
+        write_rows(out, (row.fields for row in read_rows(corpus) if row.text("id") not in hidden))
+    return out
+
+
+def run_set(run: str, name: str, arguments: argparse.Namespace) -> list[Answer]:
+    (questions, corpus), out, limit = dev_files(arguments.data, name), arguments.out / run, arguments.limit
+    if run == UNANSWERABLE:
+        corpus = without_last_gold(questions, corpus, limit, out / f"{name}.corpus-{limit}.jsonl")
+    return ask(questions, corpus, out / f"{name}.jsonl", limit, RUNS.get(run, []))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds qa/NAME/dev")
+    parser.add_argument("--runs", nargs="+", choices=[*RUNS, UNANSWERABLE], default=[*RUNS, UNANSWERABLE])
+    parser.add_argument("--limit", type=int, default=150, help="questions from each set")
+    parser.add_argument("--out", type=Path, default=Path("runs/quality"))
+    parser.add_argument("--plot", type=Path, help="a picture of F1 against tokens")
+    arguments = parser.parse_args()
+    runs = {run: {name: run_set(run, name, arguments) for name in SETS} for run in arguments.runs}
+    answerable = {name: run for name, run in runs.items() if name != UNANSWERABLE}
+    scores(answerable)
+    verified(runs)
+    if "tree" in runs:
+        calibration_error(pooled(runs["tree"]))
+    if arguments.plot:
+        plot(answerable, arguments.plot)

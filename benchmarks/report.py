@@ -1,0 +1,35 @@
+"""Figures with their 95% intervals, and tables of them in Markdown."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import binomtest
+
+_RESAMPLES = 1000
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)
+
+
+def bootstrap(statistic: Callable[[NDArray[np.intp]], float], count: int, digits: int = 1) -> str:
+    """A statistic of the items at the positions that it is given, and its percentile interval."""
+    samples = np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
+    low, high = np.nanpercentile([statistic(sample) for sample in samples], [2.5, 97.5])
+    return f"{statistic(np.arange(count)):.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+
+
+def mean(values: Sequence[float]) -> str:
+    array = np.asarray(values)
+    return bootstrap(lambda sample: float(array[sample].mean()), len(array))
+
+
+def share(flags: Sequence[bool]) -> str:
+    """With its Wilson interval."""
+    if not flags:
+        return "none"
+    low, high = binomtest(sum(flags), len(flags)).proportion_ci(method="wilson")
+    return f"{sum(flags) / len(flags):.0%} of {len(flags)} ({100 * low:.0f} to {100 * high:.0f})"
