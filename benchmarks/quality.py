@@ -52,8 +52,8 @@ def verified(runs: dict[str, Run]) -> None:
             share([item.right for item in answers if not item.verified]),
             share([item.verified and not item.right for item in answers]),
         ]
-        for name, run in runs.items()
-        if any(item.verified for item in (answers := pooled(run)))
+        for name, answers in zip(runs, map(pooled, runs.values()), strict=True)
+        if any(item.verified for item in answers)
     ]
     table(["run", "verified", "right, of those", "right, of the rest", "verified but wrong"], rows)
 

@@ -21,3 +21,11 @@ def llm(server):
 def _no_real_server(monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+
+
+@pytest.fixture
+def cache(tmp_path_factory, monkeypatch):
+    """An empty one. Tests of the bundled models do without, and share the user's, since converting takes a minute."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("PROSTEP_CACHE", str(folder))
+    return folder

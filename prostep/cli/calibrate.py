@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
     write_rows(arguments.out, [fitted.to_dict()])
     print(json.dumps(fitted.to_dict(), indent=2))
     if fitted.min_confidence is None:
-        note = f"No threshold can be shown to hold an error rate of {arguments.error_rate:g}, so none is set, and nothing is deferred."
+        note = f"No threshold can be shown to hold an error rate of {arguments.error_rate:g}, so nothing is deferred."
     else:
         note = (
             f"min_confidence {fitted.min_confidence} keeps {fitted.coverage:.0%} of answers. "

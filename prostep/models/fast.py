@@ -1,4 +1,4 @@
-"""The fast runtime: CTranslate2 with int8 weights. Models are converted once, and after that torch is never imported."""
+"""The fast runtime: CTranslate2 with int8 weights. Models are converted once, and torch is never imported again."""
 
 import logging
 import os

@@ -73,7 +73,8 @@ def passage_checks(question: str, passages: Sequence[Passage], reader: Reader) -
             "overlap": coverage(question, passage.whole),
             "adds": len(unmet & terms(passage.whole)) / max(1, len(terms(question))),
         }
-        prompt = f'{titled(passage, question, _QUOTE_CHARACTERS)} Does this text help to answer "{_clip(question)}"? yes or no'
+        text = titled(passage, question, _QUOTE_CHARACTERS)
+        prompt = f'{text} Does this text help to answer "{_clip(question)}"? yes or no'
         checks.append(Check("passage", passage.id, prompt, signals))
     return checks
 
@@ -179,7 +180,9 @@ def _answer_check(answer: str, trajectory: Trajectory, reader: Reader) -> Task[C
     }
     fault = "the two values found compare the other way" if compared < 0 else None
     if chosen and not closed and not concluded:
-        fault = fault or invented(f"is {answer}", known_terms(before)) if not answer.isdigit() else fault  # a count is new
+        fault = (
+            fault or invented(f"is {answer}", known_terms(before)) if not answer.isdigit() else fault
+        )  # a count is new
         fault = fault or disputed(question, answer, chosen[0], quotes(before.passages))
     quote = chosen[0] if chosen and not concluded else None
     return Check("answer", answer, _is_answer(context, answer, question), signals, quote, fault)

@@ -13,24 +13,8 @@ _TAKEN_BACK = re.compile(
     r"\b(?:withdrawn|retracted|superseded|revoked|cancell?ed|incorrect|wrong|obsolete|no longer (?:valid|true|appl))",
     re.IGNORECASE,
 )
-_LOWER = frozenset(
-    [
-        "first",
-        "earlier",
-        "earliest",
-        "before",
-        "sooner",
-        "fewer",
-        "less",
-        "least",
-        "lower",
-        "smaller",
-        "shorter",
-        "cheaper",
-        "lighter",
-    ]
-)
-_HIGHER = frozenset("later last after recent recently more most higher larger bigger longer taller heavier".split())  # noqa: SIM905
+_LOWER = frozenset(words("first earlier earliest before sooner fewer less least lower smaller shorter cheaper lighter"))
+_HIGHER = frozenset(words("later last after recent recently more most higher larger bigger longer taller heavier"))
 _SIMILAR = 0.7
 
 

@@ -1,4 +1,4 @@
-"""A scripted OpenAI-compatible server on loopback. It tests control flow and faults, and proves nothing about quality."""
+"""A scripted OpenAI-compatible server on loopback. It is for control flow and faults, not for quality."""
 
 import json
 import threading

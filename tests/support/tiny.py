@@ -1,6 +1,5 @@
 """Real architectures with real tokenizers, random weights and a few thousand parameters a layer, as fixtures."""
 
-import json
 from functools import cache
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from prostep.adapters import BASE
 from prostep_training.cli import main
 from tests.support import bridge
+from tests.support.files import write
 
 CHAT_TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -17,15 +17,6 @@ DEMONSTRATION = {
     "finish": "#2",
 }
 _T5_WORDS = "Who built it? Where was #1 born? answer #2 yes no missing"
-
-
-def write(path, *rows):
-    path.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), encoding="utf-8")
-    return path
-
-
-def read(path):
-    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
 def train(*arguments):

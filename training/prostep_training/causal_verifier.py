@@ -38,7 +38,10 @@ def train(labels: Sequence[Label], out: Path, recipe: Recipe, limit: int, proven
     if not rows:
         raise InputError(f"no labelled step fits the {window} tokens of {recipe.base}")
     shortened = sum(cut for _, cut in fitted)
-    print(f"Training on {len(rows)} steps; {shortened} were shortened, {len(fitted) - len(rows)} too long", file=sys.stderr)
+    print(
+        f"Training on {len(rows)} steps; {shortened} were shortened, {len(fitted) - len(rows)} too long",
+        file=sys.stderr,
+    )
 
     with workshop(out, rows, asdict(recipe)) as work:
         if not (work / ADAPTER).exists():
@@ -54,9 +57,14 @@ def tokenized(label: Label, tokenizer: Any, window: int) -> tuple[dict[str, list
     verdict = tokenizer(written_verdict(label) + tokenizer.eos_token, add_special_tokens=False).input_ids
     room = ROOM
     while True:
-        prompt = tokenizer(rendered(tokenizer, judging_prompt(label.trajectory, room)), add_special_tokens=False).input_ids
+        prompt = tokenizer(
+            rendered(tokenizer, judging_prompt(label.trajectory, room)), add_special_tokens=False
+        ).input_ids
         if len(prompt) + len(verdict) <= window or room < 250:
-            return {"input_ids": prompt + verdict, "completion_mask": [0] * len(prompt) + [1] * len(verdict)}, room < ROOM
+            return {
+                "input_ids": prompt + verdict,
+                "completion_mask": [0] * len(prompt) + [1] * len(verdict),
+            }, room < ROOM
         room //= 2
 
 
@@ -64,7 +72,9 @@ def written_verdict(label: Label) -> str:
     failed = set(label.failed)
     grounded = not failed & {"entity", "answer", "overconfidence"}
     logical = label.good or (bool(failed) and not failed & {"search", "reasoning", "answer", "recovery"})
-    critique = " ".join(label.critique.split()) or ("The step passes every check." if label.good else "The step is flawed.")
+    critique = " ".join(label.critique.split()) or (
+        "The step passes every check." if label.good else "The step is flawed."
+    )
     return f"Critique: {critique}\nGrounding: {grounded:d}\nLogic: {logical:d}\nCoherence: 1\nLabel: {label.good:d}"
 
 

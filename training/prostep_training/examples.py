@@ -32,7 +32,10 @@ class Marked:
         if self.good:
             return self.check.prompt, "yes"
         named = self.check.kind not in ("search", "passage", "reply")
-        return self.check.prompt, f"no {(self.label.fault if self.label.fault in FAULTS else 'missing') if named else 'off'}"
+        return (
+            self.check.prompt,
+            f"no {(self.label.fault if self.label.fault in FAULTS else 'missing') if named else 'off'}",
+        )
 
 
 class PromptsOnly(Reader):

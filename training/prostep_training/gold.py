@@ -1,4 +1,4 @@
-"""Labels by rule, from a data set's gold passages, hops and answers. Where the evidence is silent, there is no label."""
+"""Labels by rule, from a data set's gold passages, hops and answers. Where they are silent, there is no label."""
 
 from dataclasses import replace
 
@@ -50,7 +50,9 @@ _CRITIQUES = {
 def _fact_fault(fact: Fact, trajectory: Trajectory, question: Question) -> str | None:
     hops, value = _hops(question), fact.value or ""
     gold = [passage for passage in trajectory.before.passages if passage.id in question.gold_ids]
-    same = [answer for asked, answer in hops if min(coverage(asked, fact.question), coverage(fact.question, asked)) >= 0.6]
+    same = [
+        answer for asked, answer in hops if min(coverage(asked, fact.question), coverage(fact.question, asked)) >= 0.6
+    ]
     if value.lower() in ("yes", "no"):
         return None if not same or not gold else "" if value.lower() in same else "relation"
     if any(_matches(value, answer) for answer in [*(answer for _, answer in hops), *question.answers]):
@@ -63,7 +65,10 @@ def _fact_fault(fact: Fact, trajectory: Trajectory, question: Question) -> str |
 def _search_fault(trajectory: Trajectory, question: Question) -> str | None:
     step = trajectory.steps[-1]
     found = {passage.id for passage in step.passages if passage.id in question.gold_ids}
-    if any(min(coverage(asked, step.search or ""), coverage(step.search or "", asked)) >= 0.6 for asked, _ in _hops(question)):
+    if any(
+        min(coverage(asked, step.search or ""), coverage(step.search or "", asked)) >= 0.6
+        for asked, _ in _hops(question)
+    ):
         return ""
     if not question.gold_ids or not step.search:
         return None
@@ -91,7 +96,9 @@ def _answer_fault(trajectory: Trajectory, question: Question) -> str | None:
 def _hops(question: Question) -> list[tuple[str, str]]:
     """Each gold sub-question and its answer, from MuSiQue's `decomposition` or 2Wiki's `evidences`."""
     hops = [(hop["question"], str(hop["answer"])) for hop in question.metadata.get("decomposition") or []]
-    return hops or [(f"{subject} {relation}", value) for subject, relation, value in question.metadata.get("evidences") or []]
+    return hops or [
+        (f"{subject} {relation}", value) for subject, relation, value in question.metadata.get("evidences") or []
+    ]
 
 
 def _matches(value: str, answer: str) -> bool:

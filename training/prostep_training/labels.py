@@ -80,7 +80,9 @@ class Label:
             raise row.error("'steps' is empty, so there is no step to label")
         helpful = None if row.get("helpful") is None else tuple(row.get("helpful"))
         texts = {name: row.text(name) for name in ("critique", "claim", "fault", "question_id", "by")}
-        return cls(trajectory, label == "good", origin, () if label == "good" else tuple(failed), helpful=helpful, **texts)
+        return cls(
+            trajectory, label == "good", origin, () if label == "good" else tuple(failed), helpful=helpful, **texts
+        )
 
 
 def read_labels(paths: Iterable[Path]) -> list[Label]:

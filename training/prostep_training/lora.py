@@ -65,7 +65,9 @@ def train_t5(examples: Sequence[Example], work: Path, recipe: Recipe) -> Path:
     for module in base.modules():
         if isinstance(getattr(module, "act", None), NewGELUActivation):
             module.act = torch.nn.GELU(approximate="tanh")  # the same function, in one kernel
-    rows: Any = [dict(tokenizer(source, text_target=target, truncation=True, max_length=512)) for source, target in examples]
+    rows: Any = [
+        dict(tokenizer(source, text_target=target, truncation=True, max_length=512)) for source, target in examples
+    ]
     trainer = Seq2SeqTrainer(
         model=get_peft_model(base, recipe.lora("SEQ_2_SEQ_LM")),
         args=Seq2SeqTrainingArguments(**recipe.arguments(work), train_sampling_strategy="group_by_length"),

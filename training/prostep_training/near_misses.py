@@ -39,7 +39,11 @@ def _namesake(label: Label, random: Random) -> Label | None:
         return None
     name = random.choice(own)
     twin = f"{random.choice(firsts)} {name.partition(' ')[2]}"
-    return None if twin in others else _reworded(label, claim, claim.replace(name, twin), "person", f"no passage says this of {twin}")
+    return (
+        None
+        if twin in others
+        else _reworded(label, claim, claim.replace(name, twin), "person", f"no passage says this of {twin}")
+    )
 
 
 def _relation(label: Label, random: Random) -> Label | None:
@@ -62,7 +66,9 @@ def _digits(pattern: re.Pattern[str]) -> Change:
             return None
         others = [found for found in pattern.findall(source) if found not in claim]
         other = random.choice(others or [str(int(own[-1]) + random.randint(1, 9))])
-        return _reworded(label, claim, _last(claim, own[-1], other), "number", f"the passage gives {own[-1]}, not {other}")
+        return _reworded(
+            label, claim, _last(claim, own[-1], other), "number", f"the passage gives {own[-1]}, not {other}"
+        )
 
     return change
 
@@ -134,7 +140,9 @@ def _pick(label: Label, random: Random) -> tuple[str, str]:
 
 
 def _source(label: Label, claim: str, value: str) -> str:
-    found = nearest(claim, quotes(label.trajectory.before.passages), 1, "" if value == claim else value) if claim else []
+    found = (
+        nearest(claim, quotes(label.trajectory.before.passages), 1, "" if value == claim else value) if claim else []
+    )
     return found[0].passage.text[:600] if found else ""
 
 
@@ -147,7 +155,9 @@ def _reworded(label: Label, claim: str, changed: str, fault: str, cause: str) ->
     """The step with one claim changed. An answer that was that claim's value changes with it."""
     step, old, new = label.trajectory.steps[-1], Fact.parse(claim), Fact.parse(changed)
     answer = new.value if old and new and step.answer == old.value else step.answer
-    trajectory = label.trajectory.before.then(replace(step, thought=step.thought.replace(claim, changed), answer=answer))
+    trajectory = label.trajectory.before.then(
+        replace(step, thought=step.thought.replace(claim, changed), answer=answer)
+    )
     critique = f'"{changed}": {cause}.'
     return replace(label, trajectory=trajectory, failed=("entity",), claim=changed, fault=fault, critique=critique)
 

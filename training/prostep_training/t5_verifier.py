@@ -1,4 +1,4 @@
-"""Train the T5 verifier: first the adapter on labelled checks, then the weights that join its replies to the signals."""
+"""Train the T5 verifier: the adapter on labelled checks, then the weights that join its replies to the signals."""
 
 import json
 import sys
@@ -46,7 +46,10 @@ def train(labels: Sequence[Label], out: Path, recipe: Recipe, limit: int, proven
         print(f"Training on {len(examples)} checks", file=sys.stderr)
         folder = train_t5(examples, work, recipe)
 
-        details = {"recipe": asdict(recipe), "data": {"examples": len(examples), "hash": digest(examples), **provenance}}
+        details = {
+            "recipe": asdict(recipe),
+            "data": {"examples": len(examples), "hash": digest(examples), **provenance},
+        }
         write_manifest(folder, "verifier", STEP_FORMAT, recipe.base, **details)
         model = shelf.t5(find_adapter(folder, "verifier", STEP_FORMAT))
         aside = [label for label in labels if held_out(label.group) and label.origin != "near_miss"]
@@ -75,7 +78,10 @@ def fit_weights(marked: Sequence[Marked], model: T5) -> tuple[dict[str, Any], di
 def _thinned(labels: list[Label], limit: int, random: Random) -> list[Label]:
     """Making a check costs reranker time, so near misses far beyond what can be used are dropped first."""
     made = [label for label in labels if label.origin == "near_miss"]
-    return [*(label for label in labels if label.origin != "near_miss"), *random.sample(made, min(len(made), limit // 4))]
+    return [
+        *(label for label in labels if label.origin != "near_miss"),
+        *random.sample(made, min(len(made), limit // 4)),
+    ]
 
 
 def _marked(labels: Sequence[Label], reader: Reader) -> list[Marked]:

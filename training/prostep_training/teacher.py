@@ -10,7 +10,7 @@ from prostep.prompting import inert
 from prostep.records import Question
 from prostep.steps import Message, Trajectory
 from prostep.tasks import Task
-from prostep.verifiers.prompted import CLOSING, judging_prompt, read_verdict
+from prostep.verifiers.prompted import read_verdict, under_review
 from prostep_training.labels import CHECKS, Label
 
 _SYSTEM = "\n".join(
@@ -36,8 +36,7 @@ PROMPT_HASH = digest(_SYSTEM, _CLOSING)
 def teacher_label(model: ChatModel, trajectory: Trajectory, question: Question) -> Task[Label]:
     def prompt(room: int) -> list[Message]:
         reference = f"Reference answer: {inert('; '.join(question.answers))}\n\n" if question.answers else ""
-        _, (_, steps) = judging_prompt(trajectory, room)
-        return [("system", _SYSTEM), ("user", steps.removesuffix(CLOSING) + reference + _CLOSING)]
+        return [("system", _SYSTEM), ("user", f"{under_review(trajectory, room)}\n\n{reference}{_CLOSING}")]
 
     def read(reply: ChatReply) -> Label:
         verdict = read_verdict(replace(reply, text=_FAILED.sub("", reply.text)))

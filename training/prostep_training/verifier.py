@@ -19,7 +19,9 @@ def register(commands: Any) -> None:
     parser.add_argument("labels", type=Path, nargs="+", help="label files; a person's label wins over any other")
     parser.add_argument("--out", type=Path, required=True, help="the folder for the adapter")
     parser.add_argument("--base", default=BASE, help="a T5 model, or a causal chat model (default: %(default)s)")
-    parser.add_argument("--limit", type=positive, default=6000, help="train on at most N examples (default: %(default)s)")
+    parser.add_argument(
+        "--limit", type=positive, default=6000, help="train on at most N examples (default: %(default)s)"
+    )
     parser.add_argument("--leave-out", choices=KINDS, help="train on no near miss of this kind, to test on it")
     parser.add_argument("--epochs", type=positive, default=1)
     parser.add_argument("--seed", type=int, default=0)

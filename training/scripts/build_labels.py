@@ -29,7 +29,9 @@ def claims() -> Iterator[Label]:
     plans = {row.text("id"): row for row in read_rows(OURS / "workplace_plans.jsonl")}
     for row in read_rows(OURS / "workplace_claims.jsonl"):
         plan = plans[row.text("id")]
-        passages = tuple(Passage(hop.text("passage"), hop.text("title"), f"p{n}") for n, hop in enumerate(plan.rows("hops")))
+        passages = tuple(
+            Passage(hop.text("passage"), hop.text("title"), f"p{n}") for n, hop in enumerate(plan.rows("hops"))
+        )
         question = Demonstration.from_row(plan).question
         start = Trajectory(question, (Step(search=question, passages=passages),))
         for field in ("claim", "reworded"):

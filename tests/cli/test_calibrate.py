@@ -1,0 +1,39 @@
+import pytest
+
+from prostep import InputError, ProStep, Step
+from tests.support import bridge
+from tests.support.files import read, write
+
+
+def by_number(trajectory):
+    return 0.5 + int(trajectory.question) / 400
+
+
+def engine(**settings):
+    return ProStep(bridge.retriever, policy=lambda _: Step(answer="Łeba"), **{"verifier": by_number, **settings})
+
+
+@pytest.fixture
+def results():
+    return [result.to_dict() for result in engine().ask_many(map(str, range(200)))]
+
+
+def test_a_calibration_defers_under_its_threshold_and_fits_one_verifier(prostep, results, tmp_path):
+    labelled = write(tmp_path / "in.jsonl", *(row | {"correct": n >= 100} for n, row in enumerate(results)))
+    out = tmp_path / "fit.json"
+    assert prostep("calibrate", labelled, "--error-rate", 0.15, "--out", out)[0] == 0
+    assert read(out)[0]["error_bound"] <= 0.15
+    low, high = engine(calibration=out).ask_many(["10", "190"])
+    assert (low.status, low.draft, high.status, high.run["calibrated"]) == ("deferred", "Łeba", "verified", True)
+    with pytest.raises(InputError, match="fitted for the verifier by_number, but the verifier is <lambda>"):
+        engine(calibration=out, verifier=lambda _: 1)
+
+
+def test_gold_answers_stand_in_for_labels(prostep, results, tmp_path):
+    command = ["calibrate", write(tmp_path / "in.jsonl", *results), "--out", tmp_path / "fit.json"]
+    assert "line 1: no label" in prostep(*command)[2]
+    gold = write(
+        tmp_path / "gold.jsonl", *({"question": n, "answer": "Łeba" if n >= 100 else "Oslo"} for n in range(200))
+    )
+    assert prostep(*command, "--questions", gold)[0] == 0
+    assert read(tmp_path / "fit.json")[0]["sample_size"] == 200

@@ -1,0 +1,190 @@
+"""What a caller can do."""
+
+import asyncio
+import json
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from prostep import Budget, InputError, ModelError, Passage, ProStep, Result, Step
+from prostep.engine import MAX_QUESTION
+from tests.support import bridge
+from tests.support.server import Reply
+
+
+@pytest.fixture
+def engine(llm):
+    return ProStep(bridge.retriever, llm=llm)
+
+
+def numbered(query):
+    return [Passage(f"The code of {query}")]
+
+
+def echo(asked):
+    return bridge.GOOD if asked.is_judge else f"<answer>{asked.prompt.split()[1]}</answer>"
+
+
+def test_a_two_hop_answer_comes_with_its_steps_sources_and_cost(engine):
+    result = engine.ask(bridge.QUESTION)
+    assert (result.answer, result.status, result.confidence) == ("Łeba", "verified", 1.0)
+    assert [(step.id, step.parent) for step in result.steps] == [("s1", None), ("s2", "s1"), ("s3", "s2")]
+    assert result.sources == (bridge.BRIDGE, bridge.FOUNDER)
+    assert (result.cost.policy_calls, result.cost.verifier_calls, result.cost.retrievals) == (2, 2, 2)
+
+
+def test_a_result_survives_json_and_unknown_fields(engine):
+    result = engine.ask(bridge.QUESTION)
+    assert Result.from_dict(json.loads(json.dumps(result.to_dict())) | {"later": 1}) == result
+
+
+def test_a_result_of_a_later_format_is_refused(engine):
+    with pytest.raises(InputError, match="format 2"):
+        Result.from_dict(engine.ask(bridge.QUESTION).to_dict() | {"format": 2})
+
+
+def test_the_sync_api_works_inside_a_running_loop(engine):
+    async def notebook_cell():
+        return engine.ask(bridge.QUESTION)
+
+    assert asyncio.run(notebook_cell()).answer == bridge.ANSWER
+
+
+@pytest.mark.parametrize("caller", ["threads", "tasks", "batch"])
+def test_32_callers_share_one_engine(server, llm, caller):
+    server.script, engine, questions = echo, ProStep(numbered, llm=llm), [f"q{n}z" for n in range(32)]
+
+    async def gathered():
+        return await asyncio.gather(*map(engine.aask, questions))
+
+    with ThreadPoolExecutor(32) as pool:
+        ways = {"threads": lambda: pool.map(engine.ask, questions), "tasks": lambda: asyncio.run(gathered())}
+        results = list(ways.get(caller, lambda: engine.ask_many(questions))())
+    for question, result in zip(questions, results, strict=True):
+        assert [step.search or step.answer for step in (*result.steps, *result.tree)] == [question, question]
+
+
+def test_in_a_batch_a_question_that_raises_or_hangs_fails_alone(server, llm):
+    def retriever(query):
+        time.sleep(60 * (query == "hangs"))
+        return 1 / 0 if query == "raises" else numbered(query)
+
+    server.script = echo
+    results = ProStep(retriever, llm=llm, budget=Budget(seconds=2)).ask_many(["raises", "fine", "hangs", ""])
+    assert [result.status for result in results] == ["error", "verified", "error", "error"]
+    assert "ZeroDivisionError" in results[0].warnings[0]
+
+
+def test_a_stream_that_is_closed_makes_no_more_calls(server, engine):
+    stream = engine.stream(bridge.QUESTION)
+    assert next(stream).search == bridge.QUESTION
+    stream.close()
+    time.sleep(0.2)
+    assert server.asked == []
+
+
+def test_a_cancelled_task_makes_no_more_calls(server, engine):
+    server.script = lambda asked: Reply(bridge.script(asked), delay=0.3)
+
+    async def cancel():
+        task = asyncio.create_task(engine.aask(bridge.QUESTION))
+        while not server.asked:
+            await asyncio.sleep(0.005)
+        task.cancel()
+        await asyncio.sleep(0.6)
+
+    asyncio.run(cancel())
+    assert len(server.asked) == 1
+
+
+def test_a_blocking_retriever_does_not_block_the_loop(llm):
+    loop_ran = threading.Event()
+
+    async def main():
+        loop = asyncio.get_running_loop()
+
+        def retriever(query):
+            loop.call_soon_threadsafe(loop_ran.set)
+            return bridge.retriever(query) if loop_ran.wait(5) else []
+
+        return await ProStep(retriever, llm=llm).aask(bridge.QUESTION)
+
+    assert asyncio.run(main()).status == "verified"
+
+
+def test_a_stream_marks_a_rejected_draft_and_ends_in_the_result(server, engine):
+    def script(asked):
+        if asked.is_judge:
+            return bridge.BAD if "Oslo" in asked.prompt else bridge.GOOD
+        return "<answer>Oslo</answer>" if len(server.asked) == 1 else bridge.script(asked)
+
+    server.script = script
+    *steps, result = engine.stream(bridge.QUESTION)
+    assert [(step.answer, step.label) for step in steps if step.answer] == [("Oslo", "bad"), ("Łeba", "good")]
+    assert result.answer == "Łeba"
+
+
+@pytest.mark.parametrize("question", ["", " \n", None, "x" * (MAX_QUESTION + 1)])
+def test_an_unusable_question_is_refused_before_any_call(server, engine, question):
+    with pytest.raises(InputError, match="the question"):
+        engine.ask(question)
+    assert server.asked == []
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"strategy": "beam"},
+        {"checking": 1},
+        {"on_unverified": "drop"},
+        {"min_confidence": 2},
+        {"budget": 5},
+        {"verifier": 3},
+    ],
+)
+def test_a_wrong_setting_is_named(llm, settings):
+    with pytest.raises(InputError, match=next(iter(settings))):
+        ProStep(bridge.retriever, llm=llm, **settings)
+
+
+def test_a_verifier_that_does_not_load_is_an_error(llm, tmp_path):
+    with pytest.raises(ModelError, match="not a verifier adapter"):
+        ProStep(bridge.retriever, llm=llm, verifier=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("settings", "status", "answer", "draft"),
+    [
+        ({"verifier": lambda _: 0.2}, "unverified", "Łeba", None),
+        ({"verifier": lambda _: 0.2, "on_unverified": "flag"}, "unverified", "Unverified: Łeba", None),
+        ({"verifier": lambda _: 0.2, "on_unverified": "defer"}, "deferred", None, "Łeba"),
+        ({"verifier": lambda _: 0.7, "min_confidence": 0.8}, "deferred", None, "Łeba"),
+        ({"verifier": lambda _: 0.7, "min_confidence": 0.7}, "verified", "Łeba", None),
+    ],
+)
+def test_a_doubtful_answer_is_given_flagged_or_held(settings, status, answer, draft):
+    result = ProStep(bridge.retriever, policy=lambda _: Step(answer="Łeba"), **settings).ask(bridge.QUESTION)
+    assert (result.status, result.answer, result.draft) == (status, answer, draft)
+
+
+def test_history_instructions_context_and_a_retriever_for_one_call_arrive(server, llm):
+    contexts = []
+
+    def retriever(query, context):
+        contexts.append(context)
+        return bridge.retriever(query)
+
+    engine = ProStep(lambda query: [], llm=llm, instructions="Speak like a pirate.")
+    engine.ask("Where was she born?", history=[("user", "Who built it?")], retriever=retriever, context="tenant")
+    assert contexts == ["tenant", "tenant"]
+    assert "user: Who built it?" in server.asked[0].prompt
+    assert "Speak like a pirate." in server.asked[0]["messages"][0]["content"]
+
+
+def test_with_a_policy_the_llm_words_the_answer_which_is_then_judged(server, llm):
+    server.script = lambda asked: bridge.GOOD if asked.is_judge else "<answer>She was born in Łeba.</answer>"
+    result = ProStep(bridge.retriever, llm=llm, policy=lambda _: Step(answer="Łeba")).ask("Where was Varnek born?")
+    assert (result.status, result.answer) == ("verified", "She was born in Łeba.")
+    assert "<answer>She was born in Łeba.</answer>" in server.asked[-1].prompt

@@ -1,0 +1,61 @@
+"""Files as people save them."""
+
+import pytest
+
+from prostep import InputError
+from prostep.corpus.readers import read_passages
+from prostep.records import Question, read_questions
+
+LINE = '{"id": "7", "question": "When did the café open?", "golden_answers": ["1902"]}\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        *(("q.jsonl", LINE.encode(encoding)) for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
+        ("q.JSONL", f"\r\n{LINE}\r\n\r\n".encode()),
+        ("q.json", f"[\n{LINE}]".encode()),
+        ("q.jsonl", '{"_id": 7, "Question": "When did the café open?", "answer": 1902.0}'.encode()),
+        *(
+            (
+                "q.csv",
+                f"My questions\n\nID{gap}Question{gap}Answers\r\n7{gap}When did the café open?{gap}1902\r\n".encode(),
+            )
+            for gap in ",;\t"
+        ),
+    ],
+)
+def test_each_form_gives_the_same_questions(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    assert read_questions(tmp_path / name) == [Question("When did the café open?", "7", ("1902",))]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("q.jsonl", LINE + '{"question": oops}', "q.jsonl, line 2: not valid JSON"),
+        ("q.jsonl", LINE + '{"title": "a"}', "line 2: no 'question' field"),
+        ("q.jsonl", '{"question": ["a"]}', "must be text"),
+        pytest.param("q.jsonl", "[" * 100_000, "nested deeper", id="deep"),
+        ("q.jsonl", "\n", "holds no questions"),
+        ("q.jsonl", "PK\x03\x04\x00\x00", "not a text file"),
+        ("q.csv", "id,question\n1,Who, then?", "line 2: more cells than the header"),
+    ],
+)
+def test_a_damaged_file_is_refused_with_its_line_and_cause(tmp_path, name, content, cause):
+    (tmp_path / name).write_text(content, encoding="utf-8")
+    with pytest.raises(InputError, match=cause):
+        read_questions(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("c.jsonl", '{"id": "1", "title": "Ida", "text": "Born in Łeba."}'),
+        ("c.jsonl", '{"_id": 1, "contents": "\\"Ida\\"\\nBorn in Łeba."}'),
+        ("c.csv", "Id;Title;Text\n1;Ida;Born in Łeba."),
+    ],
+)
+def test_each_form_gives_the_same_passages(tmp_path, name, content):
+    (path := tmp_path / name).write_text(content, encoding="utf-8")
+    assert [(item.id, item.title, item.text) for item in read_passages(path, path)] == [("1", "Ida", "Born in Łeba.")]

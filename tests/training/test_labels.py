@@ -1,0 +1,98 @@
+from dataclasses import replace
+
+import pytest
+
+from prostep import Passage, Step, Trajectory
+from prostep.records import Question, trajectory_to_dict
+from prostep_training.gold import gold_label
+from prostep_training.labels import Label, read_labels
+from prostep_training.near_misses import KINDS, near_misses
+from tests.support import bridge
+from tests.support.files import read, write
+from tests.support.processes import kill_when, lines, start
+from tests.support.server import Reply
+from tests.support.tiny import train
+
+HOPS = [
+    {"question": "Who founded the firm?", "answer": "Ida Varnek"},
+    {"question": "Where was Ida born?", "answer": "Łeba"},
+]
+GOLD = Question(bridge.QUESTION, "q", ("Łeba",), {"gold_ids": ["bridge", "founder"], "decomposition": HOPS})
+FOUNDER = Passage("Ida Varnek was born in Łeba in 1902, 3 years after Tomas Reel.", "Ida Varnek", "founder")
+PATH = Trajectory(
+    bridge.QUESTION,
+    (
+        Step(search=bridge.QUESTION, passages=(bridge.BRIDGE,)),
+        Step(search="Who founded the firm?", passages=(bridge.BRIDGE,)),
+        Step("Who founded the firm? → Ida Varnek", search="Where was Ida Varnek born?", passages=(FOUNDER,)),
+        Step("Where was Ida Varnek born? → Łeba", answer="Łeba"),
+    ),
+)
+TAUGHT = "Critique: No passage names that town.\nFailed: entity, answer\nLabel: 0"
+
+
+@pytest.mark.parametrize(
+    ("trajectory", "good", "fault"),
+    [
+        (PATH, True, ""),
+        (PATH.first(3), True, ""),
+        (PATH.first(2).then(Step(answer="Łeba")), False, "missing"),  # right by luck
+        (PATH.first(2).then(Step(answer="Ida Varnek")), False, "early"),
+        (PATH.first(1).then(Step(search="weather", passages=(Passage("Rain.", id="x"),))), False, "off"),
+    ],
+)
+def test_gold_evidence_labels_a_step(trajectory, good, fault):
+    label = gold_label(trajectory, GOLD)
+    assert (label.good, label.fault, label.origin) == (good, fault, "gold")
+
+
+def test_every_kind_of_near_miss_changes_a_good_step():
+    steps = [PATH, PATH.first(3), PATH.first(3).then(Step(FOUNDER.text))]
+    made = list(near_misses([Label(trajectory, True, "gold") for trajectory in steps]))
+    assert {label.by for label in made} == set(KINDS)
+    assert all(not label.good and label.critique and label.trajectory not in steps for label in made)
+
+
+def test_a_persons_label_wins_and_unknown_is_no_label(tmp_path):
+    person = Label(PATH, False, "person", critique="Wrong town.")
+    unknown = Label(PATH.first(2), True, "teacher").to_dict() | {"label": "unknown"}
+    path = write(
+        tmp_path / "l.jsonl", person.to_dict(), replace(person, good=True, origin="teacher").to_dict(), unknown
+    )
+    assert read_labels([path]) == [person]
+
+
+class TestTeacher:
+    @pytest.fixture
+    def command(self, tmp_path, server):
+        server.script = lambda asked: TAUGHT
+        paths = (PATH.first(1).then(Step(answer=f"Town{n}")) for n in range(5))
+        rows = write(tmp_path / "in.jsonl", *(trajectory_to_dict(path) | {"gold_answer": "Łeba"} for path in paths))
+        return ["label", rows, "--out", tmp_path / "labels.jsonl", "--model", "teacher", "--base-url", server.url]
+
+    def test_it_sees_the_gold_answer_and_names_the_failed_checks(self, command, server, tmp_path):
+        assert train(*command) == 0
+        label = read_labels([tmp_path / "labels.jsonl"])[0]
+        assert (label.origin, label.by, label.failed) == ("teacher", "teacher", ("entity", "answer"))
+        assert label.critique == "No passage names that town."
+        assert "Reference answer: Łeba" in server.asked[0].prompt
+
+    def test_an_unreadable_verdict_is_never_a_training_label(self, command, server, tmp_path):
+        server.script = lambda asked: "Hmm." if "Town2" in asked.prompt else TAUGHT
+        train(*command)
+        assert (read(tmp_path / "labels.jsonl")[2]["label"], len(read_labels([tmp_path / "labels.jsonl"]))) == (
+            "unknown",
+            4,
+        )
+
+    @pytest.mark.parametrize("fault", ["killed", "rate-limited"])
+    def test_a_stopped_run_resumes_without_paying_twice(self, command, server, tmp_path, fault):
+        stuck = Reply(delay=60) if fault == "killed" else Reply("slow down", status=429, headers={"Retry-After": "0"})
+        server.script = lambda asked: stuck if "Town2" in asked.prompt else TAUGHT
+        if fault == "killed":
+            kill_when(start("prostep_training", *command), lambda: lines(tmp_path / "labels.jsonl") == 4)
+        else:
+            assert train(*command) == 1
+        server.script, server.asked = lambda asked: TAUGHT, []
+        assert train(*command) == 0
+        assert (len(server.asked), len(read_labels([tmp_path / "labels.jsonl"]))) == (1, 5)

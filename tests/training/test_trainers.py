@@ -1,0 +1,89 @@
+"""Each trainer on a tiny model, from its input file to an adapter that the engine loads."""
+
+import json
+
+import pytest
+from transformers import AutoTokenizer
+
+from prostep import Passage, ProStep, Step, Trajectory
+from prostep.adapters import WEIGHTS
+from prostep.roles import make_verifier
+from prostep.runtime.chores import run_one
+from prostep_training.causal_verifier import tokenized, written_verdict
+from prostep_training.labels import Label, read_labels
+from tests.support import bridge
+from tests.support.files import write
+from tests.support.processes import kill_when, start
+from tests.support.tiny import DEMONSTRATION, train
+
+
+def labels(count):
+    for n in range(count):
+        question = f"When did mill {n} open?"
+        start = Trajectory(question, (Step(search=question, passages=(Passage(f"Mill {n} opened in {1800 + n}."),)),))
+        yield Label(start.then(Step(answer=str(1800 + n))), True, "person")
+        yield Label(start.then(Step(answer="mill")), False, "person", ("answer",), "That is no year.")
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([label.to_dict() for label in labels(3) if label.good], "all 3 labels are good"),
+        ([{"question": "Who?"}], "not a labels file"),
+        ([next(labels(1)).to_dict() | {"format": 2}], "format 2 is unknown"),
+    ],
+)
+def test_unusable_labels_are_refused_before_a_model_is_loaded(tmp_path, capsys, rows, cause):
+    assert train("verifier", write(tmp_path / "l.jsonl", *rows), "--base", "none", "--out", tmp_path / "out") == 1
+    assert cause in capsys.readouterr().err
+
+
+def test_a_t5_verifier_learns_its_labels(tmp_path, tiny_t5):
+    file = write(tmp_path / "l.jsonl", *(label.to_dict() for label in labels(120)))
+    assert train("verifier", file, "--base", tiny_t5, "--out", tmp_path / "v", "--epochs", 2) == 0
+    verifier = make_verifier(tmp_path / "v")
+    good, bad = (run_one(verifier.verify(label.trajectory)) for label in list(labels(150))[-2:])
+    assert (good.label, bad.label, bad.axes.keys()) == ("good", "bad", {"logic", "coherence"})
+    assert 'The answer "mill" is rejected' in bad.reason
+    assert json.loads((tmp_path / "v" / "prostep.json").read_text())["data"]["labels"]["person"] == 240
+
+
+def test_a_causal_verifier_trains_through_trl_and_is_served(tmp_path, tiny_causal):
+    file = write(tmp_path / "l.jsonl", *(label.to_dict() for label in labels(2)))
+    assert train("verifier", file, "--base", tiny_causal, "--out", tmp_path / "v") == 0
+    result = ProStep(bridge.retriever, policy=lambda _: Step(answer="Ida"), verifier=tmp_path / "v").ask("Who?")
+    assert result.status == "unverified"  # random weights write no label
+    assert result.cost.output_tokens > 0
+
+
+def test_a_causal_verifiers_loss_falls_on_the_verdict_alone(tiny_causal):
+    tokenizer, (_, label) = AutoTokenizer.from_pretrained(tiny_causal), labels(1)
+    row, _ = tokenized(label, tokenizer, 2048)
+    learnt = [id for id, counts in zip(row["input_ids"], row["completion_mask"], strict=True) if counts]
+    assert tokenizer.decode(learnt) == written_verdict(label) + tokenizer.eos_token
+
+
+def test_a_killed_run_resumes_to_the_same_weights(tmp_path, tiny_t5, tiny_policy):
+    out = tmp_path / "policy"
+    command = ["sft", write(tmp_path / "d.jsonl", DEMONSTRATION), "--base", tiny_t5, "--out", out, "--epochs", 150]
+    kill_when(start("prostep_training", *command), lambda: any(tmp_path.rglob("whole")))
+    assert not out.exists()
+    assert train(*command) == 0
+    assert (out / WEIGHTS).read_bytes() == (tiny_policy / WEIGHTS).read_bytes()
+
+
+def test_a_finished_adapter_is_never_overwritten(tmp_path, tiny_policy, capsys):
+    assert train("sft", write(tmp_path / "d.jsonl", DEMONSTRATION), "--out", tiny_policy) == 1
+    assert "already exists" in capsys.readouterr().err
+
+
+def test_sampled_trajectories_are_labelled_by_gold_evidence(tmp_path, server):
+    gold = {"question": bridge.QUESTION, "answer": bridge.ANSWER, "metadata": {"gold_ids": ["bridge", "founder"]}}
+    sources = ["--retriever", "tests.support.bridge:retriever", "--model", "scripted", "--base-url", server.url]
+    assert (
+        train("sample", write(tmp_path / "q.jsonl", gold), *sources, "--withhold", 0, "--out", tmp_path / "s.jsonl")
+        == 0
+    )
+    assert train("label", tmp_path / "s.jsonl", "--out", tmp_path / "l.jsonl") == 0
+    first, *_, last = read_labels([tmp_path / "l.jsonl"])
+    assert (first.helpful, last.good, last.trajectory.steps[-1].answer) == (("bridge",), True, bridge.ANSWER)

@@ -1,0 +1,50 @@
+import pytest
+
+from prostep import Ensemble, InputError, ProStep, Step, Trajectory
+from prostep.roles import make_verifier
+from prostep.runtime.chores import run_one
+from tests.support import bridge
+
+ANSWERED = Trajectory(bridge.QUESTION, (Step(search="Ida", passages=(bridge.FOUNDER,)), Step(answer="Łeba")))
+
+
+def verdict(*scores, **settings):
+    members = [lambda trajectory, score=score: score for score in scores]
+    return run_one(make_verifier(Ensemble(members, **settings)).verify(ANSWERED))
+
+
+def test_by_minimum_one_member_can_reject():
+    assert verdict(0.9, 0.4).label == "bad"
+
+
+def test_by_mean_the_weights_decide():
+    assert verdict(0.9, 0.2, combine="mean", weights=[3, 1]).label == "good"
+    assert verdict(0.9, 0.2, combine="mean", weights=[1, 3]).label == "bad"
+
+
+def test_disagreement_lowers_the_score():
+    assert verdict(1.0, 0.6, combine="mean").score < verdict(0.8, 0.8, combine="mean").score == 0.8
+
+
+def test_a_member_that_cannot_tell_leaves_no_step_good():
+    assert (verdict(0.9, None).label, verdict(0.1, None).label) == ("unknown", "bad")
+
+
+def test_a_function_joins_a_model(llm):
+    def no_towns(trajectory):
+        return trajectory.steps[-1].answer != "Łeba"
+
+    result = ProStep(bridge.retriever, llm=llm, verifier=[llm, no_towns]).ask(bridge.QUESTION)
+    assert result.status == "unverified"
+    assert "no_towns" in result.steps[-1].verdict.reason
+
+
+@pytest.mark.parametrize("settings", [{"combine": "max"}, {"weights": [1]}, {"combine": "mean", "weights": [1, 0]}])
+def test_bad_settings_are_refused(settings):
+    with pytest.raises(InputError):
+        verdict(1, 1, **settings)
+
+
+def test_a_function_that_returns_no_judgement_is_named():
+    with pytest.raises(InputError, match="<lambda> must return"):
+        verdict("fine")
