@@ -8,19 +8,12 @@ own overhead on clean answers, and say nothing about quality. It needs the devel
 
 import argparse
 import asyncio
-import json
 import os
 import platform
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from multiprocessing import get_context
-from multiprocessing.connection import Connection
 from pathlib import Path
-from statistics import median
-from threading import Thread
 from typing import Any
 
 from llama_index.core import get_response_synthesizer
@@ -28,100 +21,15 @@ from llama_index.core.indices.query.query_transform.base import StepDecomposeQue
 from llama_index.core.query_engine import MultiStepQueryEngine, RetrieverQueryEngine
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
-from llama_index.core.utils import get_tokenizer
 from llama_index.llms.openai_like import OpenAILike
+from report import spread, table
+from scripted import DELAY, FIRST_FACT, FIRST_HOP, SECOND_FACT, TWO_HOPS, Tally, scripted_server
 
 from prostep import Corpus, OpenAIChat, ProStep, Result
 from prostep.cli.common import positive
 
-DELAY = 0.3
 CROWD = 32
 NOTES = Path(__file__).parent.parent / "examples" / "notes"
-
-TWO_HOPS = "Where was the designer of the Lantern Bridge born?"
-FIRST_HOP, FIRST_FACT = "Who designed the Lantern Bridge?", "The Lantern Bridge was designed by Odile Fenmarch."
-SECOND_HOP, SECOND_FACT = "Where was Odile Fenmarch born?", "Odile Fenmarch was born in Saltmere."
-VERDICT = "Critique: The documents support the step.\nGrounding: 1\nLogic: 1\nCoherence: 1\nLabel: 1"
-
-Tally = Callable[[], tuple[int, int, int]]
-"""The calls, input tokens and output tokens that the server has seen since it was last asked."""
-
-
-def reply_to(messages: Sequence[str]) -> str:
-    """What a model that makes no mistakes would write, to prostep's prompts and to LlamaIndex's."""
-    prompt = messages[-1]
-    if "Label:" in messages[0]:
-        return VERDICT
-    if "<documents>" in prompt:
-        if TWO_HOPS in prompt and SECOND_HOP not in prompt:
-            return f"<thought>{FIRST_FACT}</thought>\n<search>{SECOND_HOP}</search>"
-        fact = SECOND_FACT if TWO_HOPS in prompt else FIRST_FACT
-        return f"<thought>{fact}</thought>\n<answer>{fact}</answer>"
-    if prompt.rstrip().endswith("New question:"):
-        return next((hop for hop in (FIRST_HOP, SECOND_HOP) if hop not in prompt), "None")
-    return FIRST_FACT if f"Query: {FIRST_HOP}" in prompt else SECOND_FACT
-
-
-class Server(ThreadingHTTPServer):
-    request_queue_size = 256
-
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.exchanges: list[tuple[list[str], str]] = []
-
-
-class Handler(BaseHTTPRequestHandler):
-    server: Server
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_POST(self) -> None:
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        messages = [message["content"] for message in request["messages"]]
-        reply = reply_to(messages)
-        self.server.exchanges.append((messages, reply))
-        time.sleep(DELAY)
-        choice = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
-        body = json.dumps({"object": "chat.completion", "model": request["model"], "choices": [choice]}).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_: Any) -> None:
-        pass
-
-
-def serve(pipe: Connection) -> None:
-    """Send the port, and then a tally on each request. Tokens are counted only then, so that no call waits for it."""
-    server, tokenize = Server(), get_tokenizer()
-    Thread(target=server.serve_forever, daemon=True).start()
-    pipe.send(server.server_port)
-    while pipe.recv():
-        exchanges, server.exchanges = server.exchanges, []
-        read = sum(len(tokenize(message)) for messages, _ in exchanges for message in messages)
-        pipe.send((len(exchanges), read, sum(len(tokenize(reply)) for _, reply in exchanges)))
-
-
-@contextmanager
-def scripted_server() -> Iterator[tuple[str, Tally]]:
-    """Its URL and its tally. It has a process of its own, so that it does not take the client's interpreter lock."""
-    processes = get_context("spawn")
-    ours, theirs = processes.Pipe()
-    process = processes.Process(target=serve, args=(theirs,), daemon=True)
-    process.start()
-    theirs.close()
-
-    def tally() -> tuple[int, int, int]:
-        ours.send(True)
-        calls, read, written = ours.recv()
-        return calls, read, written
-
-    try:
-        yield f"http://127.0.0.1:{ours.recv()}/v1", tally
-    finally:
-        process.terminate()
 
 
 class CorpusRetriever(BaseRetriever):
@@ -159,22 +67,13 @@ def timed(repeats: int, *runs: Callable[[], object]) -> list[list[float]]:
     return [list(times) for times in zip(*rounds[1:], strict=True)]
 
 
-def spread(values: Sequence[float], digits: int = 2) -> str:
-    return f"{median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
-
-
-def table(*rows: Sequence[object]) -> str:
-    head, *body = (f"| {' | '.join(map(str, row))} |" for row in rows)
-    return "\n".join([head, "|" + "---|" * len(rows[0]), *body])
-
-
 def require(condition: bool, what: str) -> None:
     """A run that left the script has measured other work."""
     if not condition:
         raise SystemExit(f"the run was not clean: {what}")
 
 
-def one_question(corpus: Corpus, url: str, tally: Tally, repeats: int) -> str:
+def one_question(corpus: Corpus, url: str, tally: Tally, repeats: int) -> None:
     llm = OpenAIChat("scripted", base_url=url, api_key="none")
     tree, greedy = ProStep(corpus, llm=llm), ProStep(corpus, llm=llm, strategy="greedy")
     peer, told = multi_step_engine(corpus, url), multi_step_engine(corpus, url, num_steps=2)
@@ -193,10 +92,11 @@ def one_question(corpus: Corpus, url: str, tally: Tally, repeats: int) -> str:
         rows.append((name, hops, *tally(), spread(times)))
     extra = [1000 * (judged - plain) for judged, plain in zip(seconds[1], seconds[2], strict=True)]
     head = ("engine", "hops", "calls", "input tokens", "output tokens", "seconds")
-    return f"{table(head, *rows)}\n\nOn two hops, `tree` takes {spread(extra, 0)} ms longer than `greedy`."
+    table(head, rows)
+    print(f"On two hops, `tree` takes {spread(extra, 0)} ms longer than `greedy`.\n")
 
 
-def many_questions(corpus: Corpus, url: str, repeats: int) -> str:
+def many_questions(corpus: Corpus, url: str, repeats: int) -> None:
     engine = ProStep(corpus, llm=OpenAIChat("scripted", base_url=url, api_key="none"))
 
     async def gathered(questions: list[str]) -> list[Result]:
@@ -212,11 +112,13 @@ def many_questions(corpus: Corpus, url: str, repeats: int) -> str:
         return name, spread(alone), spread(crowd), spread([many / one for one, many in zip(alone, crowd, strict=True)])
 
     with asyncio.Runner() as loop, ThreadPoolExecutor(CROWD) as pool:
-        return table(
+        table(
             ("caller", "seconds for 1", f"seconds for {CROWD}", "ratio"),
-            row("`aask` with `gather`", lambda questions: loop.run(gathered(questions))),
-            row("`ask` on threads", lambda questions: list(pool.map(engine.ask, questions))),
-            row("`ask_many`", engine.ask_many),
+            [
+                row("`aask` with `gather`", lambda questions: loop.run(gathered(questions))),
+                row("`ask` on threads", lambda questions: list(pool.map(engine.ask, questions))),
+                row("`ask_many`", engine.ask_many),
+            ],
         )
 
 
@@ -229,10 +131,10 @@ def main() -> None:
         print(
             f"A scripted server that takes {DELAY * 1000:.0f} ms a call; {os.cpu_count()} cores ({platform.machine()}),"
             f" Python {platform.python_version()}.\nTimes are the median and the range of {repeats} runs."
-            " Tokens are the messages' text in `cl100k_base`, counted at the server."
+            " Tokens are the messages' text in `cl100k_base`, counted at the server.\n"
         )
-        print("", "### One question", "", one_question(corpus, url, tally, repeats), sep="\n", flush=True)
-        print("", f"### {CROWD} two-hop questions at once", "", many_questions(corpus, url, repeats), sep="\n")
+        one_question(corpus, url, tally, repeats)
+        many_questions(corpus, url, repeats)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from report import bootstrap, mean, share, table
 
 from prostep.files import read_rows, write_rows
 from prostep.records import read_questions
+from prostep.roles import make_verifier
 
 RUNS = {
     "one_shot": ["--strategy", "one_shot"],
@@ -66,6 +67,18 @@ def calibration_error(answers: list[Answer]) -> None:
     print(f"Calibration error of `tree`: {error}, on {len(answers)} questions.\n")
 
 
+def threshold(answers: list[Answer]) -> None:
+    """Whether the bundled calibration's threshold, fitted on training questions, holds its error rate here."""
+    fitted = make_verifier("cpu").calibration
+    if fitted and fitted.min_confidence:
+        kept = [(answer.result.confidence or 0.0) >= fitted.min_confidence for answer in answers]
+        wrong = [not answer.right for answer, keep in zip(answers, kept, strict=True) if keep]
+        table(
+            ["min_confidence", "its bound", "kept", "wrong, of those"],
+            [[fitted.min_confidence, fitted.error_bound, share(kept), share(wrong)]],
+        )
+
+
 def plot(runs: dict[str, Run], path: Path) -> None:
     from matplotlib.figure import Figure
 
@@ -107,5 +120,6 @@ if __name__ == "__main__":
     verified(runs)
     if "tree" in runs:
         calibration_error(pooled(runs["tree"]))
+        threshold(pooled(runs["tree"]))
     if arguments.plot:
         plot(answerable, arguments.plot)

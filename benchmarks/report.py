@@ -27,6 +27,11 @@ def mean(values: Sequence[float]) -> str:
     return bootstrap(lambda sample: float(array[sample].mean()), len(array))
 
 
+def spread(values: Sequence[float], digits: int = 2) -> str:
+    """The median and the range of repeated timings."""
+    return f"{np.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
 def share(flags: Sequence[bool]) -> str:
     """With its Wilson interval."""
     if not flags:

@@ -96,26 +96,28 @@ class ProStepRunnable(RunnableSerializable[Input, Output]):
 
         return self._atransform_stream_with_config(inputs(), self._achunks, config, **kwargs)
 
-    def _answer(self, input: Input, config: RunnableConfig) -> Output:
+    def _answer(self, input: Input, run_manager: object, config: RunnableConfig) -> Output:
         question, history = read_input(input)
         with closing(self._engine.stream(question, history=history, context=config)) as items:
             while isinstance(item := next(items), Step):
                 dispatch_custom_event(STEP_EVENT, step_to_dict(item), config=config)
         return _output(item)
 
-    async def _aanswer(self, input: Input, config: RunnableConfig) -> Output:
+    async def _aanswer(self, input: Input, run_manager: object, config: RunnableConfig) -> Output:
         question, history = read_input(input)
         async with aclosing(self._engine.astream(question, history=history, context=config)) as items:
             while isinstance(item := await anext(items), Step):
                 await adispatch_custom_event(STEP_EVENT, step_to_dict(item), config=config)
         return _output(item)
 
-    def _chunks(self, inputs: Iterator[Input], config: RunnableConfig) -> Iterator[Output]:
-        for key, value in self._answer(next(inputs), config).items():
+    def _chunks(self, inputs: Iterator[Input], run_manager: object, config: RunnableConfig) -> Iterator[Output]:
+        for key, value in self._answer(next(inputs), run_manager, config).items():
             yield AddableDict({key: value})
 
-    async def _achunks(self, inputs: AsyncIterator[Input], config: RunnableConfig) -> AsyncIterator[Output]:
-        for key, value in (await self._aanswer(await anext(inputs), config)).items():
+    async def _achunks(
+        self, inputs: AsyncIterator[Input], run_manager: object, config: RunnableConfig
+    ) -> AsyncIterator[Output]:
+        for key, value in (await self._aanswer(await anext(inputs), run_manager, config)).items():
             yield AddableDict({key: value})
 
 

@@ -33,7 +33,7 @@ def with_options(runnable: Runnable[Any, Any], options: Mapping[str, Any]) -> Ru
     update = {
         name: options[option]
         for name, field in type(runnable).model_fields.items()
-        for option in (field.alias, name)
+        for option in (field.alias or name, name)
         if option in options
     }
     if not update:

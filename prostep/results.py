@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal, get_args
 
 from prostep.budget import Cost
@@ -77,7 +77,7 @@ class Result:
             sources = tuple(Passage(**_known(Passage, item)) for item in data["sources"])
             others = tuple(Passage(**_known(Passage, item)) for item in data["passages"])
             by_id = {passage.id: passage for passage in (*sources, *others)}
-            parts = {
+            parts: dict[str, Any] = {
                 "warnings": tuple(data["warnings"]),
                 "steps": tuple(_step_from_dict(item, by_id) for item in data["steps"]),
                 "tree": tuple(_step_from_dict(item, by_id) for item in data["tree"]),
@@ -109,10 +109,9 @@ def _step_from_dict(data: Mapping[str, Any], passages: Mapping[str, Passage]) ->
     verdict = None
     if found := data["verdict"]:
         evidence = tuple(Evidence(**_known(Evidence, item)) for item in found["evidence"])
-        verdict = Verdict(**_known(Verdict, found) | {"evidence": evidence})
-    return Step(
-        **_known(Step, data) | {"passages": tuple(passages[id] for id in data["passage_ids"]), "verdict": verdict}
-    )
+        verdict = replace(Verdict(**_known(Verdict, found)), evidence=evidence)
+    own = tuple(passages[id] for id in data["passage_ids"])
+    return replace(Step(**_known(Step, data)), passages=own, verdict=verdict)
 
 
 def _known(kind: Any, data: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,7 @@ from prostep.journal import journal
 from prostep.records import read_trajectories, trajectory_to_dict
 from prostep.roles import make_verifier
 from prostep.runtime.chores import run_all
-from prostep.steps import Step, Trajectory
-from prostep.tasks import Task, gather
-from prostep.verifiers.base import RULES, StepJudge
+from prostep.verifiers.base import RULES
 
 FORMAT = 1
 
@@ -42,7 +40,7 @@ def verify(arguments: argparse.Namespace) -> None:
     wanted, asked, unknown = len(rows[: arguments.limit]), 0, []
     with journal(arguments.out, inputs, verifier.name, sources=[arguments.trajectories], failed=_has_unknown) as out:
         todo = [position for position in out.todo if position < wanted]
-        judged = run_all(_judged(verifier, rows[position][1]) for position in todo)
+        judged = run_all(verifier.verify_all(rows[position][1]) for position in todo)
         for number, steps in progress(judged, wanted, wanted - len(todo)):
             answered = bool(steps) and steps[-1].answer is not None
             verdicts = [step.verdict for step in steps if step.verdict]
@@ -59,11 +57,6 @@ def verify(arguments: argparse.Namespace) -> None:
         raise ProStepError(f"none of the {asked} steps sent to the verifier could be judged: {unknown[0]}")
     note = f"; {len(unknown)} steps are unknown, the first because: {unknown[0]}" if unknown else ""
     print(one_line(f"{arguments.out}: {wanted} trajectories{note}"), file=sys.stderr)
-
-
-def _judged(verifier: StepJudge, trajectory: Trajectory) -> Task[list[Step]]:
-    verdicts = yield from gather(verifier.verify(trajectory.first(n + 1)) for n in range(len(trajectory.steps)))
-    return [replace(step, verdict=verdict) for step, verdict in zip(trajectory.steps, verdicts, strict=True)]
 
 
 def _has_unknown(row: dict[str, Any]) -> bool:

@@ -55,7 +55,7 @@ class Corpus:
         matching = np.flatnonzero(scores > 0)
         if len(matching) > (wanted := max(_CANDIDATES, self._k)):
             matching = np.sort(matching[np.argpartition(-scores[matching], wanted)[:wanted]])
-        passages = [self._passage(number, float(scores[number]), query) for number in matching]
+        passages = [self._passage(int(number), float(scores[number]), query) for number in matching]
         return sorted(passages, key=lambda passage: -(passage.score or 0))[: self._k]
 
     def _open_or_build(self, folder: Path, build: Callable[[Path], None]) -> None:

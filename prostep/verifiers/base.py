@@ -30,6 +30,11 @@ class StepJudge(ABC):
         """The verdict on a trajectory's last step."""
         return by_rule(trajectory) or (yield from self._signed(self.judge(trajectory)))
 
+    def verify_all(self, trajectory: Trajectory) -> Task[list[Step]]:
+        """A finished trajectory's steps, each with its verdict."""
+        verdicts = yield from gather(self.verify(trajectory.first(n + 1)) for n in range(len(trajectory.steps)))
+        return [replace(step, verdict=verdict) for step, verdict in zip(trajectory.steps, verdicts, strict=True)]
+
     @abstractmethod
     def judge(self, trajectory: Trajectory) -> Task[Verdict]:
         """The verdict on a last step that no rule decides."""

@@ -14,7 +14,7 @@ from prostep.steps import Passage, Trajectory
 from prostep.tasks import Task, gather
 from prostep.text import coverage, excerpt, holds, names, stems, subject, terms
 from prostep.values import alike
-from prostep.verifiers.claims import Quote, claims_of, is_long, known_terms, nearest, quotes, unknown_names
+from prostep.verifiers.claims import Quote, bare_lead, claims_of, is_long, known_terms, nearest, quotes, unknown_names
 from prostep.verifiers.faults import comparison, disputed, invented
 
 STEP_FORMAT = "t5-checks-1"
@@ -46,13 +46,15 @@ def grounding_checks(trajectory: Trajectory, reader: Reader) -> Task[list[Check]
 
 
 def action_checks(trajectory: Trajectory, reader: Reader) -> Task[list[Check]]:
-    """One for the last step's search or answer, if it has either."""
+    """Those for the last step's search or answer, if it has either."""
     step = trajectory.steps[-1]
     if step.search is not None:
         return [(yield from _search_check(step.search, trajectory, reader))]
-    if step.answer is not None and is_long(step):
-        return [_reply_check(step.answer, trajectory)]
-    return [(yield from _answer_check(step.answer, trajectory, reader))] if step.answer else []
+    if step.answer is None:
+        return []
+    whole = [_reply_check(step.answer, trajectory)] if is_long(step) else []
+    short = bare_lead(step.answer) if whole else step.answer
+    return [*whole, (yield from _answer_check(short, trajectory, reader))] if short else whole
 
 
 def passage_checks(question: str, passages: Sequence[Passage], reader: Reader) -> Task[list[Check]]:

@@ -12,6 +12,7 @@ SHORT_ANSWER = 12
 """Words. A longer answer is judged sentence by sentence."""
 
 _CLAIM_CHARACTERS = 400
+_LEAD_WORDS = 5
 _MARKUP = re.compile(
     r"\*\*|^\W*(?:step \d+\W*|\d+[.)]\s+)|^[-*•#>\s]+|\(?\[?\b(?:passage|doc|document)s? \d+\b\]?\)?", re.I
 )
@@ -56,6 +57,13 @@ def claims_of(trajectory: Trajectory) -> list[str]:
 
 def is_long(step: Step) -> bool:
     return len((step.answer or "").split()) > SHORT_ANSWER
+
+
+def bare_lead(answer: str) -> str | None:
+    """A few words that open a long answer, as in "Oslo. The mill…". They are the real answer, whatever follows them."""
+    lead = next(iter(pieces(answer, _CLAIM_CHARACTERS)), "")
+    bare = " ".join(_MARKUP.sub(" ", lead).split()).rstrip(".!")
+    return bare if terms(bare) and len(bare.split()) <= _LEAD_WORDS and not _NOT_A_CLAIM.search(bare) else None
 
 
 def known_terms(trajectory: Trajectory) -> frozenset[str]:

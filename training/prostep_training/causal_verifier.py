@@ -27,7 +27,8 @@ MAX_TOKENS = 4096
 def train(labels: Sequence[Label], out: Path, recipe: Recipe, limit: int, provenance: dict[str, Any]) -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from datasets import Dataset
-    from trl import SFTConfig, SFTTrainer
+    from trl.trainer.sft_config import SFTConfig
+    from trl.trainer.sft_trainer import SFTTrainer
 
     tokenizer, model = load_tokenizer(recipe.base), load_causal(recipe.base)
     if not tokenizer.chat_template:

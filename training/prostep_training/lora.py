@@ -101,5 +101,5 @@ class _MarkWhole(TrainerCallback):
 def _has_bf16() -> bool:
     """Whether the hardware multiplies bfloat16 itself, which is then two to three times as fast as float32."""
     if torch.cuda.is_available():
-        return torch.cuda.is_bf16_supported()
+        return bool(torch.cuda.is_bf16_supported())
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

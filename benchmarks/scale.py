@@ -1,0 +1,53 @@
+"""How time and memory grow with the corpus and with the number of questions, with a scripted model."""
+
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from processes import PROSTEP, Use, measure
+from report import table
+from scripted import FIRST_FACT, FIRST_HOP, scripted_server
+
+from prostep.files import write_rows
+
+SMALL, LARGE, FEW, MANY = 20_000, 200_000, 200, 2000
+WORDS = 80
+
+
+def write_corpus(path: Path, count: int) -> Path:
+    """Passages of made-up words, as unevenly frequent as real ones, and one that answers the question."""
+    ranks = np.random.default_rng(0).zipf(1.2, (count - 1, WORDS)) % 500_000
+    texts = (" ".join(f"w{rank}" for rank in row) for row in ranks.tolist())
+    write_rows(path, ({"text": text} for text in (FIRST_FACT, *texts)))
+    return path
+
+
+def row(name: str, small: Use, large: Use) -> list[str]:
+    seconds = f"{small.seconds:.1f} → {large.seconds:.1f} (× {large.seconds / small.seconds:.1f})"
+    return [name, seconds, f"{small.megabytes} → {large.megabytes} (× {large.megabytes / small.megabytes:.1f})"]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name, scripted_server() as (url, _):
+        folder = Path(name)
+
+        def ask(corpus: Path, *arguments: object) -> Use:
+            model = "--model", "scripted", "--base-url", url
+            return measure(PROSTEP, "ask", *arguments, "--corpus", corpus, *model, PROSTEP_CACHE=str(folder / "cache"))
+
+        def ask_many(corpus: Path, count: int) -> Use:
+            write_rows(
+                questions := folder / f"q{count}.jsonl", ({"question": f"{FIRST_HOP} w{n}"} for n in range(count))
+            )
+            return ask(corpus, "--questions", questions, "--out", folder / f"out{count}.jsonl")
+
+        # In a process of their own: a child's peak memory starts at its parent's.
+        with ProcessPoolExecutor(1) as pool:
+            corpora = [pool.submit(write_corpus, folder / f"c{n}.jsonl", n).result() for n in (SMALL, LARGE)]
+        rows = [
+            row(f"{SMALL:,} → {LARGE:,} passages, {run}", *(ask(corpus, FIRST_HOP) for corpus in corpora))
+            for run in ("indexed", "reopened")
+        ]
+        rows.append(row(f"{FEW:,} → {MANY:,} questions", *(ask_many(corpora[1], count) for count in (FEW, MANY))))
+        table(["`prostep ask`", "seconds", "peak MB"], rows)

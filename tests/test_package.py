@@ -1,0 +1,132 @@
+"""What a release promises: its public surface, its wheel and its README."""
+
+import inspect
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import prostep
+from prostep import cli
+from prostep_training import cli as train_cli
+from tests.support import bridge
+
+ROOT = Path(__file__).parent.parent
+MODEL = "--model --base-url"
+
+
+def test_the_public_names_are_pinned():
+    assert " ".join(prostep.__all__) == (
+        "Budget Corpus Cost Ensemble Evidence InputError MissingExtraError ModelError OpenAIChat Passage Policy "
+        "ProStep ProStepError Result Retriever Step Trajectory UnreachableError Verdict Verifier __version__"
+    )
+
+
+@pytest.mark.parametrize(
+    ("function", "parameters"),
+    [
+        (
+            prostep.ProStep,
+            "retriever llm policy verifier strategy checking budget instructions answer_style min_confidence "
+            "calibration on_unverified seed",
+        ),
+        *(
+            (getattr(prostep.ProStep, name), "self question history retriever context")
+            for name in ("ask", "aask", "stream", "astream")
+        ),
+        (prostep.ProStep.ask_many, "self questions concurrency context"),
+        (prostep.ProStep.as_completed, "self questions concurrency context"),
+        (prostep.Budget, "model_calls retrievals tokens seconds depth"),
+        (prostep.Corpus, "path k skip"),
+        (prostep.Ensemble, "members combine weights"),
+        (prostep.OpenAIChat, "model base_url api_key timeout max_concurrency"),
+        (prostep.Passage, "text title id score source metadata original"),
+        (prostep.Step, "thought search answer passages verdict id parent direct"),
+        (prostep.Trajectory, "question steps history"),
+        (prostep.Verdict, "label score axes reason evidence by"),
+    ],
+)
+def test_the_parameters_are_pinned(function, parameters):
+    assert " ".join(inspect.signature(function).parameters) == parameters
+
+
+@pytest.mark.parametrize(
+    ("main", "command", "flags"),
+    [
+        (
+            cli.main,
+            "ask",
+            f"--questions --corpus --retriever --out --json {MODEL} --policy --verifier --strategy --checking "
+            "--answer-style --instructions --on-unverified --min-confidence --calibration --max-model-calls "
+            "--max-retrievals --max-tokens --max-seconds --max-depth --concurrency --limit --seed",
+        ),
+        (cli.main, "verify", f"--out {MODEL} --verifier --limit"),
+        (cli.main, "calibrate", "--questions --error-rate --out"),
+        (train_cli.main, "sft", "--out --base --epochs --limit --seed"),
+        (train_cli.main, "sample", f"--corpus --retriever --out {MODEL} --policy --samples --withhold --limit --seed"),
+        (train_cli.main, "label", f"--out {MODEL} --concurrency --limit"),
+        (train_cli.main, "verifier", "--out --base --limit --leave-out --epochs --seed"),
+    ],
+)
+def test_the_flags_are_pinned(capsys, main, command, flags):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    assert set(re.findall(r"^  (--[\w-]+)", capsys.readouterr().out, re.MULTILINE)) == set(flags.split())
+
+
+def test_the_json_fields_are_pinned(llm):
+    result = prostep.ProStep(bridge.retriever, llm=llm).ask(bridge.QUESTION).to_dict()
+    step = result["steps"][-1]
+    parts = result, step, step["verdict"], step["verdict"]["evidence"][0], result["sources"][0], result["cost"]
+    assert [" ".join(part) for part in parts] == [
+        "format id question answer draft status confidence stop_reason warnings steps tree sources passages cost run",
+        "id parent thought answer passage_ids verdict",
+        "label score axes reason evidence by",
+        "claim passage_id quote",
+        "id text title score source metadata",
+        "policy_calls verifier_calls retrievals input_tokens output_tokens seconds",
+    ]
+
+
+def test_the_wheel_holds_every_package_and_both_adapters(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        sizes = {item.filename: item.file_size for item in wheel.infolist()}
+    for package in ("prostep", "llama_index_prostep", "langchain_prostep", "prostep_training"):
+        assert f"{package}/py.typed" in sizes
+    for role in ("policy", "verifier"):
+        assert 10**6 < sizes[f"prostep/bundled/{role}/adapter_model.safetensors"] <= 8 * 10**6
+
+
+def test_your_own_llm_needs_no_extra(server):
+    code = (
+        "import sys; extras = 'torch transformers ctranslate2 llama_index langchain_core'\n"
+        "sys.modules.update(dict.fromkeys(extras.split()))\n"
+        "from prostep import OpenAIChat, ProStep; from tests.support import bridge\n"
+        "print(ProStep(bridge.retriever, llm=OpenAIChat('m', base_url=sys.argv[1])).ask(bridge.QUESTION).status)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, server.url], cwd=ROOT, text=True) == "verified\n"
+
+
+def test_the_readmes_code_runs(server, monkeypatch, capsys):
+    from langchain_core.documents import Document
+    from langchain_core.runnables import RunnableLambda
+    from langchain_openai import ChatOpenAI
+    from llama_index.core import Document as Text
+    from llama_index.core import SummaryIndex
+    from llama_index.llms.openai_like import OpenAILike
+
+    texts = [bridge.BRIDGE.text, bridge.FOUNDER.text]
+    yours = {
+        "index": SummaryIndex.from_documents([Text(text=text) for text in texts]),
+        "llm": OpenAILike(model="m", api_base=server.url, api_key="none", is_chat_model=True),
+        "retriever": RunnableLambda(lambda query: [Document(text) for text in texts]),
+        "chat_model": ChatOpenAI(model="m", base_url=server.url, api_key="none"),
+    }
+    monkeypatch.chdir(ROOT)
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL):
+        exec(block, dict(yours))
+    assert capsys.readouterr().out.splitlines() == ["Łeba verified", "Łeba verified", "Saltmere verified"]
