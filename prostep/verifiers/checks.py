@@ -155,39 +155,61 @@ def _answer_check(answer: str, trajectory: Trajectory, reader: Reader) -> Task[C
     question, before, facts = trajectory.question, trajectory.before, facts_of(trajectory.steps)
     if trajectory.history:  # a follow-up means what its last search spelled out
         question = next((step.search for step in reversed(before.steps) if step.search), question)
+    closed = answer.lower() in _YES_NO
+    if answer in end_values(facts) or (len(facts) > 1 and (closed or holds(question, answer))):
+        return (yield from _conclusion_check(answer, question, trajectory, reader))
+
     used = yield from reader.best_passages(trajectory)
     reading = yield from reader.read(question, used)
-    closed = answer.lower() in _YES_NO
-    concluded = any(answer == value for value in end_values(facts)) or (
-        len(facts) > 1 and (closed or holds(question, answer))
-    )
-    about = f"{question} {answer}"
-    chosen = nearest(about, quotes(used if holder(answer, used) else before.passages), 3, "" if closed else answer)
-    context = _fact_lines(facts) if concluded else _context(chosen)
+    candidates = quotes(used if holder(answer, used) else before.passages)
+    chosen = nearest(f"{question} {answer}", candidates, 3, "" if closed else answer)
     read_from = " ".join(passage.whole for passage in (*used, *(quote.passage for quote in chosen[:1])))
-    compared = comparison(question, facts, answer)
     signals = {
         **_agreement(reading, answer),
-        "concluded": concluded,
-        "planned": coverage(question, " ".join(map(str, facts))) if concluded else 0.0,
-        "compared": compared,
+        **_form(answer, question, before),
+        "in_prose": not facts and any(step.thought for step in trajectory.steps),  # as other agents reason
         "overlap": coverage(question, read_from),
         "names": coverage(" ".join(names(question)), read_from),
         "near": coverage(question, _context(chosen)),
-        "echo": holds(question, answer) and not compared and " or " not in question,
-        "yes_no": closed,
         "quoted": closed or holder(answer, before.passages) is not None,
+    }
+    fault = None
+    if chosen and not closed:
+        fault = None if answer.isdigit() else invented(f"is {answer}", known_terms(before))  # a count is new
+        fault = fault or disputed(question, answer, chosen[0], quotes(before.passages))
+    prompt = _is_answer(_context(chosen), answer, question)
+    return Check("answer", answer, prompt, signals, next(iter(chosen), None), fault)
+
+
+def _conclusion_check(answer: str, question: str, trajectory: Trajectory, reader: Reader) -> Task[Check]:
+    """An answer drawn from a chain of facts is as sound as their weakest, if they cover the question."""
+    facts = facts_of(trajectory.steps)
+    checks = yield from gather(_fact_check(fact, trajectory, reader) for fact in facts)
+    compared = comparison(question, facts, answer)
+
+    def each(name: str) -> list[float]:
+        return [check.signals.get(name, 0.0) for check in checks]
+
+    signals = {
+        **_form(answer, question, trajectory.before),
+        **{f"weakest_{name}": min(each(name)) for name in ("sure", "relevance", "named", "names", "near")},
+        **{f"last_{name}": each(name)[-1] for name in ("sure", "relevance")},
+        "most_behind": max(each("behind")),
+        "concluded": True,
+        "planned": coverage(question, " ".join(map(str, facts))),
+        "compared": compared,
+    }
+    fault = "the two values found compare the other way" if compared < 0 else None
+    return Check("answer", answer, _is_answer(_fact_lines(facts), answer, question), signals, fault=fault)
+
+
+def _form(answer: str, question: str, before: Trajectory) -> dict[str, float]:
+    return {
+        "echo": holds(question, answer) and " or " not in question,
+        "yes_no": answer.lower() in _YES_NO,
         "bridge": any(holds(step.search or "", answer) for step in before.steps) and not holds(question, answer),
         "searches": min(sum(step.search is not None for step in before.steps), 5) / 2,
     }
-    fault = "the two values found compare the other way" if compared < 0 else None
-    if chosen and not closed and not concluded:
-        fault = (
-            fault or invented(f"is {answer}", known_terms(before)) if not answer.isdigit() else fault
-        )  # a count is new
-        fault = fault or disputed(question, answer, chosen[0], quotes(before.passages))
-    quote = chosen[0] if chosen and not concluded else None
-    return Check("answer", answer, _is_answer(context, answer, question), signals, quote, fault)
 
 
 def _reply_check(answer: str, trajectory: Trajectory) -> Check:
