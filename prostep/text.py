@@ -19,6 +19,9 @@ _NAME = re.compile(r"[^\W_]+")
 _IDEOGRAPH = re.compile(r"[\u3400-\u9fff]")
 _BREAK = re.compile(r"(?:(?<=[.!?])|(?<=[.!?][\"”')]))[ \t]+(?=[^\sa-z])|(?<=[。！？])|\s*\n\s*")
 _ABBREVIATION = re.compile(r"(?:\b[A-Z]|\b(?:Mrs?|Ms|Dr|Prof|St|Jr|Sr|Mt|No|Inc|Ltd|Co|Bros|vs|ca?|b|d)|^\d+)\.$")
+_OWN_LINE = re.compile(r"\s*(?:[-*•+>|#]|\d+[.)] |\w[\w ]{0,24}: |[^\n]{0,400} → )")
+_WRAPPED_AT = 40
+"""Characters. A shorter line was ended on purpose."""
 _stemmers = threading.local()  # a Stemmer must not be shared between threads
 
 
@@ -57,10 +60,19 @@ def sentences(text: str) -> list[str]:
     """A text's sentences and lines, each an exact quote of it."""
     found, start = [], 0
     for gap in _BREAK.finditer(text):
-        if "\n" in gap[0] or not _ABBREVIATION.search(text[max(start, gap.start() - 8) : gap.start()]):
+        abbreviated = bool(_ABBREVIATION.search(text[max(start, gap.start() - 8) : gap.start()]))
+        if not (_wraps(text, gap, abbreviated) if "\n" in gap[0] else abbreviated):
             found.append(text[start : gap.start()].strip())
             start = gap.end()
     return [sentence for sentence in [*found, text[start:].strip()] if sentence]
+
+
+def _wraps(text: str, gap: re.Match[str], abbreviated: bool) -> bool:
+    """Whether a newline only wraps prose: a full line stops in mid-sentence, and the next is no item of its own."""
+    line = text[text.rfind("\n", 0, gap.start()) + 1 : gap.start()]
+    unfinished = abbreviated or not line.rstrip("\"”')").endswith(tuple(".!?:|。！？"))
+    full = len(line) >= _WRAPPED_AT and not line.startswith("#") and " → " not in line
+    return full and unfinished and gap[0].count("\n") == 1 and not _OWN_LINE.match(text, gap.end())
 
 
 def pieces(text: str, limit: int) -> Iterable[str]:
@@ -69,7 +81,7 @@ def pieces(text: str, limit: int) -> Iterable[str]:
         if len(sentence) <= limit:
             yield sentence
         else:
-            yield from re.findall(rf"\S.{{0,{limit - 1}}}(?=\s|$)|\S{{1,{limit}}}", sentence)
+            yield from re.findall(rf"\S.{{0,{limit - 1}}}(?=\s|$)|\S{{1,{limit}}}", sentence, re.DOTALL)
 
 
 def excerpt(text: str, about: str, limit: int) -> str:

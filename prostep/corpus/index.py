@@ -18,7 +18,7 @@ from prostep.steps import Passage
 from prostep.text import holds, stems, subject
 
 _LOG = logging.getLogger("prostep")
-_LAYOUT = 2
+_LAYOUT = 3
 """Part of the cache key. Raise it when reading, splitting or tokenizing changes."""
 _UNUSABLE = (EOFError, OSError, ValueError)
 """What opening an index raises if it is absent, or was cut short by a crash or a cache cleaner."""
