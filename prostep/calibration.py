@@ -102,11 +102,13 @@ def error_bound(errors: int, count: int, risk: float) -> float:
 
 
 def _scores(steps: Sequence[Step]) -> list[float]:
-    return [step.verdict.score for step in steps if step.verdict and step.verdict.score is not None]
+    """A step that could not be judged counts as a toss-up."""
+    verdicts = (step.verdict for step in steps if step.verdict)
+    return [0.5 if verdict.score is None else verdict.score for verdict in verdicts]
 
 
 def _signals(steps: Sequence[Step]) -> dict[str, float] | None:
-    if not steps or not _scores(steps[-1:]):
+    if not steps or steps[-1].verdict is None or steps[-1].verdict.score is None:
         return None
     scores = _scores(steps)
     return {"answer": logistic.logit(scores[-1]), "weakest": logistic.logit(min(scores))}

@@ -71,6 +71,8 @@ class ProStep:
         budget, search = budget or Budget(), STRATEGIES[strategy]
         writer = make_policy(policy, llm, plain=strategy == "one_shot", style=answer_style, instructions=instructions)
         judge = make_verifier(verifier, llm, checking) if search.judged else None
+        if min_confidence and judge is None:
+            raise InputError(f"min_confidence would defer every answer: {strategy} uses no verifier")
         settings = Settings(budget.depth, checking, overlap=writer.remote, seed=seed)
         self._method = Method(search, writer, judge, settings, budget)
 
@@ -89,6 +91,7 @@ class ProStep:
             "settings": {
                 "strategy": strategy,
                 "checking": checking,
+                "answer_style": answer_style if writer.prompt_hash else "short",
                 "budget": asdict(budget),
                 "min_confidence": min_confidence,
                 "on_unverified": on_unverified,
@@ -209,9 +212,8 @@ class ProStep:
 
 def _error_if_hung(result: Result) -> Result:
     """A question that ran out of time with nothing to show says nothing about the corpus, and is worth asking again."""
-    if (result.status, result.stop_reason) != ("no_answer", "seconds"):
-        return result
-    return replace(result, status="error", warnings=("no answer came within the budget's seconds", *result.warnings))
+    hung = (result.status, result.stop_reason) == ("no_answer", "seconds")
+    return replace(result, status="error") if hung else result
 
 
 def _service(retriever: Any) -> Service:

@@ -35,12 +35,13 @@ class Row:
     place: str
 
     def get(self, *names: str) -> Any:
-        """The value under the first of these names that has one."""
-        return next((self.fields[name] for name in names if self.fields.get(name) is not None), None)
+        """The value under the first of these names that has one. A blank counts only if the others have none."""
+        found = self._name(names)
+        return None if found is None else self.fields[found]
 
     def text(self, *names: str, required: bool = False) -> str:
         """Like `get`, for a field that holds text. A number counts as text."""
-        found = next((name for name in names if self.fields.get(name) is not None), None)
+        found = self._name(names)
         if found is None and required:
             raise self.error(f"no '{names[0]}' field (found: {self.names})")
         return "" if found is None else self._text(found, self.fields[found])
@@ -71,6 +72,10 @@ class Row:
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.place}: {cause}")
+
+    def _name(self, names: Iterable[str]) -> str | None:
+        present = (name for name in names if self.fields.get(name) is not None)
+        return min(present, key=lambda name: self.fields[name] in ("", []), default=None)
 
     def _text(self, name: str, value: Any) -> str:
         if isinstance(value, dict | list):

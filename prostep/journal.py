@@ -83,12 +83,15 @@ def _tidy(path: Path, job: str, keys: Sequence[str], failed: Callable[[dict[str,
 
 
 def _parse(line: bytes, path: Path, number: int) -> dict[str, Any] | None:
-    """A line's row, or None for a blank or torn line. A line that some other program wrote is an error."""
+    """A line's row, or None for a blank or torn line. Any other line that is not ours is an error."""
     try:
         row = json.loads(line)
     except (RecursionError, ValueError):
-        if not line.strip() or (line.startswith(b'{"format"'[: len(line)])):
+        ours = line.startswith(b'{"format"'[: len(line)])
+        if not line.strip() or (ours and not line.endswith(b"\n")):
             return None
+        if ours:  # whole, so it was edited, and may hold a person's work
+            raise InputError(f"{path}, line {number}: not valid JSON; mend or delete that line") from None
         row = None
     match row:
         case {"job": {"settings": str(), "row": int(), "input": str()}}:

@@ -52,7 +52,7 @@ def written_steps(trajectory: Trajectory, room: int, about: str = "") -> Iterato
                 text = excerpt(passage.text, " ".join([trajectory.question, *queries, about]), limit)
                 lines.append(f"Doc {numbers[passage]}(Title: {inert(passage.title[:200])}) {inert(text)}")
         lines = lines or ["Left out for length." if step.passages else "Nothing found."]
-        documents = ["<documents>", *lines, "</documents>"] if step.search is not None else []
+        documents = ["<documents>", *lines, "</documents>"] if step.search is not None or step.passages else []
         yield "\n".join([written_action(step), *documents])
 
 

@@ -116,13 +116,16 @@ def question_from_row(row: Row) -> Question:
 
 def _step(row: Row, number: int) -> Step:
     answer = row.text("answer") if row.text("answer") or row.get("step_type") == "answer" else None
-    search = row.text("search") or None if answer is None else None
-    return Step(row.text("think", "thought"), search, answer, _documents(row, number))
+    search, documents = row.text("search", "query") or None, _documents(row, number)
+    if answer is not None and (search or documents):
+        raise row.error("a step has one action; put the search and its documents in a step before the answer")
+    return Step(row.text("think", "thought"), search, answer, documents)
 
 
 def _documents(row: Row, step: int) -> tuple[Passage, ...]:
     """A list of texts or of objects, or one text in the form `Doc 1(Title: T) text`."""
-    documents = row.get("documents") or ""
+    field = "documents" if "documents" in row.fields else "passages"
+    documents = row.get(field) or ""
     found: list[tuple[str, str, str]]
     if isinstance(documents, list) and all(isinstance(item, str) for item in documents):
         heads = ((_DOCUMENT.match(item), item) for item in documents)
@@ -131,7 +134,7 @@ def _documents(row: Row, step: int) -> tuple[Passage, ...]:
         untitled, *parts = _DOCUMENT.split(documents)
         found = [("", "", untitled), *(("", title, text) for title, text in zip(parts[::2], parts[1::2], strict=True))]
     else:
-        found = [(item.text("id", "_id"), item.text("title"), passage_text(item)) for item in row.rows("documents")]
+        found = [(item.text("id", "_id"), item.text("title"), passage_text(item)) for item in row.rows(field)]
     kept = [item for item in found if item[2].strip()]
     return tuple(
         Passage(text.strip(), title.strip('"'), id or f"{step}.{n}") for n, (id, title, text) in enumerate(kept, 1)

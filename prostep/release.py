@@ -5,6 +5,7 @@ from typing import Literal
 
 from prostep.calibration import Calibration, confidence
 from prostep.results import Result
+from prostep.text import terms
 
 OnUnverified = Literal["answer", "flag", "defer"]
 
@@ -19,7 +20,7 @@ class Release:
 
     def apply(self, result: Result) -> Result:
         result = replace(result, confidence=confidence(result.steps, self.calibration))
-        if result.answer is None or result.stop_reason == "direct":
+        if result.answer is None or _small_talk(result):
             return result
         too_low = bool(self.min_confidence) and (result.confidence or 0.0) < (self.min_confidence or 0.0)
         if too_low or (result.status == "unverified" and self.on_unverified == "defer"):
@@ -27,3 +28,9 @@ class Release:
         if result.status == "unverified" and self.on_unverified == "flag":
             return replace(result, answer=FLAG + result.answer)
         return result
+
+
+def _small_talk(result: Result) -> bool:
+    """A greeting needs no flag. But the policy's word is not enough, or it could pass any answer off as small talk."""
+    most_terms = 1 if "?" in result.question else 3
+    return result.stop_reason == "direct" and len(terms(result.question)) <= most_terms

@@ -26,7 +26,7 @@ def make_policy(
     """`plain` asks for the baseline, which uses no adapter."""
     if policy is None and llm is not None:
         policy, llm = llm, None
-    if isinstance(policy, ChatModel):
+    if isinstance(policy, ChatModel) and llm is None:
         return PromptedPolicy(policy, style, instructions)
     if instructions and llm is None:
         raise InputError("instructions need an llm: without one, answers are short quotes from the passages")
@@ -35,6 +35,8 @@ def make_policy(
         adapter = find_adapter(policy or "cpu", "policy", plan.STEP_FORMAT)
         base = shelf.t5(base=adapter.base)
         writer = DirectPolicy(base) if plain else PlannedPolicy(shelf.t5(adapter), Reader(base, shelf.ranker()))
+    elif isinstance(policy, ChatModel):
+        writer = PromptedPolicy(policy, "short")
     elif callable(policy):
         writer = FunctionPolicy(policy)
     else:

@@ -188,3 +188,43 @@ def test_with_a_policy_the_llm_words_the_answer_which_is_then_judged(server, llm
     result = ProStep(bridge.retriever, llm=llm, policy=lambda _: Step(answer="Łeba")).ask("Where was Varnek born?")
     assert (result.status, result.answer) == ("verified", "She was born in Łeba.")
     assert "<answer>She was born in Łeba.</answer>" in server.asked[-1].prompt
+
+
+def test_a_chat_policys_answer_is_worded_by_the_llm_too(server, llm):
+    server.script = lambda asked: "<answer>In Łeba.</answer>" if "Word that" in asked.prompt else bridge.script(asked)
+    assert ProStep(bridge.retriever, llm=llm, policy=llm).ask(bridge.QUESTION).answer == "In Łeba."
+
+
+def test_an_answer_that_the_llm_fails_to_word_is_kept(server, llm):
+    server.script = lambda asked: bridge.GOOD if asked.is_judge else ""
+    assert ProStep(bridge.retriever, llm=llm, policy=lambda _: Step(answer="Łeba")).ask("Where?").answer == "Łeba"
+
+
+def test_an_answer_passed_off_as_small_talk_is_still_held_back(server, llm):
+    server.script = lambda asked: "<reply>Oslo</reply>"
+    result = ProStep(bridge.retriever, llm=llm, on_unverified="defer").ask(bridge.QUESTION)
+    assert (result.status, result.draft) == ("deferred", "Oslo")
+
+
+def test_min_confidence_needs_a_strategy_that_judges(llm):
+    with pytest.raises(InputError, match="greedy uses no verifier"):
+        ProStep(bridge.retriever, llm=llm, strategy="greedy", min_confidence=0.5)
+
+
+def test_a_step_that_the_judge_refuses_is_unknown_and_lowers_confidence(server, engine):
+    def script(asked):
+        refused = asked.is_judge and "<answer>" not in asked.prompt
+        return Reply("filtered", status=400) if refused else bridge.script(asked)
+
+    server.script = script
+    result = engine.ask(bridge.QUESTION)
+    assert (result.answer, result.status, result.confidence) == ("Łeba", "unverified", 0.5)
+    assert "filtered" in result.warnings[0]
+
+
+def test_a_budget_with_no_room_for_an_answer_is_named(llm):
+    result = ProStep(bridge.retriever, llm=llm, budget=Budget(tokens=50)).ask(bridge.QUESTION)
+    assert (result.status, result.warnings) == (
+        "no_answer",
+        ("the budget's tokens ran out before there was an answer",),
+    )

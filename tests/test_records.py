@@ -4,7 +4,9 @@ import pytest
 
 from prostep import InputError
 from prostep.corpus.readers import read_passages
-from prostep.records import Question, read_questions
+from prostep.prompting import written_steps
+from prostep.records import Question, read_questions, read_trajectories
+from tests.support.files import write
 
 LINE = '{"id": "7", "question": "When did the café open?", "golden_answers": ["1902"]}\n'
 
@@ -14,6 +16,7 @@ LINE = '{"id": "7", "question": "When did the café open?", "golden_answers": ["
     [
         *(("q.jsonl", LINE.encode(encoding)) for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
         ("q.JSONL", f"\r\n{LINE}\r\n\r\n".encode()),
+        ("q.csv", "id,question,answers,answer\n7,When did the café open?,,1902".encode()),
         ("q.json", f"[\n{LINE}]".encode()),
         ("q.jsonl", '{"_id": 7, "Question": "When did the café open?", "answer": 1902.0}'.encode()),
         *(
@@ -59,3 +62,15 @@ def test_a_damaged_file_is_refused_with_its_line_and_cause(tmp_path, name, conte
 def test_each_form_gives_the_same_passages(tmp_path, name, content):
     (path := tmp_path / name).write_text(content, encoding="utf-8")
     assert [(item.id, item.title, item.text) for item in read_passages(path, path)] == [("1", "Ida", "Born in Łeba.")]
+
+
+@pytest.mark.parametrize("step", [{"documents": ["Born in Łeba."]}, {"query": "Ida", "passages": ["Born in Łeba."]}])
+def test_another_agents_passages_reach_the_judge(tmp_path, step):
+    ((_, trajectory),) = read_trajectories(write(tmp_path / "t.jsonl", {"question": "Where?", "steps": [step]}))
+    assert "Born in Łeba." in next(written_steps(trajectory, 1000))
+
+
+def test_a_step_that_both_searches_and_answers_is_refused(tmp_path):
+    path = write(tmp_path / "t.jsonl", {"question": "Where?", "steps": [{"search": "Ida", "answer": "Łeba"}]})
+    with pytest.raises(InputError, match="steps item 1: a step has one action"):
+        list(read_trajectories(path))

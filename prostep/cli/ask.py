@@ -80,7 +80,7 @@ def ask(arguments: argparse.Namespace) -> int:
 def _ask_many(engine: ProStep, questions: list[Question], corpus: str, arguments: argparse.Namespace) -> int:
     settings = engine.run, corpus, arguments.calibration and file_digest(arguments.calibration)
     inputs = [(question.id, question.text) for question in questions]
-    wanted, statuses = len(questions[: arguments.limit]), Counter[str]()
+    wanted, statuses, unknown = len(questions[: arguments.limit]), Counter[str](), []
     with journal(
         arguments.out, inputs, settings, sources=[arguments.questions], failed=lambda row: row["status"] == "error"
     ) as out:
@@ -91,9 +91,11 @@ def _ask_many(engine: ProStep, questions: list[Question], corpus: str, arguments
         for number, result in progress(results, wanted, wanted - len(todo)):
             out.add(todo[number], replace(result, id=questions[todo[number]].id).to_dict())
             statuses[result.status] += 1
-            cause = result.warnings[0] if result.status == "error" else None
-            if cause and statuses["error"] == 1:
-                print(one_line(f"question {todo[number] + 1} failed: {cause}"), file=sys.stderr)
+            if result.status == "error" and statuses["error"] == 1:
+                print(one_line(f"question {todo[number] + 1} failed: {result.warnings[0]}"), file=sys.stderr)
+            unknown += [step.verdict.reason for step in result.steps if step.verdict and step.label == "unknown"]
+    if unknown:
+        print(one_line(f"{len(unknown)} steps could not be judged, the first because: {unknown[0]}"), file=sys.stderr)
     counts = [f"{count} {status}" for status, count in statuses.most_common()]
     kept = [f"{wanted - len(todo)} kept from an earlier run"] if len(todo) < wanted else []
     print(one_line(f"{arguments.out}: {', '.join(counts + kept)}"), file=sys.stderr)

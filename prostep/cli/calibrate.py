@@ -11,7 +11,10 @@ from prostep.errors import InputError
 from prostep.evaluation.metrics import RIGHT, f1
 from prostep.files import Row, digest, read_rows, write_rows
 from prostep.records import read_questions, result_from_row
+from prostep.results import Result
+from prostep.text import holds, words
 
+_YES_NO = ["yes"], ["no"]
 _MARKS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
 
@@ -38,7 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
         result = result_from_row(row)
         if confidence(result.steps, None) is not None:
             paths.append(result.steps)
-            right.append(_is_right(row, result.steps[-1].answer, golds.get(result.question.strip())))
+            right.append(_is_right(row, result, golds.get(result.question.strip())))
             verifiers.add(_verifier(row))
     if len(verifiers) > 1:
         raise InputError(f"a calibration is for one verifier, but these results have {' and '.join(sorted(verifiers))}")
@@ -62,11 +65,26 @@ def _verifier(row: Row) -> str:
     raise row.error("the result does not name its verifier in run.models.verifier")
 
 
-def _is_right(row: Row, answer: str | None, golds: tuple[str, ...] | None) -> bool:
+def _is_right(row: Row, result: Result, golds: tuple[str, ...] | None) -> bool:
     if mark := row.text("correct", "is_correct").strip().lower():
         if mark not in _MARKS:
             raise row.error(f'"correct" must be true or false, not {mark!r}')
         return _MARKS[mark]
     if not golds:
         raise row.error('no label: set "correct" to true or false, or give its gold answer with --questions')
+    answer = result.steps[-1].answer or ""
+    match row.get("run"):
+        case {"settings": {"answer_style": "full"}} if f1(answer, golds) < RIGHT:
+            return _sentence_is_right(row, result.question, answer, golds)
     return f1(answer, golds) >= RIGHT
+
+
+def _sentence_is_right(row: Row, question: str, answer: str, golds: tuple[str, ...]) -> bool:
+    """A sentence is right if it holds the gold answer. A wrong one may hold that too, if the question offers it."""
+    opening, closed = words(answer)[:1], [words(gold) for gold in golds if words(gold) in _YES_NO]
+    if closed and opening in _YES_NO:
+        return opening in closed
+    held = [gold for gold in golds if holds(answer, gold)]
+    if closed or (held and all(holds(question, gold) for gold in held)):
+        raise row.error('the gold answer cannot tell if this sentence is right: set "correct" to true or false')
+    return bool(held)

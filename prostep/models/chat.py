@@ -53,16 +53,10 @@ class ChatModel(Service):
         self, request: ChatRequest, text: str, choice: Mapping[str, Any], usage: tuple[int | None, int | None]
     ) -> ChatReply:
         """A reply from its text, an OpenAI-style choice, and the token counts where the server gave them."""
-        tokens = [
-            Token(
-                item["token"], {other["token"]: other["logprob"] for other in [*(item.get("top_logprobs") or []), item]}
-            )
-            for item in (choice.get("logprobs") or {}).get("content") or []
-        ]
         return ChatReply(
             text,
             cut_off=str(choice.get("finish_reason")).lower() in ("length", "max_tokens"),
-            tokens=tokens,
+            tokens=[_token(item) for item in (choice.get("logprobs") or {}).get("content") or []],
             input_tokens=usage[0] or self.estimate(request).input_tokens,
             output_tokens=usage[1] or len(text) // 4,
         )
@@ -79,3 +73,9 @@ class ChatModel(Service):
         if options.get("logprobs") and "logprobs" not in self.refused:
             options["top_logprobs"] = 5
         return {name: value for name, value in options.items() if name not in self.refused}
+
+
+def _token(item: Mapping[str, Any]) -> Token:
+    """JSON has no minus infinity, so servers send null for a token that has no chance."""
+    rivals = [*(item.get("top_logprobs") or []), item]
+    return Token(item["token"], {one["token"]: one["logprob"] for one in rivals if one.get("logprob") is not None})

@@ -38,7 +38,10 @@ class OpenAIChat(ChatModel):
             "timeout": timeout,
             "max_retries": 0,
         }
-        self._client = openai.OpenAI(**settings)
+        try:
+            self._client = openai.OpenAI(**settings)
+        except Exception as error:  # the HTTP library's own, which is not ours to import
+            raise InputError(f"the base URL cannot be used: {error}") from error
         self._completions = self._client.chat.completions  # imported on first use, which must not be on an event loop
         self._new_async_client = lambda: openai.AsyncOpenAI(**settings)
         self._async_clients: dict[asyncio.AbstractEventLoop, tuple[asyncio.Future[Any], object]] = {}
@@ -82,4 +85,6 @@ class OpenAIChat(ChatModel):
             raise ConnectionError(body["error"])
         choice, usage = (body.get("choices") or [{}])[0], body.get("usage") or {}
         text = (choice.get("message") or {}).get("content") or ""
+        if isinstance(text, list):  # some gateways send blocks
+            text = "".join(block.get("text") or "" for block in text)
         return self.reply(request, text, choice, (usage.get("prompt_tokens"), usage.get("completion_tokens")))

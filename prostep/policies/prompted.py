@@ -11,7 +11,7 @@ from prostep.policies.replies import read_step
 from prostep.prompting import heading, inert, written_action, written_steps
 from prostep.search.requests import Propose
 from prostep.steps import Message, Step
-from prostep.tasks import Task
+from prostep.tasks import CallFailed, OutOfBudget, Task
 
 AnswerStyle = Literal["full", "short"]
 
@@ -85,15 +85,18 @@ class WordedPolicy(StepWriter):
     def __init__(self, finder: StepWriter, writer: PromptedPolicy) -> None:
         self._finder, self._writer = finder, writer
         self.name = f"{finder.name}, worded by {writer.name}"
-        self.prompt_hash = writer.prompt_hash
+        self.prompt_hash, self.remote = writer.prompt_hash, finder.remote
 
     def propose(self, request: Propose) -> Task[Step | None]:
         step = yield from self._finder.propose(request)
-        if step is None or step.answer is None:
+        if step is None or step.answer is None or step.direct:
             return step
         found = f"The search has ended with this step:\n{written_action(step)}"
         closing = f"{found}\nWord that answer for the reader. {_ANSWER_NOW}"
-        worded = yield from self._writer.propose(Propose(request.trajectory, must_answer=True), closing)
+        try:
+            worded = yield from self._writer.propose(Propose(request.trajectory, must_answer=True), closing)
+        except (CallFailed, OutOfBudget):  # the answer in the finder's own words is better than none
+            return step
         return replace(step, answer=worded.answer) if worded else step
 
 

@@ -134,6 +134,8 @@ class Inquiry:
         )
 
     def _omissions(self, path: Sequence[Node]) -> list[str]:
+        if not path and self.meter.reached:
+            return [f"the budget's {self.meter.reached} ran out before there was an answer"]
         wanted = due(path, self._method.settings) if self._method.verifier and self.meter.reached else []
         return [
             f"step {node.step.id} was not judged: the budget's {self.meter.reached} ran out"

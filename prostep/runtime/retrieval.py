@@ -48,6 +48,8 @@ def _passages(found: Any) -> list[Passage]:
         passage = Passage(item) if isinstance(item, str) else item
         if not isinstance(passage, Passage):
             raise InputError(f"a retriever must return a list of Passage or str, not of {type(item).__name__}")
+        if not isinstance(passage.text, str | None):
+            raise InputError(f"a passage's text must be a string, not {passage.text!r:.60}")
         if passage.text and passage.text.strip():
             score = None if passage.score is None else float(passage.score)
             id = "" if passage.id is None else str(passage.id)

@@ -11,6 +11,7 @@ import numpy as np
 from prostep.calibration import Calibration
 from prostep.errors import InputError
 from prostep.functions import Function, Verifier
+from prostep.models.exchange import PromptError
 from prostep.steps import Passage, Step, Trajectory, Verdict
 from prostep.tasks import CallFailed, Task, call, gather
 from prostep.text import plain
@@ -22,7 +23,6 @@ class StepJudge(ABC):
     name: str
     """The verifier and its version. It is each verdict's `by`, and what a calibration is tied to."""
     prompt_hash: str | None = None
-    remote = False
     calibration: Calibration | None = None
     """The one that it comes with, if any."""
 
@@ -51,7 +51,7 @@ class StepJudge(ABC):
     def _signed(self, judging: Task[Verdict]) -> Task[Verdict]:
         try:
             verdict = yield from judging
-        except CallFailed as failure:
+        except (CallFailed, PromptError) as failure:
             verdict = Verdict("unknown", reason=str(failure))
         return replace(verdict, by=verdict.by or self.name)
 

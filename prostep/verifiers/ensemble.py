@@ -39,7 +39,6 @@ class EnsembleVerifier(StepJudge):
         self._weights = [1.0] * len(members) if ensemble.weights is None else list(map(float, ensemble.weights))
         parts = (m.name if w == 1 else f"{w:g}*{m.name}" for m, w in zip(members, self._weights, strict=True))
         self.name = f"{ensemble.combine}({', '.join(parts)})"
-        self.remote = any(member.remote for member in members)
 
     def judge(self, trajectory: Trajectory) -> Task[Verdict]:
         return self._combined((yield from gather(member.verify(trajectory) for member in self._members)))

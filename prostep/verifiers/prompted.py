@@ -58,8 +58,6 @@ _FIELDS = re.compile(rf"\b(?:{'|'.join(AXES)}|label){_MARK}|^\W*critique\W*:\W*|
 
 
 class PromptedVerifier(StepJudge):
-    remote = True
-
     def __init__(self, model: ChatModel, density: Density = "every") -> None:
         self._model, self._density = model, density
         self.prompt_hash = digest(SYSTEM, CLOSING)

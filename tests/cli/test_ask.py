@@ -99,6 +99,17 @@ class TestManyQuestions:
         server.script = bridge.script
         assert prostep(*command)[2].endswith("1 verified, 5 kept from an earlier run\n")
 
+    def test_a_line_that_was_damaged_by_editing_is_never_dropped(self, prostep, command, tmp_path):
+        prostep(*command)
+        out = tmp_path / "out.jsonl"
+        out.write_bytes(edited := out.read_bytes().replace(b'"id": "q2"', b'"correct": True, "id": "q2"'))
+        assert "line 3: not valid JSON" in prostep(*command)[2]
+        assert out.read_bytes() == edited
+
+    def test_a_judge_that_is_down_is_named(self, prostep, command, server):
+        server.script = lambda asked: "" if asked.is_judge else bridge.script(asked)
+        assert "6 steps could not be judged, the first because: scripted gave no" in prostep(*command)[2]
+
     def test_a_changed_setting_or_input_is_refused(self, prostep, command, tmp_path):
         prostep(*command)
         kept = (tmp_path / "out.jsonl").read_bytes()

@@ -37,3 +37,15 @@ def test_gold_answers_stand_in_for_labels(prostep, results, tmp_path):
     )
     assert prostep(*command, "--questions", gold)[0] == 0
     assert read(tmp_path / "fit.json")[0]["sample_size"] == 200
+
+
+def test_a_full_sentence_is_right_if_it_holds_the_gold_answer(prostep, server, llm, tmp_path):
+    server.script = lambda asked: "<answer>The founder of that firm was born in the town of Łeba.</answer>"
+    results = ProStep(bridge.retriever, llm=llm, verifier=by_number).ask_many(map(str, range(0, 200, 4)))
+    command = ["calibrate", write(tmp_path / "in.jsonl", *(result.to_dict() for result in results))]
+    command += ["--out", tmp_path / "fit.json", "--questions", tmp_path / "gold.jsonl"]
+    write(tmp_path / "gold.jsonl", *({"question": n, "answer": "yes"} for n in range(200)))
+    assert "cannot tell if this sentence is right" in prostep(*command)[2]
+    write(tmp_path / "gold.jsonl", *({"question": n, "answer": "Łeba" if n >= 40 else "Oslo"} for n in range(200)))
+    assert prostep(*command)[0] == 0
+    assert read(tmp_path / "fit.json")[0]["coverage"] == 0.8

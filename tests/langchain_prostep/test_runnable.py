@@ -152,7 +152,14 @@ def test_it_has_the_engines_keywords_and_defaults():
 
 
 def test_settings_reach_the_engine(retriever, chat, server):
-    settings = {"strategy": "greedy", "checking": "answer", "min_confidence": 0.0, "on_unverified": "flag", "seed": 3}
+    settings = {
+        "strategy": "greedy",
+        "checking": "answer",
+        "answer_style": "short",
+        "min_confidence": 0.0,
+        "on_unverified": "flag",
+        "seed": 3,
+    }
     shaping = {"instructions": "Be formal.", "answer_style": "short", "budget": Budget(depth=5)}
     output = ProStepRunnable(retriever=retriever, llm=chat, **settings, **shaping).invoke(QUESTION)
     used = output["prostep"]["run"]["settings"]

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from prostep import Budget, ModelError, OpenAIChat, Passage, ProStep, UnreachableError
+from prostep import Budget, InputError, ModelError, OpenAIChat, Passage, ProStep, UnreachableError
 from prostep.runtime.meter import MAX_RETRIES
 from tests.support import bridge
 from tests.support.server import Reply
@@ -133,3 +133,14 @@ def test_calls_in_flight_are_bounded(server):
     engine = ProStep(bridge.retriever, llm=OpenAIChat("scripted", base_url=server.url, max_concurrency=2))
     assert {result.status for result in engine.ask_many([bridge.QUESTION] * 8)} == {"verified"}
     assert not any(overfull)
+
+
+def test_content_in_blocks_and_a_null_logprob_are_read(server, llm):
+    tokens = [{"token": "1", "logprob": 0.0, "top_logprobs": [{"token": "0", "logprob": None}]}]
+    server.script = lambda asked: Reply([{"type": "text", "text": bridge.script(asked)}], logprobs=tokens)
+    assert ask(llm).status == "verified"
+
+
+def test_a_malformed_base_url_is_named():
+    with pytest.raises(InputError, match="base URL"):
+        OpenAIChat("scripted", base_url="http://127.0.0.1:port/v1")

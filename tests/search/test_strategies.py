@@ -108,5 +108,5 @@ def test_an_answer_from_memory_is_not_verified(server, llm):
 @pytest.mark.parametrize("on_unverified", ["answer", "flag", "defer"])
 def test_small_talk_is_answered_at_once(server, llm, on_unverified):
     server.script = lambda asked: "<reply>Hello!</reply>"
-    result = ask(llm, on_unverified=on_unverified)
+    result = ProStep(bridge.retriever, llm=llm, on_unverified=on_unverified).ask("How are you?")
     assert (result.answer, result.status, result.stop_reason, result.sources) == ("Hello!", "unverified", "direct", ())

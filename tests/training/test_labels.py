@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from prostep import Passage, Step, Trajectory
@@ -56,10 +54,21 @@ def test_every_kind_of_near_miss_changes_a_good_step():
 def test_a_persons_label_wins_and_unknown_is_no_label(tmp_path):
     person = Label(PATH, False, "person", critique="Wrong town.")
     unknown = Label(PATH.first(2), True, "teacher").to_dict() | {"label": "unknown"}
-    path = write(
-        tmp_path / "l.jsonl", person.to_dict(), replace(person, good=True, origin="teacher").to_dict(), unknown
-    )
+    path = write(tmp_path / "l.jsonl", person.to_dict(), Label(PATH, True, "teacher").to_dict(), unknown)
     assert read_labels([path]) == [person]
+
+
+def test_a_correction_drops_the_critique_that_it_overturns_or_withdraws_the_label(tmp_path):
+    taught = Label(PATH, False, "teacher", ("answer",), "Wrong town.").to_dict()
+    (label,) = read_labels([write(tmp_path / "a.jsonl", taught, taught | {"label": "good", "origin": "person"})])
+    assert (label.good, label.critique, label.failed) == (True, "", ())
+    assert read_labels([write(tmp_path / "b.jsonl", taught, taught | {"label": "unknown", "origin": "person"})]) == []
+
+
+def test_gold_hops_in_another_form_are_refused(tmp_path, capsys):
+    row = trajectory_to_dict(PATH) | {"golden_answers": ["Łeba"], "metadata": {"decomposition": ["Who?"]}}
+    assert train("label", write(tmp_path / "in.jsonl", row), "--out", tmp_path / "out.jsonl") == 1
+    assert "line 1: metadata.decomposition must" in capsys.readouterr().err
 
 
 class TestTeacher:
@@ -77,8 +86,9 @@ class TestTeacher:
         assert label.critique == "No passage names that town."
         assert "Reference answer: Łeba" in server.asked[0].prompt
 
-    def test_an_unreadable_verdict_is_never_a_training_label(self, command, server, tmp_path):
-        server.script = lambda asked: "Hmm." if "Town2" in asked.prompt else TAUGHT
+    @pytest.mark.parametrize("reply", ["Hmm.", Reply("filtered", status=400)])
+    def test_a_missing_verdict_is_never_a_training_label(self, command, server, tmp_path, reply):
+        server.script = lambda asked: reply if "Town2" in asked.prompt else TAUGHT
         train(*command)
         assert (read(tmp_path / "labels.jsonl")[2]["label"], len(read_labels([tmp_path / "labels.jsonl"]))) == (
             "unknown",

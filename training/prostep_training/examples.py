@@ -49,14 +49,15 @@ class PromptsOnly(Reader):
 def marked_checks(label: Label, reader: Reader) -> Task[list[Marked]]:
     """All checks of a good step are good. Of a bad step, only those that its label blames are known."""
     trajectory, step = label.trajectory, label.trajectory.steps[-1]
+    passages = []
     if label.helpful is not None and step.search:
         checks = yield from passage_checks(step.search, step.passages, reader)
-        return [Marked(check, check.subject in label.helpful, label) for check in checks]
+        passages = [Marked(check, check.subject in label.helpful, label) for check in checks]
     if by_rule(trajectory):
-        return []
+        return passages
     grounding, action = yield from gather([grounding_checks(trajectory, reader), action_checks(trajectory, reader)])
     checks = [*grounding, *action] if label.good else list(_blamed(label, grounding, action))
-    return [Marked(check, label.good, label) for check in checks if not check.fault]
+    return passages + [Marked(check, label.good, label) for check in checks if not check.fault]
 
 
 def balanced(marked: Sequence[Marked], count: int, random: Random) -> list[Marked]:

@@ -48,7 +48,7 @@ _CRITIQUES = {
 
 # Each rule returns the fault, "" for none, or None where it cannot tell.
 def _fact_fault(fact: Fact, trajectory: Trajectory, question: Question) -> str | None:
-    hops, value = _hops(question), fact.value or ""
+    hops, value = gold_hops(question), fact.value or ""
     gold = [passage for passage in trajectory.before.passages if passage.id in question.gold_ids]
     same = [
         answer for asked, answer in hops if min(coverage(asked, fact.question), coverage(fact.question, asked)) >= 0.6
@@ -67,7 +67,7 @@ def _search_fault(trajectory: Trajectory, question: Question) -> str | None:
     found = {passage.id for passage in step.passages if passage.id in question.gold_ids}
     if any(
         min(coverage(asked, step.search or ""), coverage(step.search or "", asked)) >= 0.6
-        for asked, _ in _hops(question)
+        for asked, _ in gold_hops(question)
     ):
         return ""
     if not question.gold_ids or not step.search:
@@ -88,12 +88,12 @@ def _answer_fault(trajectory: Trajectory, question: Question) -> str | None:
         return "" if supported else "missing"
     if score > _WRONG or any(alike(answer, right) for right in question.answers):
         return None
-    if any(_matches(answer, link) for _, link in _hops(question)):
+    if any(_matches(answer, link) for _, link in gold_hops(question)):
         return "early"
     return "missing" if not complete else "relation" if holder(answer, gold) else "person"
 
 
-def _hops(question: Question) -> list[tuple[str, str]]:
+def gold_hops(question: Question) -> list[tuple[str, str]]:
     """Each gold sub-question and its answer, from MuSiQue's `decomposition` or 2Wiki's `evidences`."""
     hops = [(hop["question"], str(hop["answer"])) for hop in question.metadata.get("decomposition") or []]
     return hops or [

@@ -14,13 +14,14 @@ from prostep.errors import InputError, UnreachableError
 from prostep.files import digest, read_rows, write_rows
 from prostep.journal import journal
 from prostep.models.chat import ChatModel
+from prostep.models.exchange import PromptError
 from prostep.records import Question, question_from_row, trajectory_from_row, trajectory_to_dict
 from prostep.runtime.chores import run_all
 from prostep.steps import Trajectory
 from prostep.tasks import CallFailed, Task, Unreachable
 from prostep.verifiers.base import by_rule
-from prostep_training.gold import gold_label
-from prostep_training.labels import FORMAT
+from prostep_training.gold import gold_hops, gold_label
+from prostep_training.labels import Label
 from prostep_training.teacher import PROMPT_HASH, teacher_label
 
 Steps = list[tuple[Trajectory, Question]]
@@ -49,8 +50,14 @@ def label(arguments: argparse.Namespace) -> None:
 def _steps(path: Path) -> Iterator[tuple[Trajectory, Question]]:
     for row in read_rows(path):
         question = question_from_row(row)
+        try:
+            gold_hops(question)
+        except (KeyError, TypeError, ValueError):
+            raise row.error(
+                "metadata.decomposition must list objects with 'question' and 'answer', and evidences must list triples"
+            ) from None
         if "steps" in row.fields:  # there, "answer" is the agent's own
-            question = replace(question, answers=tuple(filter(None, [row.text("gold_answer")])))
+            question = replace(question, answers=tuple(row.texts("gold_answer", "golden_answers")))
         for trajectory in map(trajectory_from_row, row.rows("trajectories") if "trajectories" in row.fields else [row]):
             yield from ((trajectory.first(count + 1), question) for count in range(len(trajectory.steps)))
 
@@ -77,8 +84,9 @@ def _by_teacher(teacher: ChatModel, steps: Steps, arguments: argparse.Namespace)
         except Unreachable as failure:
             down.append(failure)
             return None
-        except CallFailed as failure:
-            return {"format": FORMAT, "label": "unknown", "origin": "teacher", "critique": str(failure)}
+        except (CallFailed, PromptError) as failure:
+            unjudged = Label(trajectory, False, "teacher", critique=str(failure), question_id=question.id or "")
+            return unjudged.to_dict() | {"label": "unknown"}
 
     with journal(arguments.out, inputs, (teacher.name, PROMPT_HASH), sources=[arguments.trajectories]) as out:
         todo = [position for position in out.todo if position < len(steps[: arguments.limit])]

@@ -1,7 +1,8 @@
 """The one format for a labelled step, whoever labelled it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -61,15 +62,12 @@ class Label:
         return {"format": FORMAT, **own, **trajectory_to_dict(self.trajectory)}
 
     @classmethod
-    def from_row(cls, row: Row) -> "Label | None":
-        """None for a step that the teacher could not judge, which is never a training label."""
+    def from_row(cls, row: Row) -> "Label":
         row.check_format(FORMAT)
         if row.get("label") is None:
             raise row.error("no 'label' field, so this is not a labels file; make one with `prostep-train label`")
         label, origin, failed = row.text("label").lower(), row.text("origin", required=True), row.get("failed") or []
-        if label == "unknown":
-            return None
-        if label not in ("good", "bad"):
+        if label not in ("good", "bad", "unknown"):
             raise row.error(f"'label' must be good, bad or unknown, not {label!r}")
         if origin not in ORIGINS:
             raise row.error(f"'origin' must be one of {', '.join(ORIGINS)}, not {origin!r}")
@@ -78,7 +76,7 @@ class Label:
         trajectory = trajectory_from_row(row)
         if not trajectory.steps:
             raise row.error("'steps' is empty, so there is no step to label")
-        helpful = None if row.get("helpful") is None else tuple(row.get("helpful"))
+        helpful = None if row.get("helpful") is None else tuple(row.texts("helpful"))
         texts = {name: row.text(name) for name in ("critique", "claim", "fault", "question_id", "by")}
         return cls(
             trajectory, label == "good", origin, () if label == "good" else tuple(failed), helpful=helpful, **texts
@@ -86,9 +84,23 @@ class Label:
 
 
 def read_labels(paths: Iterable[Path]) -> list[Label]:
-    """One label for each step: the one from the most trusted origin, and of those the last."""
-    best: dict[str, Label] = {}
-    for label in (label for path in paths for row in read_rows(path) if (label := Label.from_row(row))):
-        if ORIGINS.index(label.origin) >= ORIGINS.index(best.get(label.key, label).origin):
-            best[label.key] = label
-    return list(best.values())
+    """One label for each step: the one from the most trusted origin, and of those the last.
+
+    `unknown` is never a training label. From a person, it withdraws the step's other labels too.
+    """
+    rivals: dict[str, list[Label]] = defaultdict(list)
+    withdrawn = set()
+    for row in (row for path in paths for row in read_rows(path)):
+        label = Label.from_row(row)
+        if row.text("label").lower() != "unknown":
+            rivals[label.key].append(label)
+        elif label.origin == "person":
+            withdrawn.add(label.key)
+    return [_winner(labels) for key, labels in rivals.items() if key not in withdrawn]
+
+
+def _winner(labels: Sequence[Label]) -> Label:
+    """A correction that was made by copying a line may still hold the critique that it overturns."""
+    best = max(reversed(labels), key=lambda label: ORIGINS.index(label.origin))
+    stale = any(other.good != best.good and other.critique == best.critique != "" for other in labels)
+    return replace(best, critique="", claim="", fault="") if stale else best
