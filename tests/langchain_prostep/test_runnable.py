@@ -160,7 +160,7 @@ def test_settings_reach_the_engine(retriever, chat, server):
         "on_unverified": "flag",
         "seed": 3,
     }
-    shaping = {"instructions": "Be formal.", "answer_style": "short", "budget": Budget(depth=5)}
+    shaping = {"instructions": "Be formal.", "budget": Budget(depth=5)}
     output = ProStepRunnable(retriever=retriever, llm=chat, **settings, **shaping).invoke(QUESTION)
     used = output["prostep"]["run"]["settings"]
     assert (used.pop("budget")["depth"], used, output["answer"]) == (5, settings, f"Unverified: {ANSWER}")
