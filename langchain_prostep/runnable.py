@@ -42,7 +42,7 @@ class ProStepRunnable(RunnableSerializable[Input, Output]):
     policy: Any = Field(default=None, repr=False, exclude=True)
     verifier: Any = Field(default=None, repr=False, exclude=True)
     strategy: str = "tree"
-    checking: Density = "every"
+    checking: Density = "auto"
     budget: Budget | None = None
     instructions: str = ""
     answer_style: AnswerStyle = "full"

@@ -45,7 +45,7 @@ class ProStep:
         policy: Any = None,
         verifier: Any = None,
         strategy: str = "tree",
-        checking: Density = "every",
+        checking: Density = "auto",
         budget: Budget | None = None,
         instructions: str = "",
         answer_style: AnswerStyle = "full",

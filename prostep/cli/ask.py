@@ -35,7 +35,7 @@ def register(commands: Any) -> None:
     options.add_adapter(parser, "policy")
     options.add_adapter(parser, "verifier")
     parser.add_argument("--strategy", choices=STRATEGIES, default="tree")
-    parser.add_argument("--checking", choices=get_args(Density), default="every", help="which steps a model judges")
+    parser.add_argument("--checking", choices=get_args(Density), default="auto", help="which steps a model judges")
     parser.add_argument("--answer-style", choices=get_args(AnswerStyle), default="full")
     parser.add_argument("--instructions", default="", help="persona and style for the answers")
     parser.add_argument("--on-unverified", choices=get_args(OnUnverified), default="answer")

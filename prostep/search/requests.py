@@ -8,7 +8,7 @@ from prostep.search.nodes import Node
 from prostep.steps import Step, Trajectory
 
 T = TypeVar("T")
-Density = Literal["every", "adaptive", "answer"]
+Density = Literal["auto", "every", "adaptive", "answer"]
 
 
 @dataclass(frozen=True)

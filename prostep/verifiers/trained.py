@@ -49,7 +49,7 @@ class Mark:
 
 class TrainedVerifier(StepJudge):
     def __init__(self, adapter: Adapter, model: T5, reader: Reader, density: Density = "every") -> None:
-        self._model, self._reader, self._adaptive = model, reader, density == "adaptive"
+        self._model, self._reader, self._adaptive = model, reader, density in ("auto", "adaptive")
         if "weights" not in adapter.manifest:
             raise ModelError(f"{adapter.folder} has no signal weights; make it with `prostep-train verifier`")
         self._weights: Mapping[str, Mapping[str, logistic.Weights]] = adapter.manifest["weights"]

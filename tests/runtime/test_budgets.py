@@ -82,7 +82,7 @@ def models(texts):
     policy=models(STEPS),
     verifier=models([bridge.GOOD, bridge.GOOD, bridge.BAD]),
     strategy=st.sampled_from(list(STRATEGIES)),
-    checking=st.sampled_from(["every", "adaptive", "answer"]),
+    checking=st.sampled_from(["auto", "every", "adaptive", "answer"]),
     budget=st.builds(
         Budget,
         st.integers(1, 30),
