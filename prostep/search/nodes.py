@@ -9,6 +9,8 @@ from prostep.text import plain
 
 UNJUDGED = 0.5
 """What a step is worth while it has no score."""
+DETOUR = 0.25
+"""Between rejected paths, low scores say less than the policy's own order: each later choice costs this factor."""
 
 
 @dataclass(eq=False)
@@ -62,7 +64,13 @@ class Node:
 
     def best_answer(self) -> "Node | None":
         answers = (node for node in self.descendants() if node.is_answer)
-        return max(answers, key=lambda node: (node.verified, node.value, _score(node.step)), default=None)
+        return max(answers, key=_merit, default=None)
+
+
+def _merit(answer: Node) -> tuple[bool, bool, float, float]:
+    unrejected = all(node.step.label != "bad" for node in answer.path)
+    detours = sum(node is not parent.children[0] for node in answer.path if (parent := node.parent))
+    return answer.verified, unrejected, answer.value * (1 if unrejected else DETOUR**detours), _score(answer.step)
 
 
 def _score(step: Step) -> float:

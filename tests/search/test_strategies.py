@@ -53,6 +53,18 @@ def test_the_tree_backtracks_when_all_children_of_a_node_fail():
     assert (result.tree[0].search, result.tree[1].label) == ("a dead end", "bad")
 
 
+@pytest.mark.parametrize(("first", "second", "chosen"), [(0.2, 0.3, "Oslo"), (0.05, 0.3, "Rome"), (0.2, 0.55, "Rome")])
+def test_a_second_choice_wins_if_it_is_accepted_or_scores_much_higher(first, second, chosen):
+    answers, scores = iter(["Oslo", "Rome"]), {"Oslo": first, "Rome": second}
+    result = ask(
+        None,
+        policy=lambda trajectory: Step(answer=next(answers, "Oslo")),
+        verifier=lambda trajectory: scores.get(trajectory.steps[-1].answer, 1.0),
+        checking="answer",
+    )
+    assert result.answer == chosen
+
+
 def test_a_rejection_is_shown_to_the_next_attempt(server, llm):
     server.script = lambda asked: bridge.BAD if asked.is_judge else "<answer>Oslo</answer>"
     ask(llm)
