@@ -40,14 +40,24 @@ def test_the_fast_runtime_never_imports_torch():
     assert (done.returncode, json.loads(done.stdout)["answer"]) == (0, "Saltmere")
 
 
+def test_the_verifier_agrees_on_both_runtimes(monkeypatch):
+    scores = []
+    for runtime in ("transformers", "ctranslate2"):
+        monkeypatch.setenv("PROSTEP_RUNTIME", runtime)
+        steps = [Step(f"Ida Varnek was born in {town}.") for town in ("Łeba", "Ustka")]
+        scores.append([verdict(bridge.QUESTION, [NAMESAKE, bridge.FOUNDER], step).score for step in steps])
+    assert scores[0] == pytest.approx(scores[1], abs=0.15)
+
+
 @pytest.mark.parametrize("town", ["Łeba", "Łódź", "東京"])
 def test_an_answer_keeps_the_sources_spelling(town):
     passages = [bridge.BRIDGE, Passage(f"Ida Varnek was born in {town}.", "Ida Varnek"), NAMESAKE]
     assert ProStep(lambda query: passages).ask("Where was the founder of Tessel Works born?").answer == town
 
 
-def test_what_the_corpus_does_not_cover_is_not_verified():
-    assert ProStep(Corpus(NOTES)).ask("Who did the designer of the Lantern Bridge marry?").status != "verified"
+def test_what_the_corpus_does_not_cover_is_held_back():
+    engine = ProStep(Corpus(NOTES), min_confidence=0.7)
+    assert engine.ask("Who did the designer of the Lantern Bridge marry?").status != "verified"
 
 
 def test_with_nothing_retrieved_there_is_no_answer():

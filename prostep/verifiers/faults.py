@@ -26,11 +26,12 @@ def invented(text: str, known: frozenset[str]) -> str | None:
 
 def disputed(about: str, value: str, quote: Quote, candidates: Sequence[Quote]) -> str | None:
     """Whether the next sentence takes the quote back, or one just like it gives another value."""
-    own = terms(quote.text) - terms(value)
+    telling = {term for term in terms(value) if term[0].isdigit()} or terms(value)  # a rival shares the unit
+    own = terms(quote.text) - telling
     for other in candidates:
         if other.passage == quote.passage and other.number == quote.number + 1 and _TAKEN_BACK.search(other.text):
             return f'{other.passage.id} takes it back: "{other.text}"'
-        if not holds(quote.text, value) or terms(value) & other.terms or other.passage == quote.passage:
+        if not holds(quote.text, value) or telling & other.terms or other.passage == quote.passage:
             continue
         rival = terms(" ".join(names(other.text))) - own
         rest = terms(other.text) - rival

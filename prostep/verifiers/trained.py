@@ -31,7 +31,10 @@ FAULTS = {
 
 GOOD = 0.5
 HELPS = 0.12
-"""A passage is kept on a small chance that it helps: losing a bridge costs far more than keeping a stray."""
+"""A passage is kept on a small chance that it helps: losing a bridge costs far more than keeping a stray.
+
+One whose subject the best passages name is always kept, since a second hop may share no word with the question.
+"""
 _SURE = (0.1, 0.9)
 """Outside these scores from the signals alone, adaptive checking does not ask the model."""
 _FAULTY = 0.25
@@ -74,7 +77,7 @@ class TrainedVerifier(StepJudge):
         marks = yield from self._mark((yield from passage_checks(query, passages, self._reader)))
         return [
             Verdict("good", mark.score, by=self.name)
-            if mark.score >= HELPS
+            if mark.score >= HELPS or mark.check.signals["linked"]
             else Verdict("bad", mark.score, reason="It does not help to answer the question.", by=self.name)
             for mark in marks
         ]

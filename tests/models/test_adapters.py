@@ -7,7 +7,7 @@ from prostep import ModelError, ProStep
 from prostep.adapters import find_adapter
 from prostep.facts import Fact
 from prostep.models import shelf
-from prostep.models.local import Generate, Judge, Rank
+from prostep.models.local import Generate, Rank
 from prostep.policies.plan import STEP_FORMAT, planner_input
 from tests.support import bridge
 from tests.support.tiny import make_t5
@@ -46,14 +46,11 @@ def test_weights_that_do_not_fit_their_base_are_refused(tiny_policy, tmp_path):
 
 def test_a_users_adapter_writes_what_it_was_taught_on_both_runtimes(tiny_policy, monkeypatch):
     prompts = [planner_input(bridge.QUESTION, facts) for facts in ([], [Fact("Who built it?", "Ida Varnek")])]
-    logits = []
     for runtime in ("transformers", "ctranslate2"):
         monkeypatch.setenv("PROSTEP_RUNTIME", runtime)
         model = shelf.t5(find_adapter(tiny_policy, "policy", STEP_FORMAT))
-        *written, judged = model.run([*map(Generate, prompts), Judge(tuple(prompts))])
+        written = model.run(list(map(Generate, prompts)))
         assert [reply.text for reply in written] == ["Who built it?", "Where was #1 born?"]
-        logits.append(judged.logits)
-    assert logits[0] == pytest.approx(logits[1], abs=0.5)
 
 
 def test_the_reranker_agrees_on_both_runtimes(monkeypatch):

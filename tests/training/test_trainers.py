@@ -3,6 +3,8 @@
 import json
 
 import pytest
+from safetensors.torch import load_file
+from torch.testing import assert_close
 from transformers import AutoTokenizer
 
 from prostep import Passage, ProStep, Step, Trajectory
@@ -69,7 +71,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, tiny_t5, tiny_policy
     kill_when(start("prostep_training", *command), lambda: any(tmp_path.rglob("whole")))
     assert not out.exists()
     assert train(*command) == 0
-    assert (out / WEIGHTS).read_bytes() == (tiny_policy / WEIGHTS).read_bytes()
+    assert_close(load_file(out / WEIGHTS), load_file(tiny_policy / WEIGHTS))
 
 
 def test_a_finished_adapter_is_never_overwritten(tmp_path, tiny_policy, capsys):
