@@ -1,7 +1,7 @@
 """The CPU verifier: a T5 adapter answers each of a step's checks, and its reply is weighed with the check's signals."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from prostep import logistic
 from prostep.adapters import Adapter
@@ -39,6 +39,8 @@ _SURE = (0.1, 0.9)
 """Outside these scores from the signals alone, adaptive checking does not ask the model."""
 _FAULTY = 0.25
 """What a fault leaves of a score: a sure rejection, which still ranks the less bad first."""
+_CAUTION = 3.0
+"""An accepted answer ends the search and is called verified, so it must be this many times likelier right than wrong."""
 _AXES = {"fact": "grounding", "claim": "grounding", "search": "logic", "answer": "logic", "reply": "logic"}
 _DEFAULT_FAULT = {"fact": "missing", "claim": "missing", "search": "off", "answer": "early", "reply": "off"}
 
@@ -87,7 +89,10 @@ class TrainedVerifier(StepJudge):
         if asked := [check for check, mark in zip(checks, marks, strict=True) if mark is None]:
             reply = yield from call(self._model, Judge(tuple(check.prompt for check in asked)))
             replies = iter(zip(reply.logits, reply.remarks, strict=True))
-        return [mark or self._with_model(check, *next(replies)) for check, mark in zip(checks, marks, strict=True)]
+        return [
+            _cautious(mark or self._with_model(check, *next(replies)))
+            for check, mark in zip(checks, marks, strict=True)
+        ]
 
     def _without_model(self, check: Check) -> Mark | None:
         score = logistic.predict(self._weights[check.kind]["signals"], check.signals)
@@ -99,6 +104,12 @@ class TrainedVerifier(StepJudge):
         return Mark(
             check, logistic.predict(self._weights[check.kind]["all"], {**check.signals, "model": logit}), remark
         )
+
+
+def _cautious(mark: Mark) -> Mark:
+    if mark.check.kind != "answer":
+        return mark
+    return replace(mark, score=mark.score / (mark.score + _CAUTION * (1 - mark.score)))
 
 
 def coherence(thought: str) -> float:

@@ -1,4 +1,4 @@
-"""Write the questions that the bundled verifier's trajectories are sampled for, each with its gold hops."""
+"""Write the questions that the bundled verifier is trained on, with their gold hops, and those it is calibrated on."""
 
 import argparse
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 
 from public_data import SETS, plans
 
-from prostep.files import Row, write_rows
+from prostep.files import Row, read_rows, write_rows
 from prostep.policies.plan import conclude, read_move, write_move
 from prostep_training.demonstrations import Demonstration
 from prostep_training.splits import held_out
@@ -33,6 +33,16 @@ def own_passages(row: Row) -> list[dict[str, str]]:
     ]
 
 
+def write_held_out(data: Path, name: str, out: Path) -> None:
+    """Questions with a plan or without, and a corpus that lacks the last gold passage of one in seven, as real ones do."""
+    folder = data / "qa" / name / "train"
+    rows = [row for row in read_rows(folder / "questions.jsonl") if held_out(row.text("id"))]
+    hidden = {row.get("metadata")["gold_ids"][-1] for row in rows[::7]}
+    passages = (row.fields for row in read_rows(folder / "corpus.jsonl") if row.text("id") not in hidden)
+    write_rows(out / f"{name}.held_out.jsonl", (row.fields for row in rows))
+    write_rows(out / f"{name}.held_out.corpus.jsonl", passages)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds qa/NAME/train")
@@ -43,6 +53,7 @@ if __name__ == "__main__":
         questions = [question for pair in found if (question := as_question(*pair))["golden_answers"]]
         aside = [question for question in questions if held_out(question["id"])]
         rest = [question for question in questions if not held_out(question["id"])]
-        write_rows(arguments.out / f"{name}.held_out.jsonl", aside[:SET_ASIDE])
         write_rows(arguments.out / f"{name}.jsonl", [*aside[:SET_ASIDE], *random.sample(rest, TRAINED[name])])
     write_rows(arguments.out / "workplace.corpus.jsonl", [item for row, _ in found for item in own_passages(row)])
+    for name in SETS:
+        write_held_out(arguments.data, name, arguments.out)
