@@ -55,9 +55,12 @@ def test_an_answer_keeps_the_sources_spelling(town):
     assert ProStep(lambda query: passages).ask("Where was the founder of Tessel Works born?").answer == town
 
 
-def test_what_the_corpus_does_not_cover_is_held_back():
-    engine = ProStep(Corpus(NOTES), min_confidence=0.7)
-    assert engine.ask("Who did the designer of the Lantern Bridge marry?").status != "verified"
+def test_what_the_corpus_does_not_cover_is_not_verified():
+    result = ProStep(Corpus(NOTES)).ask("Who did the designer of the Lantern Bridge marry?")
+    assert result.status == "unverified"
+    reasons = {step.answer: step.verdict.reason for step in (*result.tree, *result.steps)}
+    assert "lacks: marry" in reasons["Thimblewick"]
+    assert "only a link" in reasons["Odile Fenmarch"]
 
 
 def test_with_nothing_retrieved_there_is_no_answer():

@@ -35,6 +35,13 @@ class Check:
     """The sentence that bears most on it."""
     fault: str | None = None
     """Why it fails, where code can tell."""
+    weakest_link: str | None = None
+    """Of the facts that an answer is drawn from, the one that the reader is least sure of."""
+
+    @property
+    def weighed_as(self) -> str:
+        """The model sees no passage for an answer drawn from facts, so its reply counts for less there."""
+        return "conclusion" if self.weakest_link else self.kind
 
 
 def grounding_checks(trajectory: Trajectory, reader: Reader) -> Task[list[Check]]:
@@ -95,7 +102,8 @@ def _fact_check(fact: Fact, trajectory: Trajectory, reader: Reader) -> Task[Chec
         **_agreement(reading, value),
         "relevance": ranked[passage] / 5,
         "behind": (max(ranked.values()) - ranked[passage]) / 5,
-        "named": holds(fact.question, subject(passage.title)),
+        "named": (named := holds(fact.question, subject(passage.title))),
+        "stray": 0.0 if named else _titled_by_subject(before.passages),
         "names": coverage(" ".join(names(fact.question)), passage.whole),
         "overlap": coverage(fact.question, passage.whole),
         "near": coverage(fact.question, f"{passage.title} {chosen[0].text}"),
@@ -194,13 +202,16 @@ def _conclusion_check(answer: str, question: str, trajectory: Trajectory, reader
         **_form(answer, question, trajectory.before),
         **{f"weakest_{name}": min(each(name)) for name in ("sure", "relevance", "named", "names", "near")},
         **{f"last_{name}": each(name)[-1] for name in ("sure", "relevance")},
-        "most_behind": max(each("behind")),
-        "concluded": True,
+        **{f"most_{name}": max(each(name)) for name in ("behind", "stray")},
         "planned": coverage(question, " ".join(map(str, facts))),
         "compared": compared,
     }
     fault = "the two values found compare the other way" if compared < 0 else None
-    return Check("answer", answer, _is_answer(_fact_lines(facts), answer, question), signals, fault=fault)
+    if signals["bridge"]:
+        fault = "it is only a link, since a search asked further about it and was not answered"
+    weakest = min(checks, key=lambda check: check.signals.get("sure", 0.0))
+    prompt = _is_answer(_fact_lines(facts), answer, question)
+    return Check("answer", answer, prompt, signals, fault=fault, weakest_link=weakest.subject)
 
 
 def _form(answer: str, question: str, before: Trajectory) -> dict[str, float]:
@@ -216,6 +227,12 @@ def _reply_check(answer: str, trajectory: Trajectory) -> Check:
     gist = fold(excerpt(answer, trajectory.question, _QUOTE_CHARACTERS))
     prompt = f'{gist} Does this text answer "{_asked(trajectory)}"? yes or no'
     return Check("reply", answer, prompt, {"overlap": coverage(trajectory.question, answer)})
+
+
+def _titled_by_subject(passages: Sequence[Passage]) -> float:
+    """The share that open with their title. In an encyclopedia a title tells whom a passage is about; in notes, not."""
+    opening = (coverage(subject(item.title), item.text[: len(item.title) + 60]) for item in passages if item.title)
+    return sum(share == 1 for share in opening) / len(passages)
 
 
 def _agreement(reading: Reading, value: str) -> dict[str, float]:

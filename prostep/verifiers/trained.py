@@ -39,8 +39,8 @@ _SURE = (0.1, 0.9)
 """Outside these scores from the signals alone, adaptive checking does not ask the model."""
 _FAULTY = 0.25
 """What a fault leaves of a score: a sure rejection, which still ranks the less bad first."""
-_CAUTION = 3.0
-"""An accepted answer ends the search and is called verified, so it must be this many times likelier right than wrong."""
+_CAUTION = {"conclusion": 3.0, "answer": 2.0}
+"""An accepted answer ends the search as verified, so it must be this many times likelier right than wrong."""
 _AXES = {"fact": "grounding", "claim": "grounding", "search": "logic", "answer": "logic", "reply": "logic"}
 _DEFAULT_FAULT = {"fact": "missing", "claim": "missing", "search": "off", "answer": "early", "reply": "off"}
 
@@ -50,6 +50,8 @@ class Mark:
     check: Check
     score: float
     remark: str = ""
+    doubted: bool = False
+    """No fault was found, but it is not sure enough to pass."""
 
 
 class TrainedVerifier(StepJudge):
@@ -95,21 +97,19 @@ class TrainedVerifier(StepJudge):
         ]
 
     def _without_model(self, check: Check) -> Mark | None:
-        score = logistic.predict(self._weights[check.kind]["signals"], check.signals)
+        score = logistic.predict(self._weights[check.weighed_as]["signals"], check.signals)
         if check.fault:
             return Mark(check, score * _FAULTY)
         return Mark(check, score) if self._adaptive and not _SURE[0] < score < _SURE[1] else None
 
     def _with_model(self, check: Check, logit: float, remark: str) -> Mark:
-        return Mark(
-            check, logistic.predict(self._weights[check.kind]["all"], {**check.signals, "model": logit}), remark
-        )
+        weights = self._weights[check.weighed_as]["all"]
+        return Mark(check, logistic.predict(weights, {**check.signals, "model": logit}), remark)
 
 
 def _cautious(mark: Mark) -> Mark:
-    if mark.check.kind != "answer":
-        return mark
-    return replace(mark, score=mark.score / (mark.score + _CAUTION * (1 - mark.score)))
+    score = mark.score / (mark.score + _CAUTION.get(mark.check.weighed_as, 1.0) * (1 - mark.score))
+    return replace(mark, score=score, doubted=score < GOOD <= mark.score)
 
 
 def coherence(thought: str) -> float:
@@ -151,9 +151,12 @@ def _critique(mark: Mark) -> str:
     check, quote = mark.check, mark.check.quote
     kind = {"fact": "claim", "reply": "answer"}.get(check.kind, check.kind)
     cause = check.fault or FAULTS.get(mark.remark) or FAULTS[_DEFAULT_FAULT[check.kind]]
-    text = f'The {kind} "{excerpt(check.subject, "", 300)}" is rejected: {cause}.'
+    outcome = "may be right, but the evidence is too weak to verify it" if mark.doubted else f"is rejected: {cause}"
+    text = f'The {kind} "{excerpt(check.subject, "", 300)}" {outcome}.'
     if quote and not check.fault:
         lacking = dict.fromkeys(word.strip('.,?"') for word in check.subject.split() if terms(word) - quote.terms)
         text += f' The nearest sentence, in {quote.passage.id}, is "{quote.text}"'
         text += f"; it lacks: {', '.join(list(lacking)[:6])}." if lacking else "."
+    elif check.weakest_link and not check.fault:
+        text += f' The least certain fact that it rests on is "{excerpt(check.weakest_link, "", 300)}".'
     return text

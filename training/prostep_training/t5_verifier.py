@@ -60,8 +60,8 @@ def train(labels: Sequence[Label], out: Path, recipe: Recipe, limit: int, proven
 def fit_weights(marked: Sequence[Marked], model: T5) -> tuple[dict[str, Any], dict[str, Any]]:
     """Fit on real steps that the adapter never saw, so that a score is a probability and not a memory."""
     weights, scores = {}, {}
-    for kind in SHARES:
-        items = list({item.check.prompt: item for item in marked if item.check.kind == kind}.values())
+    for kind in (*SHARES, "conclusion"):
+        items = list({item.check.prompt: item for item in marked if item.check.weighed_as == kind}.values())
         truth = [item.good for item in items]
         weights[kind] = {"all": _MODEL_ALONE, "signals": {"bias": 0.0}}
         if min(truth.count(True), truth.count(False)) >= _FEW:

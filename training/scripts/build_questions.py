@@ -1,6 +1,8 @@
 """Write the questions that the bundled verifier is trained on, with their gold hops, and those it is calibrated on."""
 
 import argparse
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -9,11 +11,12 @@ from public_data import SETS, plans
 
 from prostep.files import Row, read_rows, write_rows
 from prostep.policies.plan import conclude, read_move, write_move
+from prostep.text import coverage, holds
 from prostep_training.demonstrations import Demonstration
 from prostep_training.splits import held_out
 
 TRAINED = {"hotpotqa": 170, "2wiki": 60, "musique": 150, "workplace": 70}
-SET_ASIDE = 120
+SET_ASIDE, SPLIT_UP = 120, 45
 
 
 def as_question(row: Row, plan: Demonstration) -> dict[str, Any]:
@@ -33,8 +36,18 @@ def own_passages(row: Row) -> list[dict[str, str]]:
     ]
 
 
+def one_hop(question: dict[str, Any], passages: dict[str, str]) -> Iterator[dict[str, Any]]:
+    """Each hop as a question of its own. Without these, a verifier learns that any prompt answer is too early."""
+    for hop in question["metadata"]["decomposition"]:
+        if holders := [id for id in question["metadata"]["gold_ids"] if holds(passages[id], hop["answer"] or "")]:
+            gold_id = max(holders, key=lambda id: coverage(hop["question"], passages[id]))
+            ids = (f"{question['id']}-{hop['question']}-{number}" for number in count())
+            asked = {"id": next(filter(held_out, ids)), "question": hop["question"], "golden_answers": [hop["answer"]]}
+            yield {**asked, "metadata": {"gold_ids": [gold_id], "decomposition": [hop]}}
+
+
 def write_held_out(data: Path, name: str, out: Path) -> None:
-    """Questions with a plan or without, and a corpus that lacks the last gold passage of one in seven, as real ones do."""
+    """Questions with a plan or without. A real corpus lacks some answers, so one in seven loses a gold passage."""
     folder = data / "qa" / name / "train"
     rows = [row for row in read_rows(folder / "questions.jsonl") if held_out(row.text("id"))]
     hidden = {row.get("metadata")["gold_ids"][-1] for row in rows[::7]}
@@ -53,7 +66,12 @@ if __name__ == "__main__":
         questions = [question for pair in found if (question := as_question(*pair))["golden_answers"]]
         aside = [question for question in questions if held_out(question["id"])]
         rest = [question for question in questions if not held_out(question["id"])]
-        write_rows(arguments.out / f"{name}.jsonl", [*aside[:SET_ASIDE], *random.sample(rest, TRAINED[name])])
-    write_rows(arguments.out / "workplace.corpus.jsonl", [item for row, _ in found for item in own_passages(row)])
-    for name in SETS:
-        write_held_out(arguments.data, name, arguments.out)
+        if name in SETS:
+            corpus = [row.fields for row in read_rows(arguments.data / "qa" / name / "train" / "corpus.jsonl")]
+            write_held_out(arguments.data, name, arguments.out)
+        else:
+            corpus = [item for row, _ in found for item in own_passages(row)]
+            write_rows(arguments.out / f"{name}.corpus.jsonl", corpus)
+        texts = {passage["id"]: f"{passage['title']} {passage['text']}" for passage in corpus}
+        hops = [hop for question in aside[:SPLIT_UP] for hop in one_hop(question, texts)]
+        write_rows(arguments.out / f"{name}.jsonl", [*aside[:SET_ASIDE], *hops, *random.sample(rest, TRAINED[name])])
