@@ -7,6 +7,7 @@ import numpy as np
 from answers import SETS, Answer, ask, dev_files
 from report import bootstrap, mean, share, table
 
+from prostep.calibration import calibrate, confidence
 from prostep.files import read_rows, write_rows
 from prostep.records import read_questions
 from prostep.roles import make_verifier
@@ -59,12 +60,19 @@ def verified(runs: dict[str, Run]) -> None:
     table(["run", "verified", "right, of those", "right, of the rest", "verified but wrong"], rows)
 
 
-def calibration_error(answers: list[Answer]) -> None:
-    """Expected calibration error, over ten bins of equal width."""
-    confidence = np.array([answer.result.confidence or 0.0 for answer in answers])
-    gap, bins = confidence - [answer.right for answer in answers], np.minimum(confidence * 10, 9).astype(int)
-    error = bootstrap(lambda at: np.abs(np.bincount(bins[at], gap[at])).sum() / len(at), len(answers), digits=3)
-    print(f"Calibration error of `tree`: {error}, on {len(answers)} questions.\n")
+def calibration_errors(answers: list[Answer]) -> None:
+    """Expected calibration error over ten equal bins: as bundled, and with each half scored by a fit to the other."""
+    halves = answers[1::2], answers[::2]
+    fits = [calibrate("", [a.result.steps for a in half], [a.right for a in half], 0.15) for half in halves]
+    bundled = [answer.result.confidence for answer in answers]
+    refitted = [confidence(answer.result.steps, fits[number % 2]) for number, answer in enumerate(answers)]
+
+    def error(confidences: list[float | None]) -> str:
+        stated = np.array([value or 0.0 for value in confidences])
+        gap, bins = stated - [answer.right for answer in answers], np.minimum(stated * 10, 9).astype(int)
+        return bootstrap(lambda at: np.abs(np.bincount(bins[at], gap[at])).sum() / len(at), len(answers), digits=3)
+
+    table(["calibration error, as bundled", "fitted to the other half"], [[error(bundled), error(refitted)]])
 
 
 def threshold(answers: list[Answer]) -> None:
@@ -119,7 +127,7 @@ if __name__ == "__main__":
     scores(answerable)
     verified(runs)
     if "tree" in runs:
-        calibration_error(pooled(runs["tree"]))
+        calibration_errors(pooled(runs["tree"]))
         threshold(pooled(runs["tree"]))
     if arguments.plot:
         plot(answerable, arguments.plot)
