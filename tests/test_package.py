@@ -15,7 +15,7 @@ from prostep_training import cli as train_cli
 from tests.support import bridge
 
 ROOT = Path(__file__).parent.parent
-MODEL = "--model --base-url"
+MODEL = "--model --base-url --timeout"
 
 
 def test_the_public_names_are_pinned():

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from prostep.cli.common import positive
 from prostep.corpus.index import Corpus
 from prostep.errors import InputError, ProStepError
 from prostep.functions import Function, Retriever
@@ -17,6 +18,7 @@ from prostep.models.openai_chat import OpenAIChat
 def add_model(parser: argparse.ArgumentParser, purpose: str) -> None:
     parser.add_argument("--model", help=f"a model on an OpenAI-compatible server, {purpose}; the key is OPENAI_API_KEY")
     parser.add_argument("--base-url", help="that server's address, such as http://127.0.0.1:8080/v1")
+    parser.add_argument("--timeout", type=positive, default=60, help="seconds to wait for one of its replies")
 
 
 def add_adapter(parser: argparse.ArgumentParser, role: str) -> None:
@@ -32,7 +34,9 @@ def add_retriever(parser: argparse.ArgumentParser) -> None:
 def model(arguments: argparse.Namespace) -> OpenAIChat | None:
     if arguments.base_url and not arguments.model:
         raise InputError("--base-url needs --model")
-    return OpenAIChat(arguments.model, base_url=arguments.base_url) if arguments.model else None
+    if not arguments.model:
+        return None
+    return OpenAIChat(arguments.model, base_url=arguments.base_url, timeout=arguments.timeout)
 
 
 def retriever(arguments: argparse.Namespace, *own_files: Path | None) -> tuple[Retriever, str]:

@@ -130,3 +130,10 @@ class TestManyQuestions:
         assert prostep(*command, "--corpus", tmp_path)[0] == 0
         found = {item["id"] for row in read(tmp_path / "out.jsonl") for item in row["sources"] + row["passages"]}
         assert found == {"bridge", "founder"}
+
+
+def test_the_timeout_flag_reaches_the_servers_client(prostep, corpus, model, server):
+    server.script = lambda asked: Reply(delay=30) if len(server.asked) == 1 else bridge.script(asked)
+    status, out, _ = prostep("ask", bridge.QUESTION, "--corpus", corpus, *model, "--timeout", 1, "--max-seconds", 20)
+    assert status == 0
+    assert "status: verified" in out
