@@ -12,13 +12,13 @@ from prostep.cli.common import positive
 from prostep.corpus.index import Corpus
 from prostep.errors import InputError, ProStepError
 from prostep.functions import Function, Retriever
-from prostep.models.openai_chat import OpenAIChat
+from prostep.models.openai_chat import TIMEOUT, OpenAIChat
 
 
 def add_model(parser: argparse.ArgumentParser, purpose: str) -> None:
     parser.add_argument("--model", help=f"a model on an OpenAI-compatible server, {purpose}; the key is OPENAI_API_KEY")
     parser.add_argument("--base-url", help="that server's address, such as http://127.0.0.1:8080/v1")
-    parser.add_argument("--timeout", type=positive, default=60, help="seconds to wait for one of its replies")
+    parser.add_argument("--timeout", type=positive, default=TIMEOUT, help="seconds to wait for one of its replies")
 
 
 def add_adapter(parser: argparse.ArgumentParser, role: str) -> None:

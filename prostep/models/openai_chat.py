@@ -9,6 +9,8 @@ from prostep.errors import InputError
 from prostep.models.chat import MAX_CONCURRENCY, ChatModel, ChatReply, ChatRequest
 from prostep.tasks import off_loop
 
+TIMEOUT = 60.0
+
 
 class OpenAIChat(ChatModel):
     """OpenAI, vLLM, llama.cpp, Ollama and the like. The key defaults to `OPENAI_API_KEY`; a local server needs none."""
@@ -19,7 +21,7 @@ class OpenAIChat(ChatModel):
         *,
         base_url: str | None = None,
         api_key: str | None = None,
-        timeout: float = 60.0,
+        timeout: float = TIMEOUT,
         max_concurrency: int = MAX_CONCURRENCY,
     ) -> None:
         import openai  # slow to import, and the CPU profile has no use for it

@@ -46,12 +46,11 @@ def one_hop(question: dict[str, Any], passages: dict[str, str]) -> Iterator[dict
             yield {**asked, "metadata": {"gold_ids": [gold_id], "decomposition": [hop]}}
 
 
-def write_held_out(data: Path, name: str, out: Path) -> None:
+def write_held_out(data: Path, name: str, corpus: list[dict[str, Any]], out: Path) -> None:
     """Questions with a plan or without. A real corpus lacks some answers, so one in seven loses a gold passage."""
-    folder = data / "qa" / name / "train"
-    rows = [row for row in read_rows(folder / "questions.jsonl") if held_out(row.text("id"))]
+    rows = [row for row in read_rows(data / "qa" / name / "train" / "questions.jsonl") if held_out(row.text("id"))]
     hidden = {row.get("metadata")["gold_ids"][-1] for row in rows[::7]}
-    passages = (row.fields for row in read_rows(folder / "corpus.jsonl") if row.text("id") not in hidden)
+    passages = (passage for passage in corpus if passage["id"] not in hidden)
     write_rows(out / f"{name}.held_out.jsonl", (row.fields for row in rows))
     write_rows(out / f"{name}.held_out.corpus.jsonl", passages)
 
@@ -68,7 +67,7 @@ if __name__ == "__main__":
         rest = [question for question in questions if not held_out(question["id"])]
         if name in SETS:
             corpus = [row.fields for row in read_rows(arguments.data / "qa" / name / "train" / "corpus.jsonl")]
-            write_held_out(arguments.data, name, arguments.out)
+            write_held_out(arguments.data, name, corpus, arguments.out)
         else:
             corpus = [item for row, _ in found for item in own_passages(row)]
             write_rows(arguments.out / f"{name}.corpus.jsonl", corpus)
