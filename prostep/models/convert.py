@@ -10,11 +10,14 @@ from ctranslate2.converters import TransformersConverter
 
 from prostep.errors import ModelError
 from prostep.models.loading import load_cross_encoder, load_t5, load_tokenizer
+from prostep.models.smoothing import smooth
 
 
 def convert(kind: str, base: str, out: Path, adapter: Path | None) -> None:
+    tokenizer = load_tokenizer(base)
     if kind == "t5":
         model = load_t5(base, adapter)
+        smooth(model, tokenizer)
     else:
         ranker = load_cross_encoder(base)
         head = torch.cat([ranker.classifier.weight[0], ranker.classifier.bias])
@@ -26,7 +29,7 @@ def convert(kind: str, base: str, out: Path, adapter: Path | None) -> None:
             return model
 
     Loaded(base).convert(str(out / "model"), quantization="int8")
-    load_tokenizer(base).backend_tokenizer.save(str(out / "tokenizer.json"))
+    tokenizer.backend_tokenizer.save(str(out / "tokenizer.json"))
 
 
 if __name__ == "__main__":

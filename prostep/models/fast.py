@@ -22,6 +22,8 @@ _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else o
 # Small batches gain more from two workers side by side than from threads that share one matrix product.
 _WORKERS = min(2, _CORES)
 _SETTINGS = {"compute_type": "int8", "inter_threads": _WORKERS, "intra_threads": min(4, _CORES // _WORKERS)}
+_CONVERSION = 2
+"""Raised whenever `convert` would write other weights, so that those in the cache are not used."""
 
 
 class FastT5:
@@ -78,7 +80,7 @@ class FastRanker:
 def _converted(kind: str, base: str, adapter: Adapter | None) -> Path:
     """Conversion runs in a process of its own, which takes torch and the float32 weights with it when it ends."""
     files = sorted((path.name, path.stat().st_mtime_ns) for path in Path(base).glob("*"))  # none for a hub name
-    key = digest(kind, base, files, adapter and adapter.version, ctranslate2.__version__)
+    key = digest(kind, base, files, adapter and adapter.version, ctranslate2.__version__, _CONVERSION)
 
     def convert(folder: Path) -> None:
         _LOG.info(
