@@ -31,6 +31,12 @@ def register(commands: Any) -> None:
     options.add_retriever(parser)
     parser.add_argument("--out", type=Path, help="with --questions: one result a line; a stopped run resumes")
     parser.add_argument("--json", action="store_true", help="print the whole result as JSON")
+    add_options(parser)
+    parser.set_defaults(command=ask)
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    """How questions are answered. `eval` takes the same flags."""
     options.add_model(parser, "to write and judge the steps")
     options.add_adapter(parser, "policy")
     options.add_adapter(parser, "verifier")
@@ -47,13 +53,27 @@ def register(commands: Any) -> None:
     parser.add_argument("--concurrency", type=positive, default=CONCURRENCY, help="questions in hand at once")
     parser.add_argument("--limit", type=positive, help="answer only the first N questions")
     parser.add_argument("--seed", type=int, default=0)
-    parser.set_defaults(command=ask)
 
 
 def ask(arguments: argparse.Namespace) -> int:
     if bool(arguments.questions) != bool(arguments.out):
         raise InputError("--questions and --out go together; for one question, use --json")
     questions = read_questions(arguments.questions) if arguments.questions else None
+    engine, corpus = make_engine(arguments)
+    if questions:
+        return ask_many(engine, questions, corpus, arguments)
+    for item in engine.stream(arguments.question):
+        if isinstance(item, Step):
+            print(*_step_lines(item), sep="\n", file=sys.stderr)
+        elif arguments.json:
+            sys.stdout.buffer.write(json_line(item.to_dict()))
+        else:
+            print(*_result_lines(item), sep="\n")
+    return 0
+
+
+def make_engine(arguments: argparse.Namespace) -> tuple[ProStep, str]:
+    """The engine that the flags describe, and a name for its corpus."""
     llm = options.model(arguments)  # a missing key should not wait for a corpus to be indexed
     retriever, corpus = options.retriever(arguments, arguments.questions, arguments.out)
     shared = ("policy", "verifier", "strategy", "checking", "answer_style", "instructions", "on_unverified", "seed")
@@ -65,19 +85,10 @@ def ask(arguments: argparse.Namespace) -> int:
         calibration=arguments.calibration,
         **{name: getattr(arguments, name) for name in shared},
     )
-    if questions:
-        return _ask_many(engine, questions, corpus, arguments)
-    for item in engine.stream(arguments.question):
-        if isinstance(item, Step):
-            print(*_step_lines(item), sep="\n", file=sys.stderr)
-        elif arguments.json:
-            sys.stdout.buffer.write(json_line(item.to_dict()))
-        else:
-            print(*_result_lines(item), sep="\n")
-    return 0
+    return engine, corpus
 
 
-def _ask_many(engine: ProStep, questions: list[Question], corpus: str, arguments: argparse.Namespace) -> int:
+def ask_many(engine: ProStep, questions: list[Question], corpus: str, arguments: argparse.Namespace) -> int:
     settings = engine.run, corpus, arguments.calibration and file_digest(arguments.calibration)
     inputs = [(question.id, question.text) for question in questions]
     wanted, statuses, unknown = len(questions[: arguments.limit]), Counter[str](), []
