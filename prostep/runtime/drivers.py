@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Generator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from prostep.runtime.batches import in_next_batch, run_batch
 from prostep.runtime.meter import Meter
 from prostep.tasks import BatchWorker, Call, OutOfBudget, Service, Task, fill, off_loop, start_thread
 
@@ -128,31 +129,16 @@ def _run_largest_batch(active: dict[Job, list[Future[Any]]]) -> bool:
     worker = max(batches, key=lambda worker: len(batches[worker]))
     owners, requests, waiting = zip(*batches[worker], strict=True)
     started = time.monotonic()
-    _fill_batch(waiting, worker, requests)
+    for future, outcome in zip(waiting, run_batch(worker, requests), strict=True):
+        (future.set_exception if isinstance(outcome, Exception) else future.set_result)(outcome)
     seconds = time.monotonic() - started
     for job in active:
         job.meter.excuse(seconds * (1 - owners.count(job) / len(owners)))
     return True
 
 
-def _fill_batch(futures: Sequence[Future[Any]], worker: BatchWorker, requests: Sequence[Any]) -> None:
-    """A batch that fails is halved, so that a request at fault fails only its own question."""
-    try:
-        replies = worker.run(requests)
-    except Exception as error:
-        if half := len(futures) // 2:
-            _fill_batch(futures[:half], worker, requests[:half])
-            _fill_batch(futures[half:], worker, requests[half:])
-        else:
-            futures[0].set_exception(error)
-    else:
-        for future, reply in zip(futures, replies, strict=True):
-            future.set_result(reply)
-
-
 async def _acall(item: Call, context: Any) -> Any:
     if isinstance(item.worker, BatchWorker):
-        (reply,) = await asyncio.to_thread(item.worker.run, [item.request])
-        return reply
+        return await in_next_batch(item.worker, item.request)
     async with item.worker.async_slots():
         return await item.worker.acall(item.request, context)
