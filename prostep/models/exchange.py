@@ -57,7 +57,7 @@ def converse(
         is_retry, retry = retry, False
         try:
             if is_retry and isinstance(failure, Unreachable):  # the pause takes the retry, so none is waited in vain
-                yield from call(_PAUSE, pause, retry=True)
+                yield from call(PAUSE, pause, retry=True)
                 is_retry = False
             reply = yield from call(model, request, retry=is_retry)
         except OutOfRetries:
@@ -81,9 +81,9 @@ def converse(
                 limit //= 2  # it took a lower limit before, so it refuses the number and not the option
             elif named:
                 model.refused.update(named)
-            elif _may_pass(error):
+            elif may_pass(error):
                 failure = Unreachable(f"{model.name} did not answer: {model.describe(error)}")
-                tries, retry, pause = tries + 1, True, _pause_after(error, tries + 1)
+                tries, retry, pause = tries + 1, True, pause_after(error, tries + 1)
             else:
                 raise _fatal(model, error) from None  # the cause may quote a key
             continue
@@ -108,7 +108,7 @@ def _too_long(error: Exception) -> bool:
     return _status(error) == 413 or (_status(error) in (400, 422) and bool(_TOO_LONG.search(str(error))))
 
 
-def _may_pass(error: Exception) -> bool:
+def may_pass(error: Exception) -> bool:
     """Whether waiting may help. Clients share no base class for a lost connection, but they do name it alike."""
     if status := _status(error):
         return status in (408, 409, 429) or status >= 500
@@ -125,7 +125,7 @@ def _fatal(model: ChatModel, error: Exception) -> ModelError:
     return (ModelError if cause else PromptError)(f"{model.name} {cause or 'failed'}: {model.describe(error)}")
 
 
-def _pause_after(error: Exception, tries: int) -> float:
+def pause_after(error: Exception, tries: int) -> float:
     asked = str(getattr(getattr(error, "response", None), "headers", {}).get("retry-after", ""))
     return min(float(asked), _LONGEST_PAUSE) if re.fullmatch(r"\d+(\.\d+)?", asked) else 0.25 * 2.0**tries
 
@@ -140,4 +140,4 @@ class _Pause(Service):
         await asyncio.sleep(request)
 
 
-_PAUSE = _Pause()
+PAUSE = _Pause()
