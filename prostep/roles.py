@@ -53,6 +53,10 @@ def make_verifier(verifier: Any, llm: ChatModel | None = None, density: Density 
         return EnsembleVerifier(verifier, [make_verifier(member, llm, density) for member in verifier.members])
     if isinstance(verifier, ChatModel):
         return prompted.PromptedVerifier(verifier, density)
+    if isinstance(verifier, str) and verifier.lower().startswith(("http://", "https://")):
+        from prostep.serve.client import RemoteVerifier  # slow to import
+
+        return RemoteVerifier(verifier, density)
     if isinstance(verifier, str | Path):
         adapter = find_adapter(verifier, "verifier", checks.STEP_FORMAT, prompted.STEP_FORMAT)
         if adapter.manifest["step_format"] == prompted.STEP_FORMAT:
@@ -61,5 +65,6 @@ def make_verifier(verifier: Any, llm: ChatModel | None = None, density: Density 
     if callable(verifier):
         return FunctionVerifier(verifier)
     raise InputError(
-        f"verifier must be a chat model, a function, 'cpu', an adapter or an Ensemble, not {type(verifier).__name__}"
+        "verifier must be a chat model, a function, 'cpu', an adapter, a URL or an Ensemble, "
+        f"not {type(verifier).__name__}"
     )

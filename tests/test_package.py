@@ -64,6 +64,13 @@ def test_the_parameters_are_pinned(function, parameters):
             "--max-retrievals --max-tokens --max-seconds --max-depth --concurrency --limit --seed",
         ),
         (cli.main, "verify", f"--out {MODEL} --verifier --limit"),
+        (
+            cli.main,
+            "serve",
+            f"--host --port --max-queue --corpus --retriever {MODEL} --policy --verifier --strategy --checking "
+            "--answer-style --instructions --on-unverified --min-confidence --calibration --max-model-calls "
+            "--max-retrievals --max-tokens --max-seconds --max-depth --seed",
+        ),
         (cli.main, "calibrate", "--questions --error-rate --out"),
         (train_cli.main, "sft", "--out --base --epochs --limit --seed"),
         (train_cli.main, "sample", f"--corpus --retriever --out {MODEL} --policy --samples --withhold --limit --seed"),

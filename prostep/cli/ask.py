@@ -36,7 +36,13 @@ def register(commands: Any) -> None:
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    """How questions are answered. `eval` takes the same flags."""
+    """How a file of questions is answered. `eval` takes the same flags."""
+    add_engine(parser)
+    parser.add_argument("--concurrency", type=positive, default=CONCURRENCY, help="questions in hand at once")
+    parser.add_argument("--limit", type=positive, help="answer only the first N questions")
+
+
+def add_engine(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser, "to write and judge the steps")
     options.add_adapter(parser, "policy")
     options.add_adapter(parser, "verifier")
@@ -50,8 +56,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     for limit in fields(Budget):
         flag = f"--max-{limit.name.replace('_', '-')}"
         parser.add_argument(flag, type=limit.type, default=limit.default, metavar="N", help="default: %(default)s")
-    parser.add_argument("--concurrency", type=positive, default=CONCURRENCY, help="questions in hand at once")
-    parser.add_argument("--limit", type=positive, help="answer only the first N questions")
     parser.add_argument("--seed", type=int, default=0)
 
 

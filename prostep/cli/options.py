@@ -22,11 +22,12 @@ def add_model(parser: argparse.ArgumentParser, purpose: str) -> None:
 
 
 def add_adapter(parser: argparse.ArgumentParser, role: str) -> None:
-    parser.add_argument(f"--{role}", help=f"the {role}: cpu, an adapter folder, or hf:OWNER/NAME")
+    served = ", or the URL of a `prostep serve`" if role == "verifier" else ""
+    parser.add_argument(f"--{role}", help=f"the {role}: cpu, an adapter folder, hf:OWNER/NAME{served}")
 
 
-def add_retriever(parser: argparse.ArgumentParser) -> None:
-    source = parser.add_mutually_exclusive_group(required=True)
+def add_retriever(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
+    source = parser.add_mutually_exclusive_group(required=required)
     source.add_argument("--corpus", type=Path, help="a .md, .txt, .jsonl, .json or .csv file, or a folder of them")
     source.add_argument("--retriever", metavar="MODULE:FUNCTION", help="your own function from a query to passages")
 

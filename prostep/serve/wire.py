@@ -1,0 +1,110 @@
+"""What the service and its client say to each other. No request has a field that could name a file or a model."""
+
+import os
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from prostep.budget import Cost
+from prostep.calibration import Calibration
+from prostep.errors import InputError
+from prostep.records import MAX_STEPS
+from prostep.search.requests import Density
+from prostep.steps import Message, Passage, Step, Trajectory, Verdict
+
+KEY = "PROSTEP_API_KEY"
+MAX_DOCUMENTS = 1000
+"""In one list."""
+
+
+def api_key() -> str:
+    key = os.environ.get(KEY, "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"{KEY} must be printable ASCII, since it is sent in an HTTP header")
+    return key
+
+
+class _Closed(BaseModel):
+    """A misspelt field is refused. Ignoring it would have a step judged without its thought."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Document(_Closed):
+    text: str
+    title: str = ""
+    id: str = Field("", description="Evidence names it. The default is its place: 2.1 is the first of step 2.")
+
+
+Documents = Annotated[list[Document], Field(max_length=MAX_DOCUMENTS)]
+
+
+class AgentStep(_Closed):
+    thought: str = ""
+    search: str | None = None
+    answer: str | None = None
+    documents: Documents = Field([], description="What the search found.")
+
+    @model_validator(mode="after")
+    def _one_action(self) -> Self:
+        if self.answer is not None and (self.search is not None or self.documents):
+            raise ValueError("a step has one action; put the search and its documents in a step before the answer")
+        return self
+
+
+class Question(_Closed):
+    question: str
+    history: list[Message] = Field([], description="The conversation so far, as pairs of a role and a text.")
+
+
+class Ask(Question):
+    stream: bool = Field(False, description="Send each step as soon as it is judged.")
+
+
+class Steps(Question):
+    steps: list[AgentStep] = Field(max_length=MAX_STEPS)
+    checking: Density = "every"
+
+    def trajectory(self) -> Trajectory:
+        steps = (
+            Step(step.thought, step.search, step.answer, passages(step.documents, number))
+            for number, step in enumerate(self.steps, 1)
+        )
+        return Trajectory(self.question, tuple(steps), tuple(self.history))
+
+
+class LastStep(Steps):
+    steps: list[AgentStep] = Field(min_length=1, max_length=MAX_STEPS)
+
+
+class Screening(Steps):
+    steps: list[AgentStep] = Field([], max_length=MAX_STEPS)
+    query: str
+    documents: Documents
+
+
+class Verdicts(BaseModel):
+    format: Literal[1] = 1
+    verifier: str
+    verdicts: list[Verdict]
+    cost: Cost
+
+
+class Scored(Verdicts):
+    score: float | None = Field(description="That the final answer is right: 0 with none, null if it is unjudged.")
+
+
+class Description(BaseModel):
+    format: Literal[1] = 1
+    verifier: str = Field(description="Its name and version.")
+    prompt_hash: str | None
+    calibration: Calibration | None
+
+
+class Problem(BaseModel):
+    error: str
+
+
+def passages(documents: Sequence[Document], step: int) -> tuple[Passage, ...]:
+    return tuple(Passage(item.text, item.title, item.id or f"{step}.{n}") for n, item in enumerate(documents, 1))
