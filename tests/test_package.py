@@ -16,6 +16,7 @@ from tests.support import bridge
 
 ROOT = Path(__file__).parent.parent
 MODEL = "--model --base-url --timeout"
+RAY = "--ray --workers --worker-gpus"
 
 
 def test_the_public_names_are_pinned():
@@ -61,7 +62,7 @@ def test_the_parameters_are_pinned(function, parameters):
             "ask",
             f"--questions --corpus --retriever --out --json {MODEL} --policy --verifier --strategy --checking "
             "--answer-style --instructions --on-unverified --min-confidence --calibration --max-model-calls "
-            "--max-retrievals --max-tokens --max-seconds --max-depth --concurrency --limit --seed",
+            f"--max-retrievals --max-tokens --max-seconds --max-depth --concurrency --limit --seed {RAY}",
         ),
         (cli.main, "verify", f"--out {MODEL} --verifier --limit"),
         (
@@ -73,8 +74,12 @@ def test_the_parameters_are_pinned(function, parameters):
         ),
         (cli.main, "calibrate", "--questions --error-rate --out"),
         (train_cli.main, "sft", "--out --base --epochs --limit --seed"),
-        (train_cli.main, "sample", f"--corpus --retriever --out {MODEL} --policy --samples --withhold --limit --seed"),
-        (train_cli.main, "label", f"--out {MODEL} --concurrency --limit"),
+        (
+            train_cli.main,
+            "sample",
+            f"--corpus --retriever --out {MODEL} --policy --samples --withhold --limit --seed {RAY}",
+        ),
+        (train_cli.main, "label", f"--out {MODEL} --concurrency --limit {RAY}"),
         (train_cli.main, "verifier", "--out --base --limit --leave-out --epochs --seed"),
     ],
 )

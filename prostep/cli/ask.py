@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -10,6 +11,7 @@ from typing import Any, get_args
 from prostep.budget import Budget
 from prostep.cli import options
 from prostep.cli.common import one_line, positive, progress
+from prostep.cli.work import Work, add_ray, working
 from prostep.engine import CONCURRENCY, ProStep
 from prostep.errors import InputError
 from prostep.files import file_digest, json_line
@@ -40,6 +42,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_engine(parser)
     parser.add_argument("--concurrency", type=positive, default=CONCURRENCY, help="questions in hand at once")
     parser.add_argument("--limit", type=positive, help="answer only the first N questions")
+    add_ray(parser)
 
 
 def add_engine(parser: argparse.ArgumentParser) -> None:
@@ -62,10 +65,13 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
 def ask(arguments: argparse.Namespace) -> int:
     if bool(arguments.questions) != bool(arguments.out):
         raise InputError("--questions and --out go together; for one question, use --json")
-    questions = read_questions(arguments.questions) if arguments.questions else None
-    engine, corpus = make_engine(arguments)
-    if questions:
-        return ask_many(engine, questions, corpus, arguments)
+    if arguments.questions:
+        questions = read_questions(arguments.questions)
+        with working(prepare, arguments, arguments.concurrency) as work:
+            return ask_many(work, questions, arguments)
+    if arguments.ray:
+        raise InputError("--ray is for a file of --questions")
+    engine, _ = make_engine(arguments)
     for item in engine.stream(arguments.question):
         if isinstance(item, Step):
             print(*_step_lines(item), sep="\n", file=sys.stderr)
@@ -92,23 +98,30 @@ def make_engine(arguments: argparse.Namespace) -> tuple[ProStep, str]:
     return engine, corpus
 
 
-def ask_many(engine: ProStep, questions: list[Question], corpus: str, arguments: argparse.Namespace) -> int:
-    settings = engine.run, corpus, arguments.calibration and file_digest(arguments.calibration)
+def prepare(arguments: argparse.Namespace) -> Work:
+    engine, corpus = make_engine(arguments)
+
+    def rows(questions: Sequence[Question]) -> Iterator[tuple[int, dict[str, Any]]]:
+        results = engine.as_completed((question.text for question in questions), concurrency=arguments.concurrency)
+        return ((number, replace(result, id=questions[number].id).to_dict()) for number, result in results)
+
+    return Work((engine.run, corpus, arguments.calibration and file_digest(arguments.calibration)), rows)
+
+
+def ask_many(work: Work, questions: list[Question], arguments: argparse.Namespace) -> int:
     inputs = [(question.id, question.text) for question in questions]
     wanted, statuses, unknown = len(questions[: arguments.limit]), Counter[str](), []
     with journal(
-        arguments.out, inputs, settings, sources=[arguments.questions], failed=lambda row: row["status"] == "error"
+        arguments.out, inputs, work.settings, sources=[arguments.questions], failed=lambda row: row["status"] == "error"
     ) as out:
         todo = [position for position in out.todo if position < wanted]
-        results = engine.as_completed(
-            (questions[position].text for position in todo), concurrency=arguments.concurrency
-        )
-        for number, result in progress(results, wanted, wanted - len(todo)):
-            out.add(todo[number], replace(result, id=questions[todo[number]].id).to_dict())
-            statuses[result.status] += 1
-            if result.status == "error" and statuses["error"] == 1:
-                print(one_line(f"question {todo[number] + 1} failed: {result.warnings[0]}"), file=sys.stderr)
-            unknown += [step.verdict.reason for step in result.steps if step.verdict and step.label == "unknown"]
+        for number, row in progress(work.rows([questions[position] for position in todo]), wanted, wanted - len(todo)):
+            out.add(todo[number], row)
+            statuses[row["status"]] += 1
+            if row["status"] == "error" and statuses["error"] == 1:
+                print(one_line(f"question {todo[number] + 1} failed: {row['warnings'][0]}"), file=sys.stderr)
+            verdicts = (step["verdict"] for step in row["steps"] if step["verdict"])
+            unknown += [verdict["reason"] for verdict in verdicts if verdict["label"] == "unknown"]
     if unknown:
         print(one_line(f"{len(unknown)} steps could not be judged, the first because: {unknown[0]}"), file=sys.stderr)
     counts = [f"{count} {status}" for status, count in statuses.most_common()]

@@ -3,17 +3,17 @@
 import argparse
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from prostep.cli import options
 from prostep.cli.common import one_line, positive, progress
+from prostep.cli.work import Work, add_ray, working
 from prostep.errors import InputError, UnreachableError
 from prostep.files import digest, read_rows, write_rows
 from prostep.journal import journal
-from prostep.models.chat import ChatModel
 from prostep.models.exchange import PromptError
 from prostep.records import Question, question_from_row, trajectory_from_row, trajectory_to_dict
 from prostep.runtime.chores import run_all
@@ -34,6 +34,7 @@ def register(commands: Any) -> None:
     options.add_model(parser, "as the teacher")
     parser.add_argument("--concurrency", type=positive, default=8, help="teacher calls in flight")
     parser.add_argument("--limit", type=positive, help="label only the first N steps")
+    add_ray(parser)
     parser.set_defaults(command=label)
 
 
@@ -42,7 +43,7 @@ def label(arguments: argparse.Namespace) -> None:
     if not steps:
         raise InputError(f"{arguments.trajectories} holds no steps")
     teacher = options.model(arguments)
-    counts = _by_teacher(teacher, steps, arguments) if teacher else _by_gold(steps[: arguments.limit], arguments)
+    counts = _by_teacher(steps, arguments) if teacher else _by_gold(steps[: arguments.limit], arguments)
     summary = ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "nothing left to label"
     print(one_line(f"{arguments.out}: {summary}"), file=sys.stderr)
 
@@ -63,6 +64,8 @@ def _steps(path: Path) -> Iterator[tuple[Trajectory, Question]]:
 
 
 def _by_gold(steps: Steps, arguments: argparse.Namespace) -> Counter[str]:
+    if arguments.ray:
+        print("Labels from gold evidence need no model, so they are made here and not on Ray.", file=sys.stderr)
     if arguments.out.exists():
         raise InputError(f"{arguments.out} already exists; choose another --out")
     labels = [label for step in steps if (label := gold_label(*step))]
@@ -72,11 +75,25 @@ def _by_gold(steps: Steps, arguments: argparse.Namespace) -> Counter[str]:
     return Counter("good" if label.good else "bad" for label in labels) + Counter(undecided=len(steps) - len(labels))
 
 
-def _by_teacher(teacher: ChatModel, steps: Steps, arguments: argparse.Namespace) -> Counter[str]:
+def _by_teacher(steps: Steps, arguments: argparse.Namespace) -> Counter[str]:
     """Each label is written as it comes, so a run that is killed or rate-limited never pays for it again."""
     steps = [step for step in steps if not by_rule(step[0])]  # no verifier is ever asked about those
     inputs = [(trajectory_to_dict(trajectory), question.answers) for trajectory, question in steps]
-    counts, down = Counter[str](), list[Unreachable]()
+    counts = Counter[str]()
+    with (
+        working(_prepare, arguments, arguments.concurrency) as work,
+        journal(arguments.out, inputs, work.settings, sources=[arguments.trajectories]) as out,
+    ):
+        todo = [position for position in out.todo if position < len(steps[: arguments.limit])]
+        for number, row in progress(work.rows([steps[position] for position in todo]), len(todo)):
+            out.add(todo[number], row)
+            counts[row["label"]] += 1
+    return counts
+
+
+def _prepare(arguments: argparse.Namespace) -> Work:
+    teacher, down = options.model(arguments), list[Unreachable]()
+    assert teacher
 
     def labelled(trajectory: Trajectory, question: Question) -> Task[dict[str, Any] | None]:
         try:
@@ -88,13 +105,10 @@ def _by_teacher(teacher: ChatModel, steps: Steps, arguments: argparse.Namespace)
             unjudged = Label(trajectory, False, "teacher", critique=str(failure), question_id=question.id or "")
             return unjudged.to_dict() | {"label": "unknown"}
 
-    with journal(arguments.out, inputs, (teacher.name, PROMPT_HASH), sources=[arguments.trajectories]) as out:
-        todo = [position for position in out.todo if position < len(steps[: arguments.limit])]
-        tasks = (labelled(*steps[position]) for position in todo if not down)  # calls in flight finish, and are kept
-        for number, row in progress(run_all(tasks, arguments.concurrency), len(todo)):
-            if row:
-                out.add(todo[number], row)
-                counts[row["label"]] += 1
-    if down:
-        raise UnreachableError(f"{down[0]}; the labels so far are kept, so run the same command to go on")
-    return counts
+    def rows(steps: Sequence[tuple[Trajectory, Question]]) -> Iterator[tuple[int, dict[str, Any]]]:
+        tasks = (labelled(*step) for step in steps if not down)  # calls in flight finish, and are kept
+        yield from ((number, row) for number, row in run_all(tasks, arguments.concurrency) if row)
+        if down:
+            raise UnreachableError(f"{down[0]}; the labels so far are kept, so run the same command to go on")
+
+    return Work((teacher.name, PROMPT_HASH), rows)

@@ -2,8 +2,9 @@
 
 import argparse
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -11,6 +12,8 @@ from typing import Any
 from prostep.budget import Budget
 from prostep.cli import options
 from prostep.cli.common import positive, progress
+from prostep.cli.work import Work, add_ray, working
+from prostep.engine import CONCURRENCY
 from prostep.functions import Function, Retriever
 from prostep.journal import journal
 from prostep.records import Question, read_questions, trajectory_to_dict
@@ -37,34 +40,44 @@ def register(commands: Any) -> None:
     parser.add_argument("--withhold", type=float, default=0.15, help="share of questions that lose a gold passage")
     parser.add_argument("--limit", type=positive, help="use only the first N questions")
     parser.add_argument("--seed", type=int, default=0)
+    add_ray(parser)
     parser.set_defaults(command=sample)
 
 
 def sample(arguments: argparse.Namespace) -> None:
     questions = read_questions(arguments.questions)
+    with (
+        working(_prepare, arguments, CONCURRENCY) as work,
+        journal(arguments.out, [vars(item) for item in questions], work.settings, sources=[arguments.questions]) as out,
+    ):
+        todo = [position for position in out.todo if position < len(questions[: arguments.limit])]
+        for number, row in progress(work.rows([questions[position] for position in todo]), len(todo)):
+            out.add(todo[number], row)
+    print(f"{arguments.out}: {len(todo)} questions sampled", file=sys.stderr)
+
+
+def _prepare(arguments: argparse.Namespace) -> Work:
     retriever, corpus = options.retriever(arguments, arguments.questions, arguments.out)
     policy = make_policy(arguments.policy, options.model(arguments), plain=False, style="short", instructions="")
     strategy = Strategy(partial(_sampled, count=arguments.samples), judged=False)
     budget = Budget(model_calls=48 * arguments.samples, retrievals=12 * arguments.samples)
     method = Method(strategy, policy, None, Settings(seed=arguments.seed), budget)
-    settings = policy.name, corpus, arguments.samples, arguments.withhold, arguments.seed
     inquiries: dict[Job, tuple[int, Inquiry]] = {}
 
-    def job_for(position: int) -> Job:
-        question = questions[position]
+    def job_for(number: int, question: Question) -> Job:
         withheld = Random(f"{arguments.seed} {question.text}").random() < arguments.withhold
         search = without_last_gold(retriever, question) if withheld else retriever
         inquiry = Inquiry(method, Trajectory(question.text), Function(search, is_model=False))
-        inquiries[job := Job(inquiry.run(), inquiry.meter)] = position, inquiry
+        inquiries[job := Job(inquiry.run(), inquiry.meter)] = number, inquiry
         return job
 
-    with journal(arguments.out, [vars(item) for item in questions], settings, sources=[arguments.questions]) as out:
-        todo = [position for position in out.todo if position < len(questions[: arguments.limit])]
-        for job in progress((job for job in drive(map(job_for, todo), 64) if job.done), len(todo)):
+    def rows(questions: Sequence[Question]) -> Iterator[tuple[int, dict[str, Any]]]:
+        for job in (job for job in drive(starmap(job_for, enumerate(questions)), CONCURRENCY) if job.done):
             job.outcome()
-            position, inquiry = inquiries.pop(job)
-            out.add(position, _row(questions[position], inquiry.root))
-    print(f"{arguments.out}: {len(todo)} questions sampled", file=sys.stderr)
+            number, inquiry = inquiries.pop(job)
+            yield number, _row(questions[number], inquiry.root)
+
+    return Work((policy.name, corpus, arguments.samples, arguments.withhold, arguments.seed), rows)
 
 
 def without_last_gold(retriever: Callable[[str], Any], question: Question) -> Retriever:

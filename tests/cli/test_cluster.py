@@ -1,0 +1,104 @@
+"""The long jobs on a real Ray cluster of two nodes, against one process. The scripted model is deterministic."""
+
+import pytest
+
+from prostep_training.cli import main as train
+from tests.support import bridge
+from tests.support.cluster import LOOPBACK, cluster, kill
+from tests.support.files import read, write
+from tests.support.processes import start
+from tests.support.server import Reply
+
+RETRIEVER = "--retriever", "tests.support.bridge:retriever"
+
+
+@pytest.fixture(scope="module")
+def nodes():
+    with cluster(2) as running:
+        yield running
+
+
+@pytest.fixture(autouse=True)
+def _loopback(monkeypatch):
+    for name, value in LOOPBACK.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def questions(tmp_path):
+    rows = ({"id": f"q{n}", "question": f"{bridge.QUESTION} Take {n}.", "answer": bridge.ANSWER} for n in range(8))
+    return write(tmp_path / "questions.jsonl", *rows)
+
+
+def run(*command, first="pass"):
+    """Its exit status and stderr."""
+    with start(*command, first=first) as process:
+        try:
+            errors = process.communicate(timeout=240)[1]
+        finally:
+            process.kill()
+    return process.returncode, errors
+
+
+def untimed(path):
+    return [row | {"cost": row["cost"] | {"seconds": 0}, "run": row["run"] | {"time": 0}} for row in read(path)]
+
+
+def test_a_local_ray_finishes_what_one_process_began(prostep, questions, model, server, tmp_path):
+    ask = "ask", "--questions", questions, *RETRIEVER, *model, "--out"
+    prostep(*ask, tmp_path / "one.jsonl")
+    assert run("prostep", *ask, tmp_path / "ray.jsonl", "--limit", 2, first="sys.modules['ray'] = None")[0] == 0
+    status, errors = run("prostep", *ask, tmp_path / "ray.jsonl", "--ray", "local")
+    assert (status, errors.splitlines()[-1].partition(": ")[2]) == (0, "6 verified, 2 kept from an earlier run")
+    assert untimed(tmp_path / "ray.jsonl") == untimed(tmp_path / "one.jsonl")
+
+
+def test_sampling_gives_the_same_trajectories_and_workers_get_the_key(
+    nodes, questions, model, server, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-mine")
+    sample = ["sample", str(questions), *RETRIEVER, *model, "--out"]
+    train([*sample, str(tmp_path / "one.jsonl")])
+    assert run("prostep_training", *sample, tmp_path / "ray.jsonl", "--ray", nodes.address)[0] == 0
+    assert read(tmp_path / "ray.jsonl") == read(tmp_path / "one.jsonl")
+    assert {asked.authorization for asked in server.asked} == {"Bearer sk-mine"}
+
+
+def test_labels_that_were_paid_for_outlast_a_teacher_that_goes_down(nodes, model, server, tmp_path):
+    search = {"search": "Who?", "documents": [bridge.FOUNDER.text]}
+    rows = ({"question": "Who?", "steps": [search, {"answer": f"Town{n}"}]} for n in range(6))
+    label = ["label", str(write(tmp_path / "in.jsonl", *rows)), "--out", str(tmp_path / "out.jsonl"), *model]
+    down = Reply("slow down", status=429, headers={"Retry-After": "0"})
+    server.script = lambda asked: down if "Town4" in asked.prompt else "Label: 0"
+    status, errors = run("prostep_training", *label, "--ray", nodes.address)
+    assert (status, len(read(tmp_path / "out.jsonl"))) == (1, 5)
+    assert errors.endswith("the labels so far are kept, so run the same command to go on\n")
+    server.script, server.asked = lambda asked: "Label: 0", []
+    assert (train(label), len(server.asked)) == (0, 1)
+
+
+def test_a_worker_that_cannot_start_says_why(nodes, questions, model, tmp_path):
+    flags = "--questions", questions, "--out", tmp_path / "out.jsonl", "--retriever", "absent:search", *model
+    status, errors = run("prostep", "ask", *flags, "--ray", nodes.address)
+    assert status == 1
+    assert "cannot start: cannot load --retriever absent:search" in errors.splitlines()[-1]
+
+
+def test_a_killed_worker_and_a_lost_node_lose_nothing(nodes, prostep, questions, model, server, tmp_path):
+    """It comes last, since the cluster is left with one node."""
+    ask = "ask", "--questions", questions, *RETRIEVER, *model, "--concurrency", 1, "--out"
+    prostep(*ask, tmp_path / "one.jsonl")
+    server.script = lambda asked: (
+        "Take 6" in asked.prompt and kill(nodes.nodes[1]),
+        Reply(bridge.script(asked), delay=0.3),
+    )[1]
+    assert run("prostep", *ask, tmp_path / "ray.jsonl", "--ray", nodes.address)[0] == 0
+    assert untimed(tmp_path / "ray.jsonl") == untimed(tmp_path / "one.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"), [(["--ray", "local"], "--ray is for a file"), (["--workers", 2], "need --ray")]
+)
+def test_flags_that_would_do_nothing_are_refused(prostep, questions, tmp_path, flags, cause):
+    asked = ["Who?"] if "--ray" in flags else ["--questions", questions, "--out", tmp_path / "out.jsonl"]
+    assert cause in prostep("ask", *asked, *RETRIEVER, *flags)[2]
