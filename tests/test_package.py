@@ -17,6 +17,7 @@ from tests.support import bridge
 ROOT = Path(__file__).parent.parent
 MODEL = "--model --base-url --timeout"
 RAY = "--ray --workers --worker-gpus"
+SOURCE = "--corpus --retriever --retrieval --embedder"
 
 
 def test_the_public_names_are_pinned():
@@ -41,7 +42,7 @@ def test_the_public_names_are_pinned():
         (prostep.ProStep.ask_many, "self questions concurrency context"),
         (prostep.ProStep.as_completed, "self questions concurrency context"),
         (prostep.Budget, "model_calls retrievals tokens seconds depth"),
-        (prostep.Corpus, "path k skip"),
+        (prostep.Corpus, "path k skip retrieval embedder"),
         (prostep.Ensemble, "members combine weights"),
         (prostep.OpenAIChat, "model base_url api_key timeout max_concurrency"),
         (prostep.Passage, "text title id score source metadata original"),
@@ -60,7 +61,7 @@ def test_the_parameters_are_pinned(function, parameters):
         (
             cli.main,
             "ask",
-            f"--questions --corpus --retriever --out --json {MODEL} --policy --verifier --strategy --checking "
+            f"--questions {SOURCE} --out --json {MODEL} --policy --verifier --strategy --checking "
             "--answer-style --instructions --on-unverified --min-confidence --calibration --max-model-calls "
             f"--max-retrievals --max-tokens --max-seconds --max-depth --concurrency --limit --seed {RAY}",
         ),
@@ -68,7 +69,7 @@ def test_the_parameters_are_pinned(function, parameters):
         (
             cli.main,
             "serve",
-            f"--host --port --max-queue --corpus --retriever {MODEL} --policy --verifier --strategy --checking "
+            f"--host --port --max-queue {SOURCE} {MODEL} --policy --verifier --strategy --checking "
             "--answer-style --instructions --on-unverified --min-confidence --calibration --max-model-calls "
             "--max-retrievals --max-tokens --max-seconds --max-depth --seed",
         ),
@@ -77,7 +78,7 @@ def test_the_parameters_are_pinned(function, parameters):
         (
             train_cli.main,
             "sample",
-            f"--corpus --retriever --out {MODEL} --policy --samples --withhold --limit --seed {RAY}",
+            f"{SOURCE} --out {MODEL} --policy --samples --withhold --limit --seed {RAY}",
         ),
         (train_cli.main, "label", f"--out {MODEL} --concurrency --limit {RAY}"),
         (train_cli.main, "verifier", "--out --base --limit --leave-out --epochs --seed"),

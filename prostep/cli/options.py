@@ -6,10 +6,11 @@ import os
 import pkgutil
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from prostep.cli.common import positive
-from prostep.corpus.index import Corpus
+from prostep.corpus.dense import EMBEDDER
+from prostep.corpus.index import Corpus, Retrieval
 from prostep.errors import InputError, ProStepError
 from prostep.functions import Function, Retriever
 from prostep.models.openai_chat import TIMEOUT, OpenAIChat
@@ -30,6 +31,8 @@ def add_retriever(parser: argparse.ArgumentParser, *, required: bool = True) -> 
     source = parser.add_mutually_exclusive_group(required=required)
     source.add_argument("--corpus", type=Path, help="a .md, .txt, .jsonl, .json or .csv file, or a folder of them")
     source.add_argument("--retriever", metavar="MODULE:FUNCTION", help="your own function from a query to passages")
+    parser.add_argument("--retrieval", choices=get_args(Retrieval), default="bm25", help="how --corpus is searched")
+    parser.add_argument("--embedder", default=EMBEDDER, help="for dense and hybrid (default: %(default)s)")
 
 
 def model(arguments: argparse.Namespace) -> OpenAIChat | None:
@@ -45,8 +48,11 @@ def retriever(arguments: argparse.Namespace, *own_files: Path | None) -> tuple[R
     if arguments.corpus:
         if any(path and os.path.realpath(path) == os.path.realpath(arguments.corpus) for path in own_files):
             raise InputError(f"{arguments.corpus} is the corpus, so it cannot also be the questions or --out")
-        corpus = Corpus(arguments.corpus, skip=[path for path in own_files if path])
+        skip = [path for path in own_files if path]
+        corpus = Corpus(arguments.corpus, skip=skip, retrieval=arguments.retrieval, embedder=arguments.embedder)
         return corpus, corpus.fingerprint
+    if arguments.retrieval != "bm25":
+        raise InputError("--retrieval is for --corpus; your own retriever searches in its own way")
     sys.path.append(str(Path.cwd()))
     try:
         function = pkgutil.resolve_name(arguments.retriever)

@@ -1,21 +1,28 @@
-"""The embedded retriever: BM25 over a corpus, indexed once and reopened from a cache."""
+"""The embedded retriever: BM25 over a corpus, or embeddings, or both, indexed once and reopened from a cache."""
 
 import json
 import logging
 import shutil
-from collections.abc import Callable, Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal, get_args
 
 import bm25s
 import numpy as np
 from filelock import FileLock
+from numpy.typing import NDArray
 
+from prostep.corpus.dense import EMBEDDER, DenseIndex
 from prostep.corpus.readers import SUFFIXES, corpus_files, holds_passages, read_passages
 from prostep.errors import InputError
 from prostep.files import cache_root, cached, digest, file_digest, json_line, write_rows
 from prostep.steps import Passage
 from prostep.text import holds, stems, subject
+
+Retrieval = Literal["bm25", "dense", "hybrid"]
 
 _LOG = logging.getLogger("prostep")
 _LAYOUT = 3
@@ -25,12 +32,27 @@ _UNUSABLE = (EOFError, OSError, ValueError)
 _NAMED_SKIPS = 10
 _CANDIDATES = 60
 _TITLE_BONUS = 0.5
+_FUSION = 60
+"""Reciprocal rank fusion's constant, as in Cormack et al. (2009)."""
 
 
 class Corpus:
     """A retriever over a file or a folder: call it with a query. `skip` names files in the folder to leave out."""
 
-    def __init__(self, path: str | Path, *, k: int = 6, skip: Collection[Path] = ()) -> None:
+    fingerprint: str
+    """A hash of the passages and of how they are searched. Touching or moving the corpus leaves it the same."""
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        k: int = 6,
+        skip: Collection[Path] = (),
+        retrieval: Retrieval = "bm25",
+        embedder: str = EMBEDDER,
+    ) -> None:
+        if retrieval not in get_args(Retrieval):
+            raise InputError(f"retrieval must be one of {', '.join(get_args(Retrieval))}, not {retrieval!r}")
         if k < 1:
             raise InputError(f"k must be at least 1, not {k}")
         path = Path(path).expanduser()
@@ -43,20 +65,38 @@ class Corpus:
         self._open_or_build(home / state, lambda folder: _build(folder, path, files, skipped))
         if skipped := skipped + self._textless:
             _LOG.warning("Skipped, as no passages can be read from them: %s", _listed(skipped))
+        self._retrieval = retrieval
+        if retrieval != "bm25":
+            texts = (self._passage(number).whole for number in range(len(self)))
+            folder = cache_root() / "vectors" / digest(str(path.resolve()), embedder)
+            self._dense = DenseIndex(embedder, texts, len(self), folder)
+            self.fingerprint = digest(self.fingerprint, retrieval, embedder)
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
 
     def __call__(self, query: str) -> list[Passage]:
+        if self._retrieval == "hybrid":
+            return _fused(self._by_words(query), self._by_meaning(query))[: self._k]
+        return (self._by_words if self._retrieval == "bm25" else self._by_meaning)(query)[: self._k]
+
+    def _by_words(self, query: str) -> list[Passage]:
+        """A passage whose whole title stands in the query gets a bonus: it is about the thing, not just its words."""
         tokens = self._index.get_tokens_ids(list(dict.fromkeys(stems(query))))
-        if not tokens:
-            return []
-        scores = self._index.get_scores_from_ids(tokens)
+        passages = self._best(self._index.get_scores_from_ids(tokens)) if tokens else []
+        return _ranked(
+            replace(item, score=(item.score or 0) * (1 + _TITLE_BONUS)) if holds(query, subject(item.title)) else item
+            for item in passages
+        )
+
+    def _by_meaning(self, query: str) -> list[Passage]:
+        return _ranked(self._best(self._dense.scores(query)))
+
+    def _best(self, scores: NDArray[np.float32]) -> list[Passage]:
         matching = np.flatnonzero(scores > 0)
         if len(matching) > (wanted := max(_CANDIDATES, self._k)):
             matching = np.sort(matching[np.argpartition(-scores[matching], wanted)[:wanted]])
-        passages = [self._passage(int(number), float(scores[number]), query) for number in matching]
-        return sorted(passages, key=lambda passage: -(passage.score or 0))[: self._k]
+        return [self._passage(int(number), float(scores[number])) for number in matching]
 
     def _open_or_build(self, folder: Path, build: Callable[[Path], None]) -> None:
         with suppress(*_UNUSABLE):
@@ -71,19 +111,28 @@ class Corpus:
 
     def _open(self, folder: Path) -> None:
         notes = json.loads((folder / "corpus.json").read_bytes())
-        self.fingerprint: str = notes["fingerprint"]
-        """A hash of the passages. Touching or moving the corpus leaves it the same."""
+        self.fingerprint = notes["fingerprint"]
         self._textless: list[str] = notes["textless"]
         self._index = bm25s.BM25.load(folder, mmap=True, show_progress=False)
         self._offsets = np.load(folder / "offsets.npy", mmap_mode="r")
         self._lines = np.memmap(folder / "passages.jsonl", mode="r", shape=int(self._offsets[-1]))
 
-    def _passage(self, number: int, score: float, query: str) -> Passage:
-        """A passage whose whole title stands in the query gets a bonus: it is about the thing, not just its words."""
+    def _passage(self, number: int, score: float | None = None) -> Passage:
         text, title, id, metadata = json.loads(self._lines[self._offsets[number] : self._offsets[number + 1]].tobytes())
-        if holds(query, subject(title)):
-            score *= 1 + _TITLE_BONUS
         return Passage(text, title, id, score, metadata=metadata)
+
+
+def _ranked(passages: Iterable[Passage]) -> list[Passage]:
+    return sorted(passages, key=lambda passage: -(passage.score or 0))
+
+
+def _fused(*rankings: list[Passage]) -> list[Passage]:
+    """By ranks, since BM25's scores and cosines share no scale."""
+    scores: dict[Passage, float] = defaultdict(float)
+    for ranking in rankings:
+        for rank, passage in enumerate(ranking, 1):
+            scores[passage] += 1 / (_FUSION + rank)
+    return _ranked(replace(passage, score=score) for passage, score in scores.items())
 
 
 def _build(folder: Path, corpus: Path, files: list[Path], unreadable: list[str]) -> None:
