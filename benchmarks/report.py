@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import binomtest
 
-_RESAMPLES = 1000
+from prostep.evaluation import intervals
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -17,9 +16,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def bootstrap(statistic: Callable[[NDArray[np.intp]], float], count: int, digits: int = 1) -> str:
     """A statistic of the items at the positions that it is given, and its percentile interval."""
-    samples = np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
-    low, high = np.nanpercentile([statistic(sample) for sample in samples], [2.5, 97.5])
-    return f"{statistic(np.arange(count)):.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+    return intervals.bootstrap(statistic, count).text(digits)
 
 
 def mean(values: Sequence[float]) -> str:
@@ -36,5 +33,5 @@ def share(flags: Sequence[bool]) -> str:
     """With its Wilson interval."""
     if not flags:
         return "none"
-    low, high = binomtest(sum(flags), len(flags)).proportion_ci(method="wilson")
-    return f"{sum(flags) / len(flags):.0%} of {len(flags)} ({100 * low:.0f} to {100 * high:.0f})"
+    found = intervals.wilson(sum(flags), len(flags))
+    return f"{found.value:.0%} of {len(flags)} ({100 * found.low:.0f} to {100 * found.high:.0f})"

@@ -142,16 +142,25 @@ def writable(path: Path) -> Path:
 
 def write_rows(path: Path, rows: Iterable[Any]) -> None:
     """Replace a JSON Lines file in one move."""
+    write_bytes(path, map(json_line, rows))
+
+
+def write_bytes(path: Path, parts: Iterable[bytes]) -> None:
     path = writable(path)
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
             if path.exists():
                 shutil.copymode(path, partial)
-            file.writelines(map(json_line, rows))
+            file.writelines(parts)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def is_our_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b'<meta name="generator" content="prostep">' in file.read(256)
 
 
 def digest(*parts: Any) -> str:

@@ -35,7 +35,14 @@ class Question:
     @property
     def gold_ids(self) -> list[str]:
         """The passages that the answer needs, where the data set names them."""
-        return Row(dict(self.metadata), f"the question {self.id or self.text}").texts("gold_ids")
+        return self._listed("gold_ids")
+
+    @property
+    def gold_titles(self) -> list[str]:
+        return self._listed("gold_titles")
+
+    def _listed(self, name: str) -> list[str]:
+        return Row(dict(self.metadata), f"the question {self.id or self.text}").texts(name)
 
 
 def read_questions(path: Path) -> list[Question]:
@@ -55,6 +62,14 @@ def read_trajectories(path: Path) -> Iterator[tuple[str | None, Trajectory]]:
     """Our own results, or other agents' rows, each with its id. Their labels and gold answers are not read."""
     for row in read_rows(path):
         yield row.text("trajectory_id", "id") or None, trajectory_from_row(row)
+
+
+def read_results(path: Path) -> list[Result]:
+    """From `prostep ask`, or from the folder of `prostep eval`."""
+    results = [result_from_row(row) for row in read_rows(path / "results.jsonl" if path.is_dir() else path)]
+    if not results:
+        raise InputError(f"{path} holds no results")
+    return results
 
 
 def trajectory_from_row(row: Row) -> Trajectory:
@@ -94,15 +109,25 @@ def result_from_row(row: Row) -> Result:
         result = Result.from_dict(row.fields)
     except InputError as error:
         raise row.error(str(error)) from error
-    texts = [result.question]
-    for step in result.steps:
-        texts += [step.thought, *(action for action in (step.search, step.answer) if action is not None)]
-        texts += [text for passage in step.passages for text in (passage.title, passage.text)]
-        score = step.verdict.score if step.verdict else None
+    steps = (*result.steps, *result.tree)
+    verdicts = [step.verdict for step in steps if step.verdict]
+    texts: list[Any] = [result.question, *result.warnings]
+    texts += [text for step in steps for text in (step.id, step.thought)]
+    texts += [text for item in (*result.sources, *result.passages) for text in (item.title, item.text)]
+    texts += [text for verdict in verdicts for text in (verdict.label, verdict.reason, verdict.by)]
+    texts += [text for verdict in verdicts for item in verdict.evidence for text in vars(item).values()]
+    optional = [
+        result.answer,
+        result.draft,
+        *(text for step in steps for text in (step.search, step.answer, step.parent)),
+    ]
+    if not all(isinstance(text, str) for text in texts) or not all(isinstance(text, str | None) for text in optional):
+        raise row.error("the question, and the text of each step and passage, must be strings")
+    for score in (result.confidence, *(verdict.score for verdict in verdicts)):
         if score is not None and not (isinstance(score, int | float) and 0 <= score <= 1):
             raise row.error(f"a verdict's score must be from 0 to 1, not {score!r}")
-    if not all(isinstance(text, str) for text in texts):
-        raise row.error("the question, and the text of each step and passage, must be strings")
+    if not all(_all_numbers(values) for values in (vars(result.cost), *(verdict.axes for verdict in verdicts))):
+        raise row.error("the cost, and each verdict's axes, must be numbers")
     return result
 
 
@@ -112,6 +137,10 @@ def question_from_row(row: Row) -> Question:
     return Question(
         row.text(*_QUESTION_FIELDS, required=True).strip(), row.text("id", "_id") or None, answers, metadata
     )
+
+
+def _all_numbers(values: Any) -> bool:
+    return isinstance(values, dict) and all(isinstance(value, int | float) for value in values.values())
 
 
 def _step(row: Row, number: int) -> Step:

@@ -73,6 +73,7 @@ def test_the_parameters_are_pinned(function, parameters):
             "--answer-style --instructions --on-unverified --min-confidence --calibration --max-model-calls "
             "--max-retrievals --max-tokens --max-seconds --max-depth --seed",
         ),
+        (cli.main, "show", "--out --status --limit"),
         (cli.main, "calibrate", "--questions --error-rate --out"),
         (train_cli.main, "sft", "--out --base --epochs --limit --seed"),
         (
@@ -88,6 +89,15 @@ def test_the_flags_are_pinned(capsys, main, command, flags):
     with pytest.raises(SystemExit):
         main([command, "--help"])
     assert set(re.findall(r"^  (--[\w-]+)", capsys.readouterr().out, re.MULTILINE)) == set(flags.split())
+
+
+def test_eval_takes_the_flags_of_ask(capsys):
+    def flags(command):
+        with pytest.raises(SystemExit):
+            cli.main([command, "--help"])
+        return set(re.findall(r"^  (--[\w-]+)", capsys.readouterr().out, re.MULTILINE))
+
+    assert flags("eval") == flags("ask") - {"--questions", "--json"} | {"--against", "--prices"}
 
 
 def test_the_json_fields_are_pinned(llm):
@@ -110,6 +120,7 @@ def test_the_wheel_holds_every_package_and_both_adapters(tmp_path):
         sizes = {item.filename: item.file_size for item in wheel.infolist()}
     for package in ("prostep", "llama_index_prostep", "langchain_prostep", "prostep_training"):
         assert f"{package}/py.typed" in sizes
+    assert "prostep/audit/templates/page.js" in sizes
     for role in ("policy", "verifier"):
         assert 10**6 < sizes[f"prostep/bundled/{role}/adapter_model.safetensors"] <= 8 * 10**6
 

@@ -1,4 +1,4 @@
-"""F1 by HotpotQA's rules."""
+"""Exact match and F1, by HotpotQA's rules."""
 
 import re
 import string
@@ -10,6 +10,10 @@ RIGHT = 0.5
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
 _CLOSED = {"yes", "no", "noanswer"}
+
+
+def exact_match(answer: str | None, golds: Iterable[str]) -> bool:
+    return answer is not None and any(_normal(answer) == _normal(gold) for gold in golds)
 
 
 def f1(answer: str | None, golds: Iterable[str]) -> float:

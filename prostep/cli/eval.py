@@ -1,0 +1,171 @@
+"""`prostep eval`: measure strategies, policies and verifiers side by side, and gate a release on a saved run."""
+
+import argparse
+import math
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from itertools import product
+from pathlib import Path
+from typing import Any, get_args
+
+from prostep.audit import page
+from prostep.audit.plots import plots
+from prostep.cli import ask, options
+from prostep.cli.common import one_line, progress
+from prostep.corpus.index import Retrieval
+from prostep.errors import InputError
+from prostep.evaluation import usage
+from prostep.evaluation.answers import measure_answers
+from prostep.evaluation.figures import Run
+from prostep.evaluation.metrics import RIGHT
+from prostep.evaluation.steps import measure_step, read_labelled
+from prostep.evaluation.summary import Summary, read_baseline, read_summary
+from prostep.files import digest, read_rows, write_rows
+from prostep.journal import journal
+from prostep.labels import Label
+from prostep.records import Question, read_questions, read_results
+from prostep.roles import make_verifier
+from prostep.runtime.chores import run_all
+from prostep.search import STRATEGIES
+
+WORSE = 3
+"""The exit status of a failed gate. A fault gives 1, and argparse 2."""
+
+_COMPARED: dict[str, tuple[str | None, Any]] = {
+    "strategy": ("tree", STRATEGIES),
+    "policy": (None, None),
+    "verifier": (None, None),
+    "retrieval": ("bm25", get_args(Retrieval)),
+}
+"""The flags that may be given more than once, each with its default and its choices."""
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser(
+        "eval", help="score answers or verdicts, and gate a release", conflict_handler="resolve"
+    )
+    parser.add_argument("questions", type=Path, help="questions with gold answers; without a corpus, labelled steps")
+    parser.add_argument("--out", type=Path, required=True, help="a folder; a stopped run resumes")
+    parser.add_argument(
+        "--against", type=Path, metavar="BASELINE", help=f"an earlier --out, or its summary.json: exit {WORSE} if worse"
+    )
+    parser.add_argument("--prices", type=_price, nargs=2, metavar=("IN", "OUT"), help="of a million tokens")
+    options.add_retriever(parser, required=False)
+    ask.add_options(parser)
+    for name, (default, choices) in _COMPARED.items():
+        note = f"give it more than once to compare (default: {default or 'cpu, or --model'})"
+        parser.add_argument(f"--{name}", action="append", choices=choices, help=note)
+    parser.set_defaults(command=evaluate, answer_style="short")
+
+
+def evaluate(arguments: argparse.Namespace) -> int:
+    summary_file, report = arguments.out / "summary.json", arguments.out / "report.html"
+    page.check_free(report)
+    if summary_file.exists():
+        read_summary(summary_file)  # it is replaced only if it is ours
+    summary, entries = (_of_answers if arguments.corpus or arguments.retriever else _of_steps)(arguments)
+    write_rows(summary_file, [summary.to_dict()])
+    parts = {"table": summary.table(), "gate": summary.gate(), "plots": plots(summary)}
+    page.write_page(report, arguments.questions.name, entries, "report.html", **parts)
+
+    table = [list(map(one_line, row)) for row in summary.table()]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for row in table:
+        print("   ".join(map(str.ljust, row, widths)).rstrip())
+    for _, sentence in summary.gate():
+        print(one_line(sentence))
+    print(one_line(f"Brackets hold a 95% interval. The report is {report}"), file=sys.stderr)
+    if any(entry.result.status == "error" for entry in entries):
+        return 1
+    return 0 if summary.passed else WORSE
+
+
+def _of_answers(arguments: argparse.Namespace) -> tuple[Summary, list[page.Entry]]:
+    questions = read_questions(arguments.questions)
+    asked = questions[: arguments.limit]
+    if not any(question.answers for question in asked):
+        raise InputError(f"{arguments.questions} has no gold answers to score against; add an 'answer' field")
+    keys = [digest(question.text, question.answers) for question in asked]
+    baseline, runs, entries = _baseline(arguments, "answers", keys), [], []
+    for name, variant, out in _variants(arguments, "strategy"):
+        rates = _answer(questions, variant, out)
+        results = read_results(out)[: len(asked)]
+        items = measure_answers(asked, results, rates, arguments.prices)
+        runs.append(Run(name, keys, items, about={"results": out.name, "run": results[0].run}))
+        entries += [
+            page.Entry(result, name, question.answers, (item.get("f1") or 0) >= RIGHT)
+            for question, result, item in zip(asked, results, items, strict=True)
+        ]
+    return Summary("answers", runs, baseline), entries
+
+
+def _answer(questions: list[Question], variant: argparse.Namespace, out: Path) -> dict[str, float]:
+    """Answer as `ask --questions` does, and return what a token cost. Indexing and loading are not counted."""
+    engine, corpus = ask.make_engine(variant)
+    ledger = out.with_name("usage.jsonl")
+    with usage.recording(ledger, out):
+        ask.ask_many(engine, questions, corpus, argparse.Namespace(**vars(variant) | {"out": out}))
+    return usage.rates(ledger, out)
+
+
+def _of_steps(arguments: argparse.Namespace) -> tuple[Summary, list[page.Entry]]:
+    if flag := next((name for name in ("strategy", "policy", "retrieval") if getattr(arguments, name)), None):
+        raise InputError(f"--{flag} is for answering questions, which needs --corpus or --retriever")
+    labels = read_labelled(arguments.questions)
+    wanted = labels[: arguments.limit]
+    if len({label.good for label in wanted}) < 2:
+        raise InputError(f"all {len(wanted)} steps have the same label; measuring a verifier needs good and bad ones")
+    keys, groups = [digest(label.key, label.good) for label in wanted], [label.group for label in wanted]
+    baseline, runs = _baseline(arguments, "steps", keys), []
+    for name, variant, out in _variants(arguments, "verifier"):
+        verifier = _judge(labels, variant, out)
+        verdicts = (row.get("verdict") for row in read_rows(out))
+        items = [measure_step(a.good, b["label"], b["score"]) for a, b in zip(wanted, verdicts, strict=False)]
+        runs.append(Run(name, keys, items, groups, {"results": out.name, "verifier": verifier}))
+    return Summary("steps", runs, baseline), []
+
+
+def _judge(labels: Sequence[Label], variant: argparse.Namespace, out: Path) -> str:
+    """Write a verdict for each step, and return the verifier's name."""
+    verifier, wanted = make_verifier(variant.verifier, options.model(variant)), len(labels[: variant.limit])
+    inputs, settings = [(label.key, label.good) for label in labels], (verifier.name, verifier.prompt_hash)
+    with journal(
+        out, inputs, settings, sources=[variant.questions], failed=lambda row: row["verdict"]["label"] == "unknown"
+    ) as lines:
+        todo = [position for position in lines.todo if position < wanted]
+        verdicts = run_all((verifier.verify(labels[position].trajectory) for position in todo), variant.concurrency)
+        for number, verdict in progress(verdicts, wanted, wanted - len(todo)):
+            lines.add(todo[number], labels[todo[number]].to_dict() | {"verdict": asdict(verdict)})
+    return verifier.name
+
+
+def _variants(arguments: argparse.Namespace, main: str) -> Iterator[tuple[str, argparse.Namespace, Path]]:
+    """Each mix of the flags that were repeated: its name, its flags, and its file of results."""
+    given = {
+        name: list(dict.fromkeys(getattr(arguments, name) or [default])) for name, (default, _) in _COMPARED.items()
+    }
+    varied = [name for name, values in given.items() if len(values) > 1] or [main]
+    for number, values in enumerate(product(*given.values())):
+        chosen = dict(zip(given, values, strict=True))
+        name = ", ".join(chosen[flag] or arguments.model or "cpu" for flag in varied)
+        slug = re.sub(r"\W+", "-", name).strip("-")[-100:]
+        out = arguments.out / (f"results-{slug}.jsonl" if number else "results.jsonl")
+        yield name, argparse.Namespace(**vars(arguments) | chosen), out
+
+
+def _baseline(arguments: argparse.Namespace, kind: str, keys: Sequence[str]) -> list[Run]:
+    """It is read first, so that a wrong one is refused before the long part."""
+    if not arguments.against:
+        return []
+    path = arguments.against / "summary.json" if arguments.against.is_dir() else arguments.against
+    if path.resolve() == (arguments.out / "summary.json").resolve():
+        raise InputError("this would replace the baseline; choose another --out")
+    return read_baseline(path, kind, keys)
+
+
+def _price(text: str) -> float:
+    if not 0 <= float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"must be a number from 0 up, not {text}")
+    return float(text)

@@ -1,0 +1,76 @@
+"""The measures of each result, against its question's gold answers and passages."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from prostep.evaluation.figures import Item
+from prostep.evaluation.metrics import RIGHT, exact_match, f1
+from prostep.records import Question
+from prostep.release import FLAG
+from prostep.results import Result
+from prostep.steps import Passage
+
+
+def measure_answers(
+    questions: Sequence[Question],
+    results: Sequence[Result],
+    rates: Mapping[str, float],
+    prices: Sequence[float] | None,
+) -> list[Item]:
+    """`rates` are costs for a token, and `prices` are for a million tokens in and a million out."""
+    pairs = list(zip(questions, results, strict=True))
+    recalls = _recalls(pairs)
+    return [
+        {**_quality(question.answers, result), "evidence_recall": recall, **_cost(result, rates, prices)}
+        for (question, result), recall in zip(pairs, recalls, strict=True)
+    ]
+
+
+def _quality(golds: Sequence[str], result: Result) -> Item:
+    """An answer that was withheld scores nothing. Its draft counts only in the curve of risk against coverage."""
+    judged, verified = bool(result.run["models"]["verifier"]), result.status == "verified"
+    always: Item = {"answered": result.answer is not None, "verified": verified if judged else None}
+    if not golds:
+        return always
+    answer = result.answer and result.answer.removeprefix(FLAG)
+    right, found = f1(answer, golds) >= RIGHT, answer or result.draft
+    scores: Item = {
+        "em": exact_match(answer, golds),
+        "f1": f1(answer, golds),
+        "confidence": result.confidence,
+        "wrong": f1(found, golds) < RIGHT if found else None,
+    }
+    verdicts: Item = {
+        "verified_precision": right if verified else None,
+        "verified_right": verified and right,
+        "verified_wrong": verified and not right,
+        "right_but_flawed": any(step.label == "bad" for step in result.steps) if right else None,
+    }
+    return {**always, **scores, **(verdicts if judged else {})}
+
+
+def _recalls(pairs: Sequence[tuple[Question, Result]]) -> list[float | None]:
+    """The share of gold passages that the winning path retrieved: by id, or by title if no id is ever found."""
+
+    def by(gold: Callable[[Question], list[str]], names: Callable[[Passage], set[str]]) -> list[float | None]:
+        found = (
+            {name for step in result.steps for item in step.passages for name in names(item)} for _, result in pairs
+        )
+        wanted = (set(gold(question)) for question, _ in pairs)
+        return [len(golds & seen) / len(golds) if golds else None for golds, seen in zip(wanted, found, strict=True)]
+
+    # A long row is split into ID#1, ID#2 and so on, and so is a file of prose.
+    by_id = by(lambda question: question.gold_ids, lambda item: {item.id, item.id.rpartition("#")[0]})
+    by_title = by(lambda question: question.gold_titles, lambda item: {item.title})
+    return by_title if any(by_title) and not any(by_id) else by_id
+
+
+def _cost(result: Result, rates: Mapping[str, float], prices: Sequence[float] | None) -> Item:
+    cost = result.cost
+    tokens = cost.input_tokens + cost.output_tokens
+    return {
+        "model_calls": cost.policy_calls + cost.verifier_calls,
+        "retrievals": cost.retrievals,
+        "tokens": tokens,
+        "money": (cost.input_tokens * prices[0] + cost.output_tokens * prices[1]) / 10**6 if prices else None,
+        **{name: rate * tokens for name, rate in rates.items()},
+    }

@@ -1,0 +1,42 @@
+"""Labelled steps, and the measures of a verifier's verdict on each."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from prostep.errors import InputError
+from prostep.evaluation.figures import Item
+from prostep.files import Row, read_rows
+from prostep.labels import Label, read_labels
+from prostep.records import trajectory_from_row
+from prostep.search.nodes import UNJUDGED
+
+
+def read_labelled(path: Path) -> list[Label]:
+    """A labels file, or trajectories whose steps have a `judge_label`."""
+    if next(read_rows(path), Row({}, "")).get("origin"):
+        labels = read_labels([path])
+    else:
+        labels = [label for row in read_rows(path) for label in _step_labels(row)]
+    if not labels:
+        raise InputError(f"{path} holds no labelled steps; to answer questions, give --corpus or --retriever")
+    return labels
+
+
+def measure_step(good: bool, label: str, score: float | None) -> Item:
+    """A step that could not be judged is neither accepted nor rejected, so an outage cannot pass for accuracy."""
+    return {
+        "good": good,
+        "score": UNJUDGED if score is None else score,
+        "good_accepted": label == "good" if good else None,
+        "bad_rejected": None if good else label == "bad",
+        "unknown": label == "unknown",
+    }
+
+
+def _step_labels(row: Row) -> Iterator[Label]:
+    marks = [step.text("judge_label").lower() for step in row.rows("steps")]
+    if wrong := set(marks) - {"good", "bad", "unknown", ""}:
+        raise row.error(f"'judge_label' must be GOOD, BAD or UNKNOWN, not {min(wrong)!r}")
+    for count, mark in enumerate(marks, 1):
+        if mark in ("good", "bad"):
+            yield Label(trajectory_from_row(row).first(count), mark == "good", "gold")
