@@ -45,6 +45,12 @@ class Result:
         """What to show a reader: the answer, or a plain sentence that says why there is none."""
         return _SENTENCES[self.status] if self.answer is None else self.answer
 
+    def _repr_html_(self) -> str:
+        """How a notebook shows it."""
+        from prostep.audit.page import cell
+
+        return cell(self)
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
