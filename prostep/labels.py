@@ -86,7 +86,7 @@ class Label:
 def read_labels(paths: Iterable[Path]) -> list[Label]:
     """One label for each step: the one from the most trusted origin, and of those the last.
 
-    `unknown` is never a training label. From a person, it withdraws the step's other labels too.
+    `unknown` is never a training label. From a person, it withdraws the step until a person labels it again.
     """
     rivals: dict[str, list[Label]] = defaultdict(list)
     withdrawn = set()
@@ -94,6 +94,8 @@ def read_labels(paths: Iterable[Path]) -> list[Label]:
         label = Label.from_row(row)
         if row.text("label").lower() != "unknown":
             rivals[label.key].append(label)
+            if label.origin == "person":
+                withdrawn.discard(label.key)
         elif label.origin == "person":
             withdrawn.add(label.key)
     return [_winner(labels) for key, labels in rivals.items() if key not in withdrawn]

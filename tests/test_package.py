@@ -74,6 +74,7 @@ def test_the_parameters_are_pinned(function, parameters):
             "--max-retrievals --max-tokens --max-seconds --max-depth --seed",
         ),
         (cli.main, "show", "--out --status --limit"),
+        (cli.main, "review", "--out --random --by --limit --seed"),
         (cli.main, "calibrate", "--questions --error-rate --out"),
         (train_cli.main, "sft", "--out --base --epochs --limit --seed"),
         (

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from prostep.cli import ask, calibrate, eval, serve, show, verify
+from prostep.cli import ask, calibrate, eval, review, serve, show, verify
 from prostep.cli.common import run
 from prostep.version import __version__
 
@@ -12,6 +12,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="prostep", description="Answer multi-hop questions with verified steps.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (ask, verify, show, eval, calibrate, serve):
+    for module in (ask, verify, show, eval, review, calibrate, serve):
         module.register(commands)
     return run(parser, argv)

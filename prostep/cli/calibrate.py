@@ -3,15 +3,18 @@
 import argparse
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from prostep.audit.queue import sampled_marks
 from prostep.calibration import RISK, calibrate, confidence
 from prostep.errors import InputError
 from prostep.evaluation.metrics import RIGHT, f1
 from prostep.files import Row, digest, read_rows, write_rows
 from prostep.records import read_questions, result_from_row
 from prostep.results import Result
+from prostep.steps import Step
 from prostep.text import holds, words
 
 _YES_NO = ["yes"], ["no"]
@@ -21,7 +24,7 @@ _MARKS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0"
 def register(commands: Any) -> None:
     parser = commands.add_parser("calibrate", help="fit confidence, and a threshold, to a random sample of results")
     parser.add_argument(
-        "results", type=Path, nargs="+", help='results of `prostep ask`, each with "correct": true or false'
+        "results", type=Path, nargs="+", help='marks of `prostep review --random`, or results with a "correct" field'
     )
     parser.add_argument("--questions", type=Path, nargs="+", default=[], help="gold answers, for results without that")
     parser.add_argument("--error-rate", type=float, default=0.15, help="the share of answers that may be wrong")
@@ -35,16 +38,21 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.out.exists():
         raise InputError(f"{arguments.out} already exists; choose another --out")
     golds = {item.text: item.answers for path in arguments.questions for item in read_questions(path) if item.answers}
-    paths, right, verifiers = [], [], set()
+    rows = [row for path in arguments.results for row in read_rows(path)]
+    marks = [row for row in rows if row.get("origin")]
+    sample: list[tuple[str, Sequence[Step], bool]] = list(sampled_marks(marks))
+    if marks and not sample:
+        raise InputError("these labels are not a random sample; make them with `prostep review --random`")
+    if marks and len(marks) < len(rows):
+        raise InputError("give marks or results, not both: each mark holds its result's scores, and would count twice")
     # A row that is given twice would make the bound look tighter than it is.
-    for row in {digest(row.fields): row for path in arguments.results for row in read_rows(path)}.values():
+    for row in {digest(row.fields): row for row in rows if not row.get("origin")}.values():
         result = result_from_row(row)
         if confidence(result.steps, None) is not None:
-            paths.append(result.steps)
-            right.append(_is_right(row, result, golds.get(result.question.strip())))
-            verifiers.add(_verifier(row))
-    if len(verifiers) > 1:
+            sample.append((_verifier(row), result.steps, _is_right(row, result, golds.get(result.question.strip()))))
+    if len(verifiers := {verifier for verifier, _, _ in sample}) > 1:
         raise InputError(f"a calibration is for one verifier, but these results have {' and '.join(sorted(verifiers))}")
+    paths, right = [path for _, path, _ in sample], [is_right for _, _, is_right in sample]
     fitted = calibrate(min(verifiers, default=""), paths, right, arguments.error_rate)
     write_rows(arguments.out, [fitted.to_dict()])
     print(json.dumps(fitted.to_dict(), indent=2))

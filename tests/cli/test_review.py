@@ -1,0 +1,111 @@
+import io
+import sys
+from dataclasses import replace
+
+import pytest
+
+from prostep import ProStep, Step, Verdict
+from prostep.labels import read_labels
+from tests.support import bridge
+from tests.support.files import read, write
+from tests.support.results import branched, filled_with
+
+
+@pytest.fixture
+def review(prostep, tmp_path, monkeypatch):
+    def typed(keys, results, *flags):
+        monkeypatch.setattr(sys, "stdin", io.StringIO(keys))
+        return prostep("review", results, "--out", tmp_path / "marks.jsonl", *flags)
+
+    return typed
+
+
+@pytest.fixture
+def results(tmp_path):
+    """In each, the first search is by rule, Oslo scored 0.4 and Łeba 0.9. The second is deferred."""
+    first, last = branched().steps
+    steps = replace(first, verdict=Verdict("good", 1.0, by="rules/1")), last
+    held = branched("Held?", steps=steps, status="deferred", answer=None, draft="Łeba")
+    return write(tmp_path / "r.jsonl", branched("Given?", steps=steps).to_dict(), held.to_dict())
+
+
+def marks(tmp_path):
+    labels = read_labels([tmp_path / "marks.jsonl"])
+    return [(item.trajectory.question, item.trajectory.steps[-1].answer, item.good) for item in labels]
+
+
+def test_deferred_steps_come_first_and_then_the_least_certain(review, results, tmp_path):
+    out = review("g\nB 1,4: her namesake\nbad\ngood\n", results, "--by", "me")[1]
+    assert marks(tmp_path) == [
+        ("Held?", "Łeba", True),
+        ("Given?", "Oslo", False),
+        ("Held?", "Oslo", False),
+        ("Given?", "Łeba", True),
+    ]
+    label = read_labels([tmp_path / "marks.jsonl"])[1]
+    assert (label.origin, label.by, label.failed, label.critique) == (
+        "person",
+        "me",
+        ("entity", "answer"),
+        "her namesake",
+    )
+    assert label.trajectory.passages[0].text == bridge.FOUNDER.text
+    assert bridge.FOUNDER.text in out
+
+
+def test_each_mark_is_saved_before_the_next_is_asked_for(prostep, review, results, tmp_path, monkeypatch):
+    saved = []
+
+    def person(prompt):
+        saved.append(len(read(out)) if (out := tmp_path / "marks.jsonl").exists() else 0)
+        if len(saved) == 3:
+            raise KeyboardInterrupt
+        return "g"
+
+    with monkeypatch.context() as patch:
+        patch.setattr("builtins.input", person)
+        assert (review("", results)[0], saved) == (130, [0, 1, 2])
+    assert "1 of 2" in review("g\ng\n", results)[1]
+    assert "marked already" in review("", results)[2]
+
+
+def test_a_slip_can_be_put_right_and_a_stray_word_is_no_mark(review, results, tmp_path):
+    review("u\np\nback\nm\nb\ns\nq\n", results)
+    assert marks(tmp_path) == [("Held?", "Łeba", False)]
+    assert len(read(tmp_path / "marks.jsonl")) == 2
+
+
+def test_marks_are_added_to_no_other_kind_of_file(prostep, review, results, tmp_path):
+    kept = results.read_bytes()
+    assert "not a labels file" in review("g\n", results, "--out", results)[2]
+    assert results.read_bytes() == kept
+    (tmp_path / "marks.jsonl").write_text("[]")
+    assert "no mark can be added" in review("g\n", results)[2]
+
+
+def test_escape_codes_are_shown_and_not_obeyed(review, tmp_path):
+    out = review("m\ns\ns\n", write(tmp_path / "r.jsonl", filled_with("\x1b[2J")))[1]
+    assert ("\\x1b[2J" in out, "\x1b" in out) == (True, False)
+
+
+def test_a_random_sample_calibrates_as_labelled_results_do(prostep, review, tmp_path, monkeypatch, capsys):
+    def by_number(trajectory):
+        return 0.5 + int(trajectory.question) / 200
+
+    def person(prompt):
+        shown = capsys.readouterr().out
+        assert "verdict" not in shown
+        return "g" if int(shown.split("question")[-1].split()[0]) >= 40 else "b"
+
+    engine = ProStep(bridge.retriever, policy=lambda _: Step(answer="Łeba"), verifier=by_number)
+    rows = [item.to_dict() | {"correct": int(item.question) >= 40} for item in engine.ask_many(map(str, range(100)))]
+    results = write(tmp_path / "r.jsonl", *rows)
+    review("b\n" * 30, results)
+    assert "not a random sample" in prostep("calibrate", tmp_path / "marks.jsonl", "--out", tmp_path / "a.json")[2]
+    monkeypatch.setattr("builtins.input", person)
+    review("", results, "--random")
+    assert [row["question"] for row in read(tmp_path / "marks.jsonl")[30:33]] != ["0", "1", "2"]
+    prostep("calibrate", tmp_path / "marks.jsonl", "--out", tmp_path / "a.json")
+    prostep("calibrate", results, "--out", tmp_path / "b.json")
+    (by_marks,), (by_results,) = read(tmp_path / "a.json"), read(tmp_path / "b.json")
+    assert by_marks == by_results | {"weights": pytest.approx(by_results["weights"], abs=1e-3)}
