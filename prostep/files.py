@@ -7,18 +7,21 @@ import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from prostep.decoding import MAX_ROW, open_text
 from prostep.errors import InputError
 
-MAX_FILE_BYTES = 2**30
 MAX_NESTING = 64
 
-_GAP = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte-order marks
+_TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
+# Files that were joined keep their byte-order marks, and one that was copied from a chat keeps its fences.
+_GAP = re.compile(r"(?:[\s\ufeff]+|```\w*)*+")
 # Valid in JSON, but a terminal would obey them, a line reader would split on them, or UTF-8 has no form for them.
 _UNSAFE = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -61,11 +64,13 @@ class Row:
         values = self.get(name) or []
         if not isinstance(values, list):
             raise self.error(f"'{name}' must be a list")
-        return [_row(value, f"{self.place}, {name} item {n}") for n, value in enumerate(values, 1)]
+        return [row_of(value, f"{self.place}, {name} item {n}") for n, value in enumerate(values, 1)]
 
     def check_format(self, newest: int) -> None:
         """Refuse a row that a later release wrote in a format that this one does not know."""
-        if (found := self.get("format")) is not None and found not in range(1, newest + 1):
+        if (found := self.get("format")) is not None and found not in [
+            kind(n) for n in range(1, newest + 1) for kind in (int, str)
+        ]:
             raise self.error(
                 f"format {found!r} is unknown to this release, which reads up to {newest}; upgrade prostep"
             )
@@ -88,42 +93,86 @@ class Row:
 
 
 def read_text(path: Path) -> str:
-    """A file's text, from UTF-8, UTF-16 or Windows-1252, with plain newlines."""
-    from bs4.dammit import UnicodeDammit  # slow to import, and a cached index needs no file read
-
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 2**20} MB a file; split it")
-        text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    if "\0" in text:
-        raise InputError(f"{path}: not a text file")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    with open_text(path) as file:
+        return file.read()
 
 
 def read_rows(path: Path) -> Iterator[Row]:
     """The objects of a file that holds JSON Lines or a JSON array. NaN, as pandas writes a gap, is read as null."""
-    text, decoder = read_text(path), json.JSONDecoder(parse_constant=lambda _: None)
-    position, line = 0, 1
-    while (gap := _GAP.match(text, position)) and (start := gap.end()) < len(text):
-        line += text.count("\n", position, start)
+    with open_text(path) as file:
+        window = _Window(file, path)
+        while window.peek():
+            if not window.take("["):
+                yield window.row()
+                continue
+            for number in count(1):
+                if window.take("]"):
+                    break
+                yield window.row(f", item {number}")
+                if not window.take(",") and window.peek() != "]":
+                    raise InputError(f"{window.place}: not valid JSON (expected ',' or ']' after item {number})")
+
+
+class _Window:
+    """The part of a JSON file that is in memory. It holds the longest row allowed, so no longer one is ever read."""
+
+    _DECODER = json.JSONDecoder(parse_constant=lambda _: None)
+
+    def __init__(self, file: TextIO, path: Path) -> None:
+        self._file, self._path, self._text, self._ended = file, path, "", False
+        self._at, self._line, self._line_start = 0, 1, 0
+
+    @property
+    def place(self) -> str:
+        return f"{self._path}, line {self._line}"
+
+    def peek(self) -> str:
+        """The next character that is not a gap. Empty at the end."""
+        while True:
+            if not self._ended and len(self._text) - self._at <= MAX_ROW:
+                more = self._file.read(MAX_ROW + 1)
+                self._text, self._ended = self._text[self._at :] + more, len(more) <= MAX_ROW
+                self._at, self._line_start = 0, self._line_start - self._at
+            if not (gap := _GAP.match(self._text, self._at)) or not gap[0]:
+                return self._text[self._at : self._at + 1]
+            self._move(gap.end())
+
+    def take(self, character: str) -> bool:
+        if found := self.peek() == character:
+            self._move(self._at + 1)
+        return found
+
+    def row(self, item: str = "") -> Row:
+        place = self.place + item
         try:
-            value, position = decoder.raw_decode(text, start)
-            _check_nesting(value)
+            value, end = self._DECODER.raw_decode(self._text, self._at)
         except json.JSONDecodeError as error:
-            # A line that was cut short is noticed only on the next one.
-            place = f"line {line}" if error.lineno == line else f"lines {line} to {error.lineno}"
-            raise InputError(f"{path}, {place}: not valid JSON ({error.msg}: column {error.colno})") from error
+            end = len(self._text) if error.msg.startswith("Unterminated") else error.pos
+            if end - self._at < MAX_ROW - 16:  # else it is the window's edge that cut a token short
+                raise self._invalid(error) from error
         except RecursionError as error:
-            raise InputError(f"{path}, line {line}: nested deeper than the limit of {MAX_NESTING} levels") from error
+            raise InputError(f"{place}: {_TOO_DEEP}") from error
         except ValueError as error:
-            raise InputError(f"{path}, line {line}: a number has too many digits") from error
-        if isinstance(value, list):
-            yield from (_row(item, f"{path}, item {n}") for n, item in enumerate(value, 1))
+            raise InputError(f"{place}: a number has too many digits") from error
         else:
-            yield _row(value, f"{path}, line {line}")
-        line += text.count("\n", start, position)
+            if end - self._at <= MAX_ROW:
+                self._move(end)
+                return row_of(value, place)
+        raise InputError(f"{place}: longer than the limit of {MAX_ROW:,} characters a row")
+
+    def _invalid(self, error: json.JSONDecodeError) -> InputError:
+        """A line that was cut short is noticed only on the next one."""
+        first = self._line
+        self._move(error.pos)
+        lines = f"line {first}" if self._line == first else f"lines {first} to {self._line}"
+        return InputError(
+            f"{self._path}, {lines}: not valid JSON ({error.msg}: column {self._at - self._line_start + 1})"
+        )
+
+    def _move(self, to: int) -> None:
+        if breaks := self._text.count("\n", self._at, to):
+            self._line, self._line_start = self._line + breaks, self._text.rindex("\n", self._at, to) + 1
+        self._at = to
 
 
 def json_line(value: Any) -> bytes:
@@ -191,16 +240,15 @@ def cached(folder: Path, fill: Callable[[Path], None]) -> Path:
     return folder
 
 
-def _check_nesting(value: Any, depth: int = 0) -> None:
+def _is_too_deep(value: Any, depth: int = 0) -> bool:
     """The parser's own limit is too high: what it lets through could overflow the stack when it is written again."""
-    if isinstance(value, dict | list):
-        if depth == MAX_NESTING:
-            raise RecursionError
-        for item in value.values() if isinstance(value, dict) else value:
-            _check_nesting(item, depth + 1)
+    items = value.values() if isinstance(value, dict) else value
+    return depth == MAX_NESTING or any(_is_too_deep(item, depth + 1) for item in items if isinstance(item, dict | list))
 
 
-def _row(value: Any, place: str) -> Row:
+def row_of(value: Any, place: str) -> Row:
+    if isinstance(value, dict | list) and _is_too_deep(value):
+        raise InputError(f"{place}: {_TOO_DEEP}")
     if not isinstance(value, dict):
         raise NotRowsError(f"{place}: expected a JSON object, found {type(value).__name__}")
     fields = {key.strip().lower(): item for key, item in value.items()}

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from prostep.files import Row, digest, read_rows
-from prostep.records import trajectory_from_row, trajectory_to_dict
+from prostep.files import Row, digest
+from prostep.records import trajectory_from_row, trajectory_rows, trajectory_to_dict
 from prostep.steps import Trajectory
 from prostep.text import plain
 
@@ -90,7 +90,7 @@ def read_labels(paths: Iterable[Path]) -> list[Label]:
     """
     rivals: dict[str, list[Label]] = defaultdict(list)
     withdrawn = set()
-    for row in (row for path in paths for row in read_rows(path)):
+    for row in (row for path in paths for row in trajectory_rows(path)):
         label = Label.from_row(row)
         if row.text("label").lower() != "unknown":
             rivals[label.key].append(label)

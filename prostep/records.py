@@ -1,13 +1,15 @@
 """Questions and trajectories, as they come in files."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from prostep import tables
+from prostep import native, tables, transcripts
 from prostep.corpus.readers import passage_text
+from prostep.decoding import check_size, read_lines
 from prostep.errors import InputError
 from prostep.files import Row, read_rows, read_text
 from prostep.results import Result
@@ -46,13 +48,12 @@ class Question:
 
 
 def read_questions(path: Path) -> list[Question]:
-    """From JSON Lines, a JSON array or CSV; from a `.txt` file, one question a line."""
+    """From a table in any form; from a `.txt` file, one question a line."""
     if path.suffix.lower() == ".txt":
-        questions = [Question(line.strip()) for line in read_text(path).splitlines() if line.strip()]
-    elif path.suffix.lower() in tables.SUFFIXES:
-        questions = [question_from_row(row) for row in tables.read_table(path, _QUESTION_FIELDS)]
+        lines = map(str.strip, read_lines(path))
+        questions = [Question(line) for line in lines if line and not tables.FENCE.fullmatch(line)]
     else:
-        questions = [question_from_row(row) for row in read_rows(path)]
+        questions = [question_from_row(row) for row in tables.read_table(path, _QUESTION_FIELDS)]
     if not questions:
         raise InputError(f"{path} holds no questions")
     return questions
@@ -60,8 +61,32 @@ def read_questions(path: Path) -> list[Question]:
 
 def read_trajectories(path: Path) -> Iterator[tuple[str | None, Trajectory]]:
     """Our own results, or other agents' rows, each with its id. Their labels and gold answers are not read."""
-    for row in read_rows(path):
+    for row in trajectory_rows(path):
         yield row.text("trajectory_id", "id") or None, trajectory_from_row(row)
+
+
+def trajectory_rows(path: Path) -> Iterator[Row]:
+    """Each with its `steps`, whatever form they came in. A `.txt` file, or an array of messages, is one trajectory."""
+    if path.suffix.lower() == ".txt":
+        check_size(path, path.stat().st_size, 2**24)
+        yield transcripts.with_steps(Row({"text": read_text(path)}, str(path)))
+        return
+    rows = tables.read_table(path, ("steps", "messages", *transcripts.TEXT_FIELDS))
+    for row in rows:
+        if "role" in row.fields and row.fields.keys() & {"content", "tool_calls"}:
+            yield from _conversations(chain([row], rows))
+        else:
+            yield transcripts.with_steps(row)
+
+
+def _conversations(messages: Iterable[Row]) -> Iterator[Row]:
+    """Each array of bare messages is one conversation."""
+    found: list[Row] = []
+    for message in messages:
+        if message.place.endswith(", item 1") or not found:
+            found.append(Row({"messages": []}, message.place))
+        found[-1].fields["messages"].append(message.fields)
+    return map(transcripts.with_steps, found)
 
 
 def read_results(path: Path) -> list[Result]:
@@ -74,7 +99,7 @@ def read_results(path: Path) -> list[Result]:
 
 def trajectory_from_row(row: Row) -> Trajectory:
     if row.get("steps") is None:
-        raise row.error(f"no 'steps' field (found: {row.names})")
+        raise row.error(f"no 'steps' field, no 'messages', and no text with <search> or <answer> (found: {row.names})")
     if len(items := row.rows("steps")) > MAX_STEPS:
         raise row.error(f"{len(items)} steps, and the limit is {MAX_STEPS}")
     if "sources" in row.fields and "format" in row.fields:
@@ -82,7 +107,8 @@ def trajectory_from_row(row: Row) -> Trajectory:
         steps = [Step(step.thought, step.search, step.answer, step.passages) for step in result.steps]
         return Trajectory(result.question, tuple(steps))
     steps = [_step(item, number) for number, item in enumerate(items, 1)]
-    return Trajectory(row.text("question", required=True), tuple(steps))
+    history = tuple((turn.text("role"), turn.text("text")) for turn in row.rows("earlier_turns"))
+    return Trajectory(row.text("question", required=True), tuple(steps), history)
 
 
 def trajectory_to_dict(trajectory: Trajectory) -> dict[str, Any]:
@@ -132,8 +158,14 @@ def result_from_row(row: Row) -> Result:
 
 
 def question_from_row(row: Row) -> Question:
-    answers = (*row.texts("golden_answers", "answers", "answer"), *row.texts("answer_aliases"))
+    if isinstance(spans := row.get("answers"), dict):  # as SQuAD has them
+        row = Row(row.fields | {"answers": spans.get("text")}, row.place)
+    answers = (*row.texts("golden_answers", "answers", "answer", "gold_answer"), *row.texts("answer_aliases"))
     metadata = row.get("metadata") if isinstance(row.get("metadata"), dict) else {}
+    if native.is_native(row):
+        metadata = native.gold(row) | metadata
+    if ids := row.texts("gold_ids"):
+        metadata = metadata | {"gold_ids": ids}
     return Question(
         row.text(*_QUESTION_FIELDS, required=True).strip(), row.text("id", "_id") or None, answers, metadata
     )

@@ -1,5 +1,7 @@
 """Files as people save them."""
 
+import csv
+
 import pytest
 
 from prostep import InputError
@@ -18,6 +20,9 @@ LINE = '{"id": "7", "question": "When did the café open?", "golden_answers": ["
         ("q.JSONL", f"\r\n{LINE}\r\n\r\n".encode()),
         ("q.csv", "id,question,answers,answer\n7,When did the café open?,,1902".encode()),
         ("q.json", f"[\n{LINE}]".encode()),
+        ("q.json", f'```json\n{{"data": [{LINE}]}}\n```'.encode("utf-16-le")),
+        ("q.csv", "```csv\nid,question,answer\n7,When did the café open?,1902\n```\n".encode()),
+        ("q.json", '{"id": 7, "question": "When did the café open?", "answers": {"text": ["1902"]}}'.encode()),
         ("q.jsonl", '{"_id": 7, "Question": "When did the café open?", "answer": 1902.0}'.encode()),
         *(
             (
@@ -31,6 +36,31 @@ LINE = '{"id": "7", "question": "When did the café open?", "golden_answers": ["
 def test_each_form_gives_the_same_questions(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     assert read_questions(tmp_path / name) == [Question("When did the café open?", "7", ("1902",))]
+
+
+@pytest.mark.parametrize(
+    ("cell", "answers"),
+    [
+        *(
+            (cell, ("Łeba", "d'Or"))
+            for cell in ("""["Łeba", "d'Or"]""", """['Łeba', "d'Or"]""", """['Łeba'\n "d'Or"]""")
+        ),
+        ("[1902, 1903]", ("1902", "1903")),
+        ("[untitled]", ("[untitled]",)),
+    ],
+)
+def test_a_cell_may_hold_a_list_as_json_python_or_numpy_writes_it(tmp_path, cell, answers):
+    with (tmp_path / "q.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([["question", "answers", "metadata"], ["[1]", cell, {"gold_ids": ["a"]}]])
+    assert read_questions(tmp_path / "q.csv") == [Question("[1]", None, answers, {"gold_ids": ["a"]})]
+
+
+def test_one_bad_byte_does_not_garble_the_rest_and_is_named(tmp_path, caplog):
+    (tmp_path / "q.txt").write_bytes("Łódź?\n".encode() + b"Who\xff?")
+    assert [question.text for question in read_questions(tmp_path / "q.txt")] == ["Łódź?", "Who\ufffd?"]
+    assert "q.txt, line 2" in caplog.text
+    (tmp_path / "q.txt").write_bytes("Wofür „Spaß“?".encode("cp1252"))  # its ß“ is also valid UTF-8
+    assert read_questions(tmp_path / "q.txt")[0].text == "Wofür „Spaß“?"
 
 
 @pytest.mark.parametrize(

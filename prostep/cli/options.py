@@ -11,6 +11,7 @@ from typing import Any, get_args
 from prostep.cli.common import positive
 from prostep.corpus.dense import EMBEDDER
 from prostep.corpus.index import Corpus, Retrieval
+from prostep.corpus.readers import holds_paragraphs
 from prostep.errors import InputError, ProStepError
 from prostep.functions import Function, Retriever
 from prostep.models.openai_chat import TIMEOUT, OpenAIChat
@@ -29,7 +30,7 @@ def add_adapter(parser: argparse.ArgumentParser, role: str) -> None:
 
 def add_retriever(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
     source = parser.add_mutually_exclusive_group(required=required)
-    source.add_argument("--corpus", type=Path, help="a .md, .txt, .jsonl, .json or .csv file, or a folder of them")
+    source.add_argument("--corpus", type=Path, help="a table, a text or a document, or a folder of them")
     source.add_argument("--retriever", metavar="MODULE:FUNCTION", help="your own function from a query to passages")
     parser.add_argument("--retrieval", choices=get_args(Retrieval), default="bm25", help="how --corpus is searched")
     parser.add_argument("--embedder", default=EMBEDDER, help="for dense and hybrid (default: %(default)s)")
@@ -46,7 +47,8 @@ def model(arguments: argparse.Namespace) -> OpenAIChat | None:
 def retriever(arguments: argparse.Namespace, *own_files: Path | None) -> tuple[Retriever, str]:
     """The retriever, and a name for it that changes when its corpus does."""
     if arguments.corpus:
-        if any(path and os.path.realpath(path) == os.path.realpath(arguments.corpus) for path in own_files):
+        reused = any(path and os.path.realpath(path) == os.path.realpath(arguments.corpus) for path in own_files)
+        if reused and not holds_paragraphs(arguments.corpus):
             raise InputError(f"{arguments.corpus} is the corpus, so it cannot also be the questions or --out")
         skip = [path for path in own_files if path]
         corpus = Corpus(arguments.corpus, skip=skip, retrieval=arguments.retrieval, embedder=arguments.embedder)

@@ -4,9 +4,10 @@ import json
 import logging
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -16,16 +17,16 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from prostep.corpus.dense import EMBEDDER, DenseIndex
-from prostep.corpus.readers import SUFFIXES, corpus_files, holds_passages, read_passages
+from prostep.corpus.readers import SUFFIXES, corpus_files, read_member, read_passages
 from prostep.errors import InputError
-from prostep.files import cache_root, cached, digest, file_digest, json_line, write_rows
+from prostep.files import NotRowsError, cache_root, cached, digest, file_digest, json_line, write_rows
 from prostep.steps import Passage
 from prostep.text import holds, stems, subject
 
 Retrieval = Literal["bm25", "dense", "hybrid"]
 
 _LOG = logging.getLogger("prostep")
-_LAYOUT = 3
+_LAYOUT = 4
 """Part of the cache key. Raise it when reading, splitting or tokenizing changes."""
 _UNUSABLE = (EOFError, OSError, ValueError)
 """What opening an index raises if it is absent, or was cut short by a crash or a cache cleaner."""
@@ -58,7 +59,8 @@ class Corpus:
         path = Path(path).expanduser()
         files, unreadable = corpus_files(path, [*skip, cache_root()])
         stats = [(str(file.relative_to(path)), file.stat()) for file in files]
-        state = digest(_LAYOUT, [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats])
+        readers = [find_spec(name) is not None for name in ("markitdown", "pyarrow")]  # files skipped for want of one
+        state = digest(_LAYOUT, readers, [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats])
         home = cache_root() / "indexes" / digest(str(path.resolve()), bm25s.__version__)
         self._k = k
         skipped = [str(file.relative_to(path)) for file in unreadable]
@@ -137,16 +139,12 @@ def _fused(*rankings: list[Passage]) -> list[Passage]:
 
 def _build(folder: Path, corpus: Path, files: list[Path], unreadable: list[str]) -> None:
     vocabulary: dict[str, int] = {}
-    documents, offsets, textless = [], [0], []
+    documents, offsets, textless = [], [0], list[str]()
     with (folder / "passages.jsonl").open("wb") as out:
-        for file in files:
-            if file != corpus and not holds_passages(file):
-                textless.append(str(file.relative_to(corpus)))
-                continue
-            for passage in read_passages(file, corpus):
-                line = json_line([passage.text, passage.title, passage.id, passage.metadata])
-                offsets.append(offsets[-1] + out.write(line))
-                documents.append([vocabulary.setdefault(stem, len(vocabulary)) for stem in stems(passage.whole)])
+        for passage in _passages(files, corpus, textless):
+            line = json_line([passage.text, passage.title, passage.id, passage.metadata])
+            offsets.append(offsets[-1] + out.write(line))
+            documents.append([vocabulary.setdefault(stem, len(vocabulary)) for stem in stems(passage.whole)])
     if not vocabulary:
         note = f" (skipped: {_listed(unreadable + textless)})" if unreadable or textless else ""
         cause = f"no text in files that end in {', '.join(SUFFIXES)}" if corpus.is_dir() else "it holds no text"
@@ -156,6 +154,24 @@ def _build(folder: Path, corpus: Path, files: list[Path], unreadable: list[str])
     index.save(folder, show_progress=False)
     np.save(folder / "offsets.npy", np.array(offsets))
     write_rows(folder / "corpus.json", [{"fingerprint": file_digest(folder / "passages.jsonl"), "textless": textless}])
+
+
+def _passages(files: list[Path], corpus: Path, skipped: list[str]) -> Iterator[Passage]:
+    """Each file of a folder that gives none is added to `skipped`, with the cause."""
+    if files == [corpus]:
+        yield from read_passages(corpus, corpus)
+        return
+    for file in files:
+        name, passage = str(file.relative_to(corpus)), None
+        try:
+            for passage in read_member(file, corpus):
+                yield passage
+        except NotRowsError as error:
+            if passage:
+                raise
+            skipped.append(f"{name} ({str(error).removeprefix(str(file)).lstrip(':, ')})")
+        else:
+            skipped += [] if passage else [f"{name} (no text)"]
 
 
 def _listed(names: list[str]) -> str:

@@ -1,15 +1,16 @@
-"""Passages from a file of rows or of prose, or from a folder of such files."""
+"""Passages from a file of rows, of prose or of a document, or from a folder of such files."""
 
 import os
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 
-from prostep import tables
-from prostep.errors import InputError
-from prostep.files import NotRowsError, Row, read_rows, read_text
+from prostep import native, tables
+from prostep.corpus import documents
+from prostep.errors import InputError, MissingExtraError
+from prostep.files import NotRowsError, Row, is_our_page, read_text
 from prostep.steps import Passage
 from prostep.text import pieces
 
@@ -19,8 +20,9 @@ ROW_CHARACTERS = 4000
 """A row is a passage already, and is split only if it is longer than this."""
 
 _PROSE = (".md", ".markdown", ".txt")
-SUFFIXES = (*_PROSE, ".jsonl", ".ndjson", ".json", *tables.SUFFIXES)
+SUFFIXES = (*_PROSE, *tables.SUFFIXES, *documents.SUFFIXES)
 _TEXT_FIELDS = ("text", "contents", "content", "page_content")
+_TEXT_KEY = re.compile(rf'"(?:{"|".join(_TEXT_FIELDS)})"\s*:'.encode(), re.IGNORECASE)
 # A longer line stays text: as a title it would be repeated in every passage under it.
 _HEADING = re.compile(r"^(?:(```|~~~).*?^\1[^\n]*|(#{1,6})[ \t]+(\S[^\n]{0,199}))$", re.MULTILINE | re.DOTALL)
 
@@ -34,31 +36,51 @@ def corpus_files(path: Path, skip: Collection[Path] = ()) -> tuple[list[Path], l
             raise InputError(f"{path}: a corpus file must end in one of {', '.join(SUFFIXES)}")
         return [path], []
     found = sorted(_walk(path, {os.path.realpath(item) for item in skip}))
+    found = [file for file in found if not (file.suffix.lower() == ".html" and file.is_file() and is_our_page(file))]
     return [file for file in found if _readable(file)], [file for file in found if not _readable(file)]
 
 
-def holds_passages(file: Path) -> bool:
-    """False for the questions, results and settings that lie in a folder beside its documents."""
+def read_member(file: Path, corpus: Path) -> Iterator[Passage]:
+    """The passages of one file of a folder. NotRowsError says why the file is no part of the corpus.
+
+    A table of passages that is damaged stops the corpus, since it may be all of it. A document is only skipped.
+    """
+    suffix = file.suffix.lower()
     try:
-        return file.suffix.lower() in _PROSE or any(row.fields.keys() & _TEXT_FIELDS for row in _rows(file))
-    except NotRowsError:
-        return False
+        if suffix in tables.SUFFIXES and not any(row.fields.keys() & _TEXT_FIELDS for row in _rows(file)):
+            raise NotRowsError(f"{file}: no 'text' field")
+        yield from read_passages(file, corpus)
+    except MissingExtraError as error:
+        raise NotRowsError(f"{file}: {error}") from error
+    except InputError as error:
+        if suffix in documents.SUFFIXES or (suffix in (".json", ".jsonl", ".ndjson") and not _mentions_text(file)):
+            raise NotRowsError(str(error)) from error
+        raise
 
 
 def read_passages(file: Path, corpus: Path) -> Iterator[Passage]:
     name = file.name if file == corpus else file.relative_to(corpus).as_posix()
-    if file.suffix.lower() in _PROSE:
+    if file.suffix.lower() not in tables.SUFFIXES:
         parts = [(title, part) for title, text in _sections(file) for part in split(text, PASSAGE_CHARACTERS)]
         for number, (title, text) in enumerate(parts, 1):
             yield Passage(text, title, f"{name}#{number}" if len(parts) > 1 else name, metadata={"file": name})
         return
-    for number, row in enumerate(_rows(file), 1):
-        passage = _from_row(row, f"{name}:{number}")
+    for passage in _pooled(file) if holds_paragraphs(file) else _listed(file, name):
         if len(passage.text) > ROW_CHARACTERS:
             for part, text in enumerate(split(passage.text, PASSAGE_CHARACTERS), 1):
                 yield replace(passage, text=text, id=f"{passage.id}#{part}")
         elif passage.text:
             yield passage
+
+
+def holds_paragraphs(file: Path) -> bool:
+    """Whether it is a data set whose questions bring their own paragraphs, so that it can be its own corpus."""
+    suffix = file.suffix.lower()
+    return (
+        suffix in tables.SUFFIXES
+        and suffix not in (".csv", ".tsv")
+        and any(map(native.is_native, islice(_rows(file), 1)))
+    )
 
 
 def passage_text(row: Row) -> str:
@@ -91,23 +113,39 @@ def _readable(file: Path) -> bool:
     return file.suffix.lower() in SUFFIXES and file.is_file()
 
 
+def _mentions_text(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return bool(_TEXT_KEY.search(stream.read(2**16).replace(b"\0", b"")))  # so that UTF-16 matches too
+
+
 def _rows(file: Path) -> Iterator[Row]:
-    return tables.read_table(file, _TEXT_FIELDS) if file.suffix.lower() in tables.SUFFIXES else read_rows(file)
+    return tables.read_table(file, _TEXT_FIELDS)
+
+
+def _pooled(file: Path) -> Iterator[Passage]:
+    return iter(dict.fromkeys(passage for row in _rows(file) for passage in native.paragraphs(row)))
+
+
+def _listed(file: Path, name: str) -> Iterator[Passage]:
+    return (_from_row(row, f"{name}:{number}") for number, row in enumerate(_rows(file), 1))
 
 
 def _from_row(row: Row, place: str) -> Passage:
     title, text = row.text("title"), passage_text(row)
     if not title and row.get("contents") and (flashrag := re.fullmatch(r'"([^\n]+)"\n(.+)', text, re.DOTALL)):
         title, text = flashrag.groups()
+    if len(title) > ROW_CHARACTERS:  # it is repeated in each part of a text that is split
+        raise row.error(f"the title has {len(title):,} characters, and the limit is {ROW_CHARACTERS:,}")
     metadata = row.get("metadata") if isinstance(row.get("metadata"), dict) else {}
     return Passage(text.strip(), title.strip(), row.text("id", "_id") or place, metadata=metadata)
 
 
 def _sections(file: Path) -> Iterator[tuple[str, str]]:
     """A file's text under each heading, titled by the headings above it, or else by the file's name."""
-    text = read_text(file)
-    headings = [] if file.suffix.lower() == ".txt" else [match for match in _HEADING.finditer(text) if match[2]]
-    above = {1: re.sub(r"[_-]+", " ", file.stem)}
+    suffix = file.suffix.lower()
+    title, text = documents.convert(file) if suffix in documents.SUFFIXES else ("", read_text(file))
+    headings = [] if suffix in (".txt", ".pdf") else [match for match in _HEADING.finditer(text) if match[2]]
+    above = {1: title or re.sub(r"[_-]+", " ", file.stem)}
     yield above[1], text[: headings[0].start()] if headings else text
     for heading, following in zip_longest(headings, headings[1:]):
         level, name = len(heading[2]), re.sub(r"[ \t]#+$", "", heading[3].strip()).strip()

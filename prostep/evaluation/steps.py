@@ -5,18 +5,18 @@ from pathlib import Path
 
 from prostep.errors import InputError
 from prostep.evaluation.figures import Item
-from prostep.files import Row, read_rows
+from prostep.files import Row
 from prostep.labels import Label, read_labels
-from prostep.records import trajectory_from_row
+from prostep.records import trajectory_from_row, trajectory_rows
 from prostep.search.nodes import UNJUDGED
 
 
 def read_labelled(path: Path) -> list[Label]:
     """A labels file, or trajectories whose steps have a `judge_label`."""
-    if next(read_rows(path), Row({}, "")).get("origin"):
+    if next(trajectory_rows(path), Row({}, "")).get("origin"):
         labels = read_labels([path])
     else:
-        labels = [label for row in read_rows(path) for label in _step_labels(row)]
+        labels = [label for row in trajectory_rows(path) for label in _step_labels(row)]
     if not labels:
         raise InputError(f"{path} holds no labelled steps; to answer questions, give --corpus or --retriever")
     return labels

@@ -58,7 +58,7 @@ def test_a_result_shows_its_path_branches_evidence_and_cost(show):
 def test_markup_stays_text(show):
     page = show(filled_with(MARKUP), branched().to_dict())
     assert page.locator(".question").all_text_contents() == [MARKUP, bridge.QUESTION]
-    assert page.locator("mark").text_content() == MARKUP
+    assert page.locator("mark").first.text_content() == MARKUP
     assert (page.locator("img, #results script").count(), page.title()) == (0, "r.jsonl · prostep")
 
 
