@@ -5,6 +5,7 @@ import math
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from itertools import product
 from pathlib import Path
@@ -14,6 +15,7 @@ from prostep.audit import page
 from prostep.audit.plots import plots
 from prostep.cli import ask, options
 from prostep.cli.common import one_line, progress
+from prostep.cli.work import Work, working
 from prostep.corpus.index import Retrieval
 from prostep.errors import InputError
 from prostep.evaluation import usage
@@ -103,10 +105,10 @@ def _of_answers(arguments: argparse.Namespace) -> tuple[Summary, list[page.Entry
 
 def _answer(questions: list[Question], variant: argparse.Namespace, out: Path) -> dict[str, float]:
     """Answer as `ask --questions` does, and return what a token cost. Indexing and loading are not counted."""
-    engine, corpus = ask.make_engine(variant)
     ledger = out.with_name("usage.jsonl")
-    with usage.recording(ledger, out):
-        ask.ask_many(engine, questions, corpus, argparse.Namespace(**vars(variant) | {"out": out}))
+    meter = nullcontext() if variant.ray else usage.recording(ledger, out)  # it would see none of the workers' use
+    with working(ask.prepare, variant, variant.concurrency) as work, meter:
+        ask.ask_many(work, questions, argparse.Namespace(**vars(variant) | {"out": out}))
     return usage.rates(ledger, out)
 
 
@@ -129,16 +131,29 @@ def _of_steps(arguments: argparse.Namespace) -> tuple[Summary, list[page.Entry]]
 
 def _judge(labels: Sequence[Label], variant: argparse.Namespace, out: Path) -> str:
     """Write a verdict for each step, and return the verifier's name."""
-    verifier, wanted = make_verifier(variant.verifier, options.model(variant)), len(labels[: variant.limit])
-    inputs, settings = [(label.key, label.good) for label in labels], (verifier.name, verifier.prompt_hash)
-    with journal(
-        out, inputs, settings, sources=[variant.questions], failed=lambda row: row["verdict"]["label"] == "unknown"
-    ) as lines:
+    inputs, wanted = [(label.key, label.good) for label in labels], len(labels[: variant.limit])
+    with (
+        working(_prepare_judge, variant, variant.concurrency) as work,
+        journal(out, inputs, work.settings, sources=[variant.questions], failed=_is_unknown) as lines,
+    ):
         todo = [position for position in lines.todo if position < wanted]
-        verdicts = run_all((verifier.verify(labels[position].trajectory) for position in todo), variant.concurrency)
-        for number, verdict in progress(verdicts, wanted, wanted - len(todo)):
-            lines.add(todo[number], labels[todo[number]].to_dict() | {"verdict": asdict(verdict)})
-    return verifier.name
+        for number, row in progress(work.rows([labels[position] for position in todo]), wanted, wanted - len(todo)):
+            lines.add(todo[number], row)
+    return str(work.settings[0])
+
+
+def _prepare_judge(arguments: argparse.Namespace) -> Work:
+    verifier = make_verifier(arguments.verifier, options.model(arguments))
+
+    def rows(labels: Sequence[Label]) -> Iterator[tuple[int, dict[str, Any]]]:
+        verdicts = run_all((verifier.verify(label.trajectory) for label in labels), arguments.concurrency)
+        return ((number, labels[number].to_dict() | {"verdict": asdict(verdict)}) for number, verdict in verdicts)
+
+    return Work((verifier.name, verifier.prompt_hash), rows)
+
+
+def _is_unknown(row: dict[str, Any]) -> bool:
+    return bool(row["verdict"]["label"] == "unknown")
 
 
 def _variants(arguments: argparse.Namespace, main: str) -> Iterator[tuple[str, argparse.Namespace, Path]]:
