@@ -12,10 +12,10 @@ from prostep.cli import options
 from prostep.cli.common import one_line, positive, progress
 from prostep.cli.work import Work, add_ray, working
 from prostep.errors import InputError, UnreachableError
-from prostep.files import digest, read_rows, write_rows
+from prostep.files import digest, write_rows
 from prostep.journal import journal
 from prostep.models.exchange import PromptError
-from prostep.records import Question, question_from_row, trajectory_from_row, trajectory_to_dict
+from prostep.records import Question, question_from_row, trajectory_from_row, trajectory_rows, trajectory_to_dict
 from prostep.runtime.chores import run_all
 from prostep.steps import Trajectory
 from prostep.tasks import CallFailed, Task, Unreachable
@@ -49,7 +49,7 @@ def label(arguments: argparse.Namespace) -> None:
 
 
 def _steps(path: Path) -> Iterator[tuple[Trajectory, Question]]:
-    for row in read_rows(path):
+    for row in trajectory_rows(path):
         question = question_from_row(row)
         try:
             gold_hops(question)
