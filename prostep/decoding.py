@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -65,8 +66,14 @@ def _encoding(source: BinaryIO, path: Path) -> str:
     if bad > sound and encoding == "utf-8":
         return "cp1252"
     if bad:
-        _LOG.warning("%s, line %d: a byte is not UTF-8, and is read as \ufffd (%d in all)", path, line, bad)
+        _warn_once(f"{path}, line {line}: a byte is not UTF-8, and is read as \ufffd ({bad} in all)")
     return encoding
+
+
+@cache
+def _warn_once(message: str) -> None:
+    """A table is opened more than once."""
+    _LOG.warning("%s", message)
 
 
 def _first_bad(chunk: str) -> int:

@@ -7,10 +7,10 @@ from prostep.steps import Passage
 
 
 def is_native(row: Row) -> bool:
-    layout = isinstance(row.get("context"), list | dict) and row.fields.keys() & {"supporting_facts", "_id", "level"}
-    return "question" in row.fields and bool(
-        layout or ("question_decomposition" in row.fields and row.get("paragraphs"))
-    )
+    match row.get("context"), row.get("paragraphs"):
+        case ([[str(), list()], *_] | {"title": list(), "sentences": list()}, _) | (_, [{"paragraph_text": _}, *_]):
+            return "question" in row.fields
+    return False
 
 
 def paragraphs(row: Row) -> list[Passage]:

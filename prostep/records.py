@@ -9,7 +9,7 @@ from typing import Any
 
 from prostep import native, tables, transcripts
 from prostep.corpus.readers import passage_text
-from prostep.decoding import check_size, read_lines
+from prostep.decoding import check_size, open_text, read_lines
 from prostep.errors import InputError
 from prostep.files import Row, read_rows, read_text
 from prostep.results import Result
@@ -67,7 +67,7 @@ def read_trajectories(path: Path) -> Iterator[tuple[str | None, Trajectory]]:
 
 def trajectory_rows(path: Path) -> Iterator[Row]:
     """Each with its `steps`, whatever form they came in. A `.txt` file, or an array of messages, is one trajectory."""
-    if path.suffix.lower() == ".txt":
+    if path.suffix.lower() == ".txt" and not _opens_as_json(path):
         check_size(path, path.stat().st_size, 2**24)
         yield transcripts.with_steps(Row({"text": read_text(path)}, str(path)))
         return
@@ -77,6 +77,11 @@ def trajectory_rows(path: Path) -> Iterator[Row]:
             yield from _conversations(chain([row], rows))
         else:
             yield transcripts.with_steps(row)
+
+
+def _opens_as_json(path: Path) -> bool:
+    with open_text(path) as file:
+        return file.read(1000).lstrip().startswith(("{", "[{", "[\n"))
 
 
 def _conversations(messages: Iterable[Row]) -> Iterator[Row]:

@@ -36,10 +36,12 @@ def read_table(path: Path, names: Collection[str]) -> Iterator[Row]:
 
 
 def _unwrapped(path: Path, names: Collection[str]) -> Iterator[Row]:
-    """JSON rows may stand in one object, as in `{"data": [...]}`."""
+    """JSON rows may stand in one object, as in `{"data": [...]}`. A question's own documents are not such rows."""
     for row in read_rows(path):
         wrapper = next((name for name in _WRAPPERS if isinstance(row.get(name), list)), None)
-        yield from row.rows(wrapper) if wrapper and row.fields.keys().isdisjoint(names) else [row]
+        yield from (
+            row.rows(wrapper) if wrapper and row.fields.keys().isdisjoint({*names, "question", "query"}) else [row]
+        )
 
 
 def _delimited(path: Path, names: Collection[str]) -> Iterator[Row]:
@@ -52,7 +54,7 @@ def _delimited(path: Path, names: Collection[str]) -> Iterator[Row]:
         for cells in reader:
             place, line = f"{path}, line {line}", top + reader.line_num + 1
             cells = [cell.strip() for cell in cells]
-            if not any(cells) or FENCE.fullmatch("".join(cells)) or [cell.lower() for cell in cells] == header:
+            if not any(cells) or FENCE.fullmatch("".join(cells)) or _names(cells) == header:
                 continue
             if any(cells[len(header) :]):
                 raise InputError(
@@ -84,12 +86,17 @@ def _header(path: Path, names: Collection[str]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(islice(read_lines(path), _TITLE_LINES), 1):
         for delimiter in "\t,;":  # tab first, so that the cells of a lone column may hold the others
             (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
-            header = [cell.strip().lower() for cell in cells]
+            header = _names(cells)
             if any(header.count(name) > 1 for name in names):
                 raise InputError(f"{path}, line {number}: two columns have the same name")
             if any(name in header for name in names):
                 return number, delimiter, header
     raise NotRowsError(f"{path}: no header with a '{next(iter(names))}' column in its first {_TITLE_LINES} lines")
+
+
+def _names(cells: list[str]) -> list[str]:
+    """A person writes "Golden Answers" for `golden_answers`."""
+    return ["_".join(cell.lower().split()) for cell in cells]
 
 
 def _nested(cell: str) -> Any:

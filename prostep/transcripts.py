@@ -79,8 +79,8 @@ def _from_messages(row: Row) -> Fields:
     """The question is the user's last. A user's turn that only hands back search results is not one."""
     turns = [(message.text("role").lower(), _content(message), message) for message in row.rows("messages")]
     asking = [n for n, (role, text, _) in enumerate(turns) if role == "user" and not _BLOCK.match(text)]
-    if not asking:
-        raise row.error("'messages' has no turn by the user")
+    if not asking or not turns[asking[-1]][1]:
+        raise row.error("'messages' has no turn by the user that holds a question")
     question, later = turns[asking[-1]][1], turns[asking[-1] + 1 :]
     if _BLOCK.search(question) and (asked := _ASKED.search(question)):
         question = asked[1]

@@ -59,6 +59,11 @@ def test_evidence_recall_is_measured(file, own, tmp_path, cache, server):
     assert read(tmp_path / "e" / "summary.json")[0]["runs"][0]["figures"]["evidence_recall"]["value"] == 1
 
 
+def test_a_context_of_another_kind_is_left_alone(tmp_path):
+    (question,) = read_questions(write(tmp_path / "q.jsonl", ASKED | {"_id": 1, "context": ["Oslo is cold."]}))
+    assert question.metadata == {}
+
+
 def test_a_damaged_context_is_refused_with_its_line(tmp_path):
     with pytest.raises(InputError, match="line 1: 'context' must list pairs"):
-        read_questions(write(tmp_path / "q.jsonl", ASKED | LAYOUTS["original"] | {"context": [["Oslo"]]}))
+        read_questions(write(tmp_path / "q.jsonl", ASKED | LAYOUTS["original"] | {"context": [["Oslo", []], ["Rome"]]}))

@@ -19,6 +19,7 @@ LINE = '{"id": "7", "question": "When did the café open?", "golden_answers": ["
         *(("q.jsonl", LINE.encode(encoding)) for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
         ("q.JSONL", f"\r\n{LINE}\r\n\r\n".encode()),
         ("q.csv", "id,question,answers,answer\n7,When did the café open?,,1902".encode()),
+        ("q.csv", "ID,Question,Golden Answers\n7,When did the café open?,1902".encode()),
         ("q.json", f"[\n{LINE}]".encode()),
         ("q.json", f'```json\n{{"data": [{LINE}]}}\n```'.encode("utf-16-le")),
         ("q.csv", "```csv\nid,question,answer\n7,When did the café open?,1902\n```\n".encode()),

@@ -47,6 +47,7 @@ def only(path):
         ("t.jsonl", {"text": f"<|im_start|>user\n{PROMPT}<|im_end|>\n<|im_start|>assistant\n{TEXT}<|im_end|>"}),
         ("t.jsonl", {"question": QUESTION, "trajectory": TEXT.removeprefix("<think>")}),
         ("t.txt", PROMPT + TEXT),
+        ("t.txt", {"question": QUESTION, "response": TEXT}),
         ("t.csv", f'Question;Output\n{QUESTION};"{TEXT.replace(chr(34), 2 * chr(34))}"'),
         ("t.jsonl", {"messages": messages(json.dumps(RESULTS))}),
         ("t.jsonl", {"messages": messages(json.dumps({"results": RESULTS}))}),

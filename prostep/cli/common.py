@@ -3,6 +3,7 @@
 import argparse
 import io
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -26,6 +27,9 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
     log.setLevel(logging.INFO)
     try:
         return int(arguments.command(arguments) or 0)
+    except BrokenPipeError:  # `head` has read enough, and the last flush must not complain either
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (ProStepError, OSError) as error:
         print(f"{parser.prog}: error: {one_line(str(error))}", file=sys.stderr)
         return 1

@@ -53,6 +53,15 @@ def test_a_local_ray_finishes_what_one_process_began(prostep, questions, model, 
     assert untimed(tmp_path / "ray.jsonl") == untimed(tmp_path / "one.jsonl")
 
 
+def test_eval_scores_answers_and_labelled_steps(nodes, questions, model, tmp_path):
+    steps = [{"search": "Ida", "documents": [bridge.FOUNDER.text]}, {"answer": "Łeba", "judge_label": "good"}]
+    rows = {"question": "Where?", "steps": steps}, {"question": "When?", "steps": [steps[1] | {"judge_label": "bad"}]}
+    for figure, inputs in (("f1", [questions, *RETRIEVER]), ("auroc", [write(tmp_path / "steps.jsonl", *rows)])):
+        assert run("prostep", "eval", *inputs, *model, "--out", tmp_path / figure, "--ray", nodes.address)[0] == 0
+        figures = read(tmp_path / figure / "summary.json")[0]["runs"][0]["figures"]
+        assert (figures[figure]["value"], "cpu_seconds" in figures) == (1, False)
+
+
 def test_sampling_gives_the_same_trajectories_and_workers_get_the_key(
     nodes, questions, model, server, tmp_path, monkeypatch
 ):

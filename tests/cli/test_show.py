@@ -4,6 +4,7 @@ import pytest
 
 from prostep import Step
 from tests.support.files import write
+from tests.support.processes import start
 from tests.support.results import branched, filled_with
 
 
@@ -51,6 +52,13 @@ def test_results_are_chosen_by_status(prostep, tmp_path):
 def test_a_damaged_result_is_refused_with_its_line(prostep, tmp_path, damage):
     status, _, err = prostep("show", write(tmp_path / "r.jsonl", branched().to_dict() | damage))
     assert (status, "r.jsonl, line 1" in err) == (1, True)
+
+
+def test_a_reader_that_stops_early_is_no_fault(tmp_path):
+    with start("prostep", "show", write(tmp_path / "r.jsonl", *[branched().to_dict()] * 300)) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert process.stderr.read() == ""
 
 
 def test_only_our_own_page_is_overwritten(prostep, tmp_path):

@@ -62,6 +62,7 @@ def test_a_tsv_with_no_quoting_keeps_its_quotes_and_a_cell_may_hold_a_book(tmp_p
     [
         ("tsconfig.json", b'{\n// strict\n"strict": true}', "line"),
         ("log.jsonl", b'{"level": 1}\n{"lev', "line 2: not valid JSON"),
+        ("asked.jsonl", b'{"question": "When?", "documents": [{"text": "1902"}]}', "no 'text' field"),
         ("scan.pdf", pdf(), "no text"),
         ("torn.pdf", pdf(TEXT)[:60], "cannot be converted"),
         ("~$draft.docx", b"locked", "cannot be converted"),
