@@ -175,7 +175,9 @@ def _malformed(error: RequestValidationError) -> str:
     first = error.errors()[0]
     if first["type"] == "json_invalid":
         return f"the body is not valid JSON ({first['ctx']['error']}: character {first['loc'][-1]})"
-    if len(first["loc"]) == 1:
+    if not isinstance(error.body, dict):
         return "the body must be a JSON object, sent with 'Content-Type: application/json'"
-    faults = (f"{'.'.join(map(str, item['loc'][1:])):.100}: {item['msg']}" for item in error.errors()[:5])
-    return "; ".join(faults)
+    return "; ".join(
+        f"{'.'.join(map(str, item['loc'])):.100}: {item['msg'].removeprefix('Value error, ')}"
+        for item in error.errors()[:5]
+    )

@@ -16,6 +16,8 @@ from prostep.steps import Message, Passage, Step, Trajectory, Verdict
 KEY = "PROSTEP_API_KEY"
 MAX_DOCUMENTS = 1000
 """In one list."""
+MAX_WORDING = 100_000
+"""Characters of the question, thoughts and actions together. Each sentence is a check, and others wait for it."""
 
 
 def api_key() -> str:
@@ -65,6 +67,13 @@ class Ask(Question):
 class Steps(Question):
     steps: list[AgentStep] = Field(max_length=MAX_STEPS)
     checking: Density = "every"
+
+    @model_validator(mode="after")
+    def _not_too_long(self) -> Self:
+        texts = (text or "" for step in self.steps for text in (step.thought, step.search, step.answer))
+        if (length := len(self.question) + sum(map(len, texts))) > MAX_WORDING:
+            raise ValueError(f"the question and the steps have {length} characters, and the limit is {MAX_WORDING}")
+        return self
 
     def trajectory(self) -> Trajectory:
         steps = (

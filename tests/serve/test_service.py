@@ -114,6 +114,7 @@ def test_an_oversized_body_gets_413(service, chunked):
         ("verify", {**STEPS, "steps": [{"think": "Hm."}]}, "steps.0.think: Extra inputs"),
         ("verify", {**STEPS, "steps": [{**SEARCH, "answer": "Ida"}]}, "a step has one action"),
         ("verify", {**STEPS, "steps": [{}] * 257}, "at most 256 items"),
+        ("verify", {**STEPS, "steps": [{"thought": "So. " * 30_000}]}, "the limit is 100000"),
         ("verify", {**STEPS, "verifier": "hf:someone/else"}, "verifier: Extra inputs"),
         ("verify/last", {**STEPS, "steps": []}, "at least 1 item"),
         ("ask", {"question": "Who?", "corpus": "notes"}, "corpus: Extra inputs"),
