@@ -27,6 +27,8 @@ _IN_FLIGHT = 16
 """A quarter of the service's default queue, so that one batch job cannot fill it."""
 _TRIES = 3
 _CONNECT_SECONDS = 5
+_WHOLE, _WHOLE_SECONDS = "v1/verify", 300
+"""A batch job's trajectories share a CPU's batches, so each takes as long as all those in flight."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class RemoteVerifier(StepJudge):
 
     def verify_all(self, trajectory: Trajectory) -> Task[list[Step]]:
         """In one request, so that the passages travel once, and the steps share the work on them."""
-        verdicts = yield from self._ask("v1/verify", trajectory, len(trajectory.steps))
+        verdicts = yield from self._ask(_WHOLE, trajectory, len(trajectory.steps))
         return [
             replace(step, verdict=by_rule(trajectory.first(count)) or verdict)
             for count, (step, verdict) in enumerate(zip(trajectory.steps, verdicts, strict=True), 1)
@@ -100,7 +102,8 @@ class _Connection(Service):
 
     def call(self, request: tuple[str, dict[str, Any]], context: Any) -> _Reply:
         path, body = request
-        reply = self._read(wire.Verdicts, self._client.post(path, content=json_line(body)))
+        timeout = httpx2.Timeout(_WHOLE_SECONDS if path == _WHOLE else TIMEOUT, connect=_CONNECT_SECONDS)
+        reply = self._read(wire.Verdicts, self._client.post(path, content=json_line(body), timeout=timeout))
         if reply.verifier != self._serving:
             self._serving = reply.verifier
             _connect.cache_clear()
