@@ -50,6 +50,8 @@ class ProStepRunnable(RunnableSerializable[Input, Output]):
     calibration: str | Path | None = None
     on_unverified: OnUnverified = "answer"
     seed: int = 0
+    citations: bool = True
+    prompts: Mapping[str, str] | None = None
 
     _engine: ProStep = PrivateAttr()
 
@@ -79,6 +81,8 @@ class ProStepRunnable(RunnableSerializable[Input, Output]):
             calibration=self.calibration,
             on_unverified=self.on_unverified,
             seed=self.seed,
+            citations=self.citations,
+            prompts=self.prompts,
         )
 
     def invoke(self, input: Input, config: RunnableConfig | None = None, **kwargs: Any) -> Output:

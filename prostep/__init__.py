@@ -7,6 +7,7 @@ from prostep.errors import InputError, MissingExtraError, ModelError, ProStepErr
 from prostep.functions import Policy, Retriever, Verifier
 from prostep.models.openai_chat import OpenAIChat
 from prostep.results import Result
+from prostep.sources import Source
 from prostep.steps import Evidence, Passage, Step, Trajectory, Verdict
 from prostep.verifiers.ensemble import Ensemble
 from prostep.version import __version__
@@ -27,6 +28,7 @@ __all__ = [
     "ProStepError",
     "Result",
     "Retriever",
+    "Source",
     "Step",
     "Trajectory",
     "UnreachableError",

@@ -1,8 +1,8 @@
 """`ProStep`: the front door."""
 
-from collections.abc import AsyncGenerator, Generator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Generator, Iterable, Mapping, Sequence
 from contextlib import aclosing, closing
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,8 +10,9 @@ from typing import Any, get_args
 
 from prostep.budget import Budget
 from prostep.calibration import Calibration
+from prostep.citations import cited
 from prostep.errors import InputError, ModelError
-from prostep.functions import Function, Retriever
+from prostep.functions import Retriever
 from prostep.models.chat import ChatModel
 from prostep.models.exchange import PromptError
 from prostep.policies.prompted import AnswerStyle
@@ -22,6 +23,7 @@ from prostep.runtime.drivers import Job, adrive, drive
 from prostep.runtime.inquiry import Inquiry, Method
 from prostep.search import STRATEGIES
 from prostep.search.requests import Density, Settings
+from prostep.sources import Source, Sources, retrieving
 from prostep.steps import Message, Step, Trajectory
 from prostep.tasks import Service, Task
 from prostep.version import __version__
@@ -29,6 +31,8 @@ from prostep.version import __version__
 MAX_QUESTION = 8000
 """Characters."""
 CONCURRENCY = 64
+
+Retrievers = Retriever | Service | Source | Sequence[Source]
 
 
 class ProStep:
@@ -39,7 +43,7 @@ class ProStep:
 
     def __init__(
         self,
-        retriever: Retriever | Service,
+        retriever: Retrievers,
         *,
         llm: ChatModel | None = None,
         policy: Any = None,
@@ -53,11 +57,13 @@ class ProStep:
         calibration: str | Path | None = None,
         on_unverified: OnUnverified = "answer",
         seed: int = 0,
+        citations: bool = True,
+        prompts: Mapping[str, str] | None = None,
     ) -> None:
-        _check_choice("strategy", strategy, tuple(STRATEGIES))
-        _check_choice("checking", checking, get_args(Density))
-        _check_choice("answer_style", answer_style, get_args(AnswerStyle))
-        _check_choice("on_unverified", on_unverified, get_args(OnUnverified))
+        check_choice("strategy", strategy, tuple(STRATEGIES))
+        check_choice("checking", checking, get_args(Density))
+        check_choice("answer_style", answer_style, get_args(AnswerStyle))
+        check_choice("on_unverified", on_unverified, get_args(OnUnverified))
         if llm is not None and not isinstance(llm, ChatModel):
             raise InputError(f"llm must be a chat model, such as OpenAIChat, not {type(llm).__name__}")
         if budget is not None and not isinstance(budget, Budget):
@@ -66,15 +72,34 @@ class ProStep:
             raise InputError(f"min_confidence must be from 0 to 1, not {min_confidence!r}")
         if not isinstance(seed, int) or seed < 0:
             raise InputError(f"seed must be a whole number from 0 up, not {seed!r}")
-        self._retriever = _service(retriever)
+        if not isinstance(instructions, str):
+            raise InputError(f"instructions must be a string, not {type(instructions).__name__}")
+        if not isinstance(citations, bool):
+            raise InputError(f"citations must be True or False, not {citations!r}")
+        if not isinstance(calibration, str | Path | None):
+            raise InputError(f"calibration must be a file's path, not {type(calibration).__name__}")
+        prompts = _checked_prompts(prompts)
+        self._retriever = retrieving(retriever)
+        self._in_batch = False
 
         budget, search = budget or Budget(), STRATEGIES[strategy]
-        writer = make_policy(policy, llm, plain=strategy == "one_shot", style=answer_style, instructions=instructions)
-        judge = make_verifier(verifier, llm, checking) if search.judged else None
+        writer = make_policy(
+            policy,
+            llm,
+            plain=strategy == "one_shot",
+            style=answer_style,
+            instructions=instructions,
+            prompt=prompts.get("policy"),
+        )
+        judge = make_verifier(verifier, llm, checking, prompts.get("verifier")) if search.judged else None
         if min_confidence and judge is None:
             raise InputError(f"min_confidence would defer every answer: {strategy} uses no verifier")
         settings = Settings(budget.depth, checking, overlap=writer.remote, seed=seed)
         self._method = Method(search, writer, judge, settings, budget)
+        if unused := prompts.keys() - self.prompts.keys():
+            raise InputError(f"the {min(unused)} prompt would have no effect: no chat model has that role")
+        answer_style = answer_style if writer.prompt_hash else "short"
+        self._cites = citations and answer_style == "full"
 
         fitted = judge.calibration if judge else None
         if calibration is not None:
@@ -91,7 +116,7 @@ class ProStep:
             "settings": {
                 "strategy": strategy,
                 "checking": checking,
-                "answer_style": answer_style if writer.prompt_hash else "short",
+                "answer_style": answer_style,
                 "budget": asdict(budget),
                 "min_confidence": min_confidence,
                 "on_unverified": on_unverified,
@@ -105,12 +130,18 @@ class ProStep:
         """The models and settings, as each result records them."""
         return deepcopy(self._run)
 
+    @property
+    def prompts(self) -> dict[str, str]:
+        """The system prompt of each role that a chat model has."""
+        roles = {"policy": self._method.policy, "verifier": self._method.verifier}
+        return {name: role.prompt for name, role in roles.items() if role and role.prompt}
+
     def ask(
         self,
         question: str,
         *,
         history: Sequence[Message] = (),
-        retriever: Retriever | Service | None = None,
+        retriever: Retrievers | None = None,
         context: Any = None,
     ) -> Result:
         """`retriever` is for this call alone. `context` reaches every retriever and model call."""
@@ -123,7 +154,7 @@ class ProStep:
         question: str,
         *,
         history: Sequence[Message] = (),
-        retriever: Retriever | Service | None = None,
+        retriever: Retrievers | None = None,
         context: Any = None,
     ) -> Result:
         *_, result = [
@@ -137,22 +168,23 @@ class ProStep:
         question: str,
         *,
         history: Sequence[Message] = (),
-        retriever: Retriever | Service | None = None,
+        retriever: Retrievers | None = None,
         context: Any = None,
     ) -> Generator[Step | Result, None, None]:
         """Each step once it is judged, rejected ones too, and last the result. Only that holds the answer."""
         inquiry, job = self._begin(question, history, retriever, context)
-        with closing(drive([job])) as progress:
+        # A job that is not alone has its calls on threads, where one that hangs can be left behind.
+        with closing(drive([job], CONCURRENCY if self._in_batch else 1)) as progress:
             for _ in progress:
                 yield from inquiry.news()
-        yield job.outcome()
+        yield self._row(question, job) if self._in_batch else job.outcome()
 
     async def astream(
         self,
         question: str,
         *,
         history: Sequence[Message] = (),
-        retriever: Retriever | Service | None = None,
+        retriever: Retrievers | None = None,
         context: Any = None,
     ) -> AsyncGenerator[Step | Result, None]:
         inquiry, job = self._begin(question, history, retriever, context)
@@ -160,7 +192,7 @@ class ProStep:
             async for _ in progress:
                 for step in inquiry.news():
                     yield step
-        yield job.outcome()
+        yield self._row(question, job) if self._in_batch else job.outcome()
 
     def ask_many(
         self, questions: Iterable[str], *, concurrency: int = CONCURRENCY, context: Any = None
@@ -186,21 +218,26 @@ class ProStep:
         with closing(drive(jobs(), concurrency)) as progress:
             for job in (job for job in progress if job.done):
                 number, question = asked.pop(job)
-                if isinstance(job.error, ModelError) and not isinstance(job.error, PromptError):
-                    raise job.error  # a wrong key or name would fail every question alike
-                yield number, _error_if_hung(job.result) if job.result else self._failed(question, job)
+                yield number, self._row(question, job)
 
     def _begin(self, question: str, history: Sequence[Message], retriever: Any, context: Any) -> tuple[Inquiry, Job]:
-        start = Trajectory(question, history=_turns(history))
-        inquiry = Inquiry(self._method, start, self._retriever if retriever is None else _service(retriever))
+        service = self._retriever if retriever is None else retrieving(retriever)
+        sources = service.described if isinstance(service, Sources) else ()
+        inquiry = Inquiry(self._method, Trajectory(question, history=_turns(history), sources=sources), service)
 
         def task() -> Task[Result]:
-            _check_question(question)
-            return replace(self._release.apply((yield from inquiry.run())), run=self._stamp())
+            check_question(question)
+            result = yield from inquiry.run()
+            return replace(self._release.apply(cited(result) if self._cites else result), run=self._stamp())
 
         return inquiry, Job(task(), inquiry.meter, context)
 
-    def _failed(self, question: str, job: Job) -> Result:
+    def _row(self, question: str, job: Job) -> Result:
+        """A finished job's result in a batch, where a question fails alone."""
+        if job.result:
+            return _error_if_hung(job.result)
+        if isinstance(job.error, ModelError) and not isinstance(job.error, PromptError):
+            raise job.error  # a wrong key or name would fail every question alike
         cause = f"{type(job.error).__name__}: {job.error}"
         return Result(
             str(question), "error", stop_reason="error", warnings=(cause,), cost=job.meter.cost, run=self._stamp()
@@ -210,26 +247,35 @@ class ProStep:
         return {"time": datetime.now(UTC).isoformat(timespec="seconds"), **self.run}
 
 
+def for_batches(engine: ProStep) -> ProStep:
+    """The same engine for a caller that runs a batch itself: a question that fails or hangs gets the status `error`."""
+    member = copy(engine)
+    member._in_batch = True
+    return member
+
+
 def _error_if_hung(result: Result) -> Result:
     """A question that ran out of time with nothing to show says nothing about the corpus, and is worth asking again."""
     hung = (result.status, result.stop_reason) == ("no_answer", "seconds")
     return replace(result, status="error") if hung else result
 
 
-def _service(retriever: Any) -> Service:
-    if isinstance(retriever, Service):
-        return retriever
-    if not callable(retriever):
-        raise InputError(f"retriever must be a function from a query to passages, not {type(retriever).__name__}")
-    return Function(retriever, is_model=False)
+def _checked_prompts(prompts: Any) -> Mapping[str, str]:
+    if not isinstance(prompts, Mapping | None):
+        raise InputError(f"prompts must be a dict from a role to its system prompt, not {type(prompts).__name__}")
+    for role, text in (prompts or {}).items():
+        check_choice("a key of prompts", role, ("policy", "verifier"))
+        if not isinstance(text, str) or not text.strip():
+            raise InputError(f"the {role} prompt must be a string with text in it, not {text!r:.60}")
+    return prompts or {}
 
 
-def _check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
-def _check_question(question: Any) -> None:
+def check_question(question: Any) -> None:
     if not isinstance(question, str):
         raise InputError(f"the question must be a string, not {type(question).__name__}")
     if not question.strip():

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice, zip_longest
 
-from prostep.steps import Passage, Step, Trajectory
+from prostep.steps import Passage, PlannedSearch, Step, Trajectory
 from prostep.text import excerpt
 
 _OUR_TAGS = r"(?=\s*/?\s*(?:think|thought|search|answer|reply|documents|\|))"
@@ -27,7 +27,8 @@ def restored(text: str) -> str:
 
 def heading(trajectory: Trajectory, room: int) -> str:
     """The conversation so far, and the question."""
-    turns = trajectory.history[-_HISTORY_TURNS:]
+    older, recent = trajectory.history[:-_HISTORY_TURNS], trajectory.history[-_HISTORY_TURNS:]
+    turns = [*[turn for turn in older if turn[0] == "system"][-1:], *recent]  # a memory keeps its summary there
     lines = [f"{inert(role)}: {inert(excerpt(text, trajectory.question, room // 16))}" for role, text in turns]
     conversation = "\n".join(["Conversation so far:", *lines, "", ""]) if lines else ""
     return f"{conversation}Question: {inert(trajectory.question)}"
@@ -52,13 +53,15 @@ def written_steps(trajectory: Trajectory, room: int, about: str = "") -> Iterato
                 text = excerpt(passage.text, " ".join([trajectory.question, *queries, about]), limit)
                 lines.append(f"Doc {numbers[passage]}(Title: {inert(passage.title[:200])}) {inert(text)}")
         lines = lines or ["Left out for length." if step.passages else "Nothing found."]
-        documents = ["<documents>", *lines, "</documents>"] if step.search is not None or step.passages else []
+        searched = step.search is not None and not isinstance(step, PlannedSearch)
+        documents = ["<documents>", *lines, "</documents>"] if searched or step.passages else []
         yield "\n".join([written_action(step), *documents])
 
 
 def written_action(step: Step) -> str:
     parts = {"thought": step.thought, "search": step.search, "answer": step.answer}
-    return "\n".join(f"<{tag}>{inert(text)}</{tag}>" for tag, text in parts.items() if text)
+    marks = {"search": f' source="{inert(step.source)}"'} if step.source else {}
+    return "\n".join(f"<{tag}{marks.get(tag, '')}>{inert(text)}</{tag}>" for tag, text in parts.items() if text)
 
 
 def _worth_keeping(trajectory: Trajectory, room: int) -> set[Passage]:

@@ -106,6 +106,7 @@ def step_to_dict(step: Step) -> dict[str, Any]:
         "parent": step.parent,
         "thought": step.thought,
         **{action: text for action, text in (("search", step.search), ("answer", step.answer)) if text is not None},
+        **({"source": step.source} if step.source else {}),
         "passage_ids": [passage.id for passage in step.passages],
         "verdict": _jsonable(asdict(step.verdict)) if step.verdict else None,
     }

@@ -21,13 +21,13 @@ from prostep.verifiers.trained import TrainedVerifier
 
 
 def make_policy(
-    policy: Any, llm: ChatModel | None, *, plain: bool, style: AnswerStyle, instructions: str
+    policy: Any, llm: ChatModel | None, *, plain: bool, style: AnswerStyle, instructions: str, prompt: str | None = None
 ) -> StepWriter:
     """`plain` asks for the baseline, which uses no adapter."""
     if policy is None and llm is not None:
         policy, llm = llm, None
     if isinstance(policy, ChatModel) and llm is None:
-        return PromptedPolicy(policy, style, instructions)
+        return PromptedPolicy(policy, style, instructions, prompt)
     if instructions and llm is None:
         raise InputError("instructions need an llm: without one, answers are short quotes from the passages")
     writer: StepWriter
@@ -36,23 +36,25 @@ def make_policy(
         base = shelf.t5(base=adapter.base)
         writer = DirectPolicy(base) if plain else PlannedPolicy(shelf.t5(adapter), Reader(base, shelf.ranker()))
     elif isinstance(policy, ChatModel):
-        writer = PromptedPolicy(policy, "short")
+        writer = PromptedPolicy(policy, "short", prompt=prompt)
     elif callable(policy):
         writer = FunctionPolicy(policy)
     else:
         raise InputError(f"policy must be a chat model, a function, 'cpu' or an adapter, not {type(policy).__name__}")
-    return WordedPolicy(writer, PromptedPolicy(llm, style, instructions)) if llm else writer
+    return WordedPolicy(writer, PromptedPolicy(llm, style, instructions, prompt)) if llm else writer
 
 
-def make_verifier(verifier: Any, llm: ChatModel | None = None, density: Density = "every") -> StepJudge:
+def make_verifier(
+    verifier: Any, llm: ChatModel | None = None, density: Density = "every", prompt: str | None = None
+) -> StepJudge:
     if verifier is None:
         verifier = llm or "cpu"
     if isinstance(verifier, list | tuple):
         verifier = Ensemble(verifier)
     if isinstance(verifier, Ensemble):
-        return EnsembleVerifier(verifier, [make_verifier(member, llm, density) for member in verifier.members])
+        return EnsembleVerifier(verifier, [make_verifier(member, llm, density, prompt) for member in verifier.members])
     if isinstance(verifier, ChatModel):
-        return prompted.PromptedVerifier(verifier, density)
+        return prompted.PromptedVerifier(verifier, density, prompt)
     if isinstance(verifier, str) and verifier.lower().startswith(("http://", "https://")):
         from prostep.serve.client import RemoteVerifier  # slow to import
 

@@ -61,10 +61,16 @@ class Step:
     parent: str | None = None
     direct: bool = False
     """The answer is small talk, which rests on no evidence and is not judged."""
+    source: str | None = None
+    """The named source that the search goes to. None is all of them."""
 
     @property
     def label(self) -> Label | None:
         return self.verdict.label if self.verdict else None
+
+
+class PlannedSearch(Step):
+    """Another agent's search that has not run yet. It has no passages, which is not to have found none."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,8 @@ class Trajectory:
     question: str
     steps: tuple[Step, ...] = ()
     history: tuple[Message, ...] = ()
+    sources: tuple[tuple[str, str], ...] = ()
+    """The name and description of each source that a search may go to, if the retriever is a list of them."""
 
     def then(self, step: Step) -> "Trajectory":
         return replace(self, steps=(*self.steps, step))

@@ -186,13 +186,13 @@ def test_history_instructions_context_and_a_retriever_for_one_call_arrive(server
 def test_with_a_policy_the_llm_words_the_answer_which_is_then_judged(server, llm):
     server.script = lambda asked: bridge.GOOD if asked.is_judge else "<answer>She was born in Łeba.</answer>"
     result = ProStep(bridge.retriever, llm=llm, policy=lambda _: Step(answer="Łeba")).ask("Where was Varnek born?")
-    assert (result.status, result.answer) == ("verified", "She was born in Łeba.")
+    assert (result.status, result.answer) == ("verified", "She was born in Łeba [1].")
     assert "<answer>She was born in Łeba.</answer>" in server.asked[-1].prompt
 
 
 def test_a_chat_policys_answer_is_worded_by_the_llm_too(server, llm):
     server.script = lambda asked: "<answer>In Łeba.</answer>" if "Word that" in asked.prompt else bridge.script(asked)
-    assert ProStep(bridge.retriever, llm=llm, policy=llm).ask(bridge.QUESTION).answer == "In Łeba."
+    assert ProStep(bridge.retriever, llm=llm, policy=llm).ask(bridge.QUESTION).answer == "In Łeba [2]."
 
 
 def test_an_answer_that_the_llm_fails_to_word_is_kept(server, llm):
@@ -228,3 +228,48 @@ def test_a_budget_with_no_room_for_an_answer_is_named(llm):
         "no_answer",
         ("the budget's tokens ran out before there was an answer",),
     )
+
+
+@pytest.mark.parametrize("message", ["Danke!", "thanks, that helps", "ありがとうございます", "How are you?", "👍"])
+@pytest.mark.parametrize("policy", [None, lambda _: Step(answer="Łeba")])
+def test_small_talk_costs_one_call_and_no_search(server, llm, message, policy):
+    server.script = lambda asked: "<reply>Gern geschehen!</reply>"
+    result = ProStep(lambda query: 1 / 0, llm=llm, policy=policy).ask(message)
+    assert (result.answer, result.status, result.stop_reason) == ("Gern geschehen!", "unverified", "direct")
+    assert (result.cost.retrievals, len(server.asked)) == (0, 1)
+
+
+@pytest.mark.parametrize(("question", "calls"), [("Varnek birthplace!", 3), ("Varnek birthplace", 2)])
+def test_a_question_that_only_looks_like_small_talk_is_searched_for(server, engine, question, calls):
+    result = engine.ask(question)
+    assert (result.status, result.steps[0].search, len(server.asked)) == ("verified", question, calls)
+
+
+def test_a_memorys_summary_outlasts_a_long_history(server, engine):
+    engine.ask(bridge.QUESTION, history=[("system", "She studies bridges."), *[("user", "More.")] * 30])
+    assert "system: She studies bridges." in server.asked[0].prompt
+
+
+def test_replaced_prompts_are_sent_and_recorded(server, llm, engine):
+    prompts = {"policy": "Find it.", "verifier": "Judge it. Label: 1 or 0"}
+    own = ProStep(bridge.retriever, llm=llm, verifier=[llm], prompts=prompts)
+    assert (own.ask(bridge.QUESTION).status, own.prompts) == ("verified", prompts)
+    assert {asked["messages"][0]["content"].split("\n")[0] for asked in server.asked} == set(prompts.values())
+    assert own.run["prompts"]["policy"] != engine.run["prompts"]["policy"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"prompts": {"polcy": "Find it."}}, "not 'polcy'"),
+        ({"prompts": {"policy": " "}}, "the policy prompt must be a string"),
+        ({"prompts": "Find it."}, "prompts must be a dict"),
+        ({"prompts": {"verifier": "Judge it."}, "verifier": lambda _: True}, "verifier prompt would have no effect"),
+        ({"citations": "no"}, "citations must be True or False"),
+        ({"instructions": ["Be brief."]}, "instructions must be a string"),
+        ({"calibration": 0.5}, "calibration must be a file's path"),
+    ],
+)
+def test_an_unusable_setting_is_refused_with_its_cause(llm, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        ProStep(bridge.retriever, llm=llm, **settings)

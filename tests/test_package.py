@@ -23,7 +23,7 @@ SOURCE = "--corpus --retriever --retrieval --embedder"
 def test_the_public_names_are_pinned():
     assert " ".join(prostep.__all__) == (
         "Budget Corpus Cost Ensemble Evidence InputError MissingExtraError ModelError OpenAIChat Passage Policy "
-        "ProStep ProStepError Result Retriever Step Trajectory UnreachableError Verdict Verifier __version__"
+        "ProStep ProStepError Result Retriever Source Step Trajectory UnreachableError Verdict Verifier __version__"
     )
 
 
@@ -33,7 +33,7 @@ def test_the_public_names_are_pinned():
         (
             prostep.ProStep,
             "retriever llm policy verifier strategy checking budget instructions answer_style min_confidence "
-            "calibration on_unverified seed",
+            "calibration on_unverified seed citations prompts",
         ),
         *(
             (getattr(prostep.ProStep, name), "self question history retriever context")
@@ -46,8 +46,9 @@ def test_the_public_names_are_pinned():
         (prostep.Ensemble, "members combine weights"),
         (prostep.OpenAIChat, "model base_url api_key timeout max_concurrency"),
         (prostep.Passage, "text title id score source metadata original"),
-        (prostep.Step, "thought search answer passages verdict id parent direct"),
-        (prostep.Trajectory, "question steps history"),
+        (prostep.Step, "thought search answer passages verdict id parent direct source"),
+        (prostep.Trajectory, "question steps history sources"),
+        (prostep.Source, "name description retriever"),
         (prostep.Verdict, "label score axes reason evidence by"),
     ],
 )

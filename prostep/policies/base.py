@@ -13,6 +13,10 @@ class StepWriter(ABC):
     name: str
     """The model and its version, for the record."""
     prompt_hash: str | None = None
+    prompt: str | None = None
+    """The system prompt, if it has one that `prompts=` can replace."""
+    chats = False
+    """Whether it can reply to small talk, when it is asked for a step before any search."""
     remote = False
     """Whether it waits on a server, so that several of its calls at once take no longer than one."""
 

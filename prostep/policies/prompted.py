@@ -10,8 +10,9 @@ from prostep.policies.base import StepWriter
 from prostep.policies.replies import read_step
 from prostep.prompting import heading, inert, written_action, written_steps
 from prostep.search.requests import Propose
-from prostep.steps import Message, Step
+from prostep.steps import Message, Step, Trajectory
 from prostep.tasks import CallFailed, OutOfBudget, Task
+from prostep.text import plain
 
 AnswerStyle = Literal["full", "short"]
 
@@ -42,6 +43,7 @@ _EXAMPLE = (
     "Write the next step.",
     "<thought>Odile Marsh was born in Kettleby.</thought>\n<search>river that flows past Kettleby</search>",
 )
+_SOURCES = 'To search one of these sources, write <search source="its name">a short query</search>:'
 _NEXT = "Write the next step."
 _ANSWER_NOW = "No more searches are possible. Write <thought> and then <answer>, from the documents above."
 _REMINDER = "End your step with either <search>a query</search> or <answer>the answer</answer>."
@@ -49,19 +51,28 @@ _TEMPERATURE = 0.7
 
 
 class PromptedPolicy(StepWriter):
-    remote = True
+    remote = chats = True
 
-    def __init__(self, model: ChatModel, style: AnswerStyle = "full", instructions: str = "") -> None:
+    def __init__(
+        self, model: ChatModel, style: AnswerStyle = "full", instructions: str = "", prompt: str | None = None
+    ) -> None:
         self._model = model
+        self.prompt = prompt or _SYSTEM
         shaping = f"\n\nThe application's instructions for answers:\n{instructions}" if instructions else ""
-        self._system = f"{_SYSTEM}\n\n{_STYLES[style]}{shaping}"
+        self._system = f"{self.prompt}\n\n{_STYLES[style]}{shaping}"
         self.name = model.name
         self.prompt_hash = digest(self._system, _EXAMPLE)
 
     def propose(self, request: Propose, closing: str | None = None) -> Task[Step | None]:
+        trajectory = request.trajectory
+
         def prompt(room: int) -> list[Message]:
-            trajectory = request.trajectory
-            parts = [heading(trajectory, room), *written_steps(trajectory, room), *_feedback(request)]
+            parts = [
+                *_menu(trajectory),
+                heading(trajectory, room),
+                *written_steps(trajectory, room),
+                *_feedback(request),
+            ]
             parts.append(closing or (_ANSWER_NOW if request.must_answer else _NEXT))
             example = zip(("user", "assistant"), _EXAMPLE, strict=True)
             return [("system", self._system), *example, ("user", "\n\n".join(parts))]
@@ -71,7 +82,10 @@ class PromptedPolicy(StepWriter):
             if request.must_answer and step.answer is None:
                 raise Unreadable("searched when it had to answer")
             # Only the very first step can be small talk. Later, a "reply" is an answer, and is judged like one.
-            return replace(step, direct=step.direct and len(request.trajectory.steps) == 1 and not request.tried)
+            direct = step.direct and len(trajectory.steps) <= 1 and not request.tried
+            # A search that names a source which does not exist goes to all of them.
+            source = next((name for name, _ in trajectory.sources if plain(name) == plain(step.source or "")), None)
+            return replace(step, direct=direct, source=source)
 
         draw = request.sample or request.attempt
         sampling = {"temperature": _TEMPERATURE, "seed": draw} if draw else {"temperature": 0}
@@ -82,12 +96,16 @@ class PromptedPolicy(StepWriter):
 class WordedPolicy(StepWriter):
     """One policy finds the answer, and a chat model puts it into words before it is judged."""
 
+    chats = True
+
     def __init__(self, finder: StepWriter, writer: PromptedPolicy) -> None:
         self._finder, self._writer = finder, writer
         self.name = f"{finder.name}, worded by {writer.name}"
-        self.prompt_hash, self.remote = writer.prompt_hash, finder.remote
+        self.prompt, self.prompt_hash, self.remote = writer.prompt, writer.prompt_hash, finder.remote
 
     def propose(self, request: Propose) -> Task[Step | None]:
+        if not request.trajectory.steps:
+            return (yield from self._writer.propose(request))
         step = yield from self._finder.propose(request)
         if step is None or step.answer is None or step.direct:
             return step
@@ -98,6 +116,11 @@ class WordedPolicy(StepWriter):
         except (CallFailed, OutOfBudget):  # the answer in the finder's own words is better than none
             return step
         return replace(step, answer=worded.answer) if worded else step
+
+
+def _menu(trajectory: Trajectory) -> list[str]:
+    lines = [f"- {name}: {inert(description)}" for name, description in trajectory.sources]
+    return ["\n".join([_SOURCES, *lines])] if lines else []
 
 
 def _feedback(request: Propose) -> list[str]:

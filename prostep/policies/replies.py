@@ -8,7 +8,9 @@ from prostep.models.exchange import Unreadable
 from prostep.prompting import restored
 from prostep.steps import Step
 
-_TAG = re.compile(r"<\s*(/?)\s*(think|thinking|thought|search|answer|reply|documents)\s*>", re.IGNORECASE)
+_TAG = re.compile(
+    r"<\s*(/?)\s*(think|thinking|thought|search|answer|reply|documents)(?:\s+source\s*=([^<>\n]*)|\s*)>", re.IGNORECASE
+)
 _THOUGHT_TAG = re.compile(r"<\s*/?\s*(?:think|thinking|thought)\s*>", re.IGNORECASE)
 _THOUGHTS = ("think", "thinking", "thought")
 _ACTIONS = ("search", "answer", "reply")
@@ -32,7 +34,8 @@ def read_step(reply: ChatReply) -> Step:
                 break
             thought, index = content, close or index
         elif name in _ACTIONS and (close or _ends_whole(names[index + 1 :], reply.cut_off)):
-            return _step(name, restored(thought.strip()), restored(content.strip() if close else content.strip("` \n")))
+            content = restored(content.strip() if close else content.strip("` \n"))
+            return _step(name, restored(thought.strip()), content, (tags[index][3] or "").strip(" \"'“”"))
         index += 1
     raise Unreadable("wrote no search and no answer")
 
@@ -56,9 +59,9 @@ def _ends_whole(following: list[str], cut_off: bool) -> bool:
     return following[0].startswith("/") or following[0] == "documents" if following else not cut_off
 
 
-def _step(action: str, thought: str, content: str) -> Step:
+def _step(action: str, thought: str, content: str, source: str) -> Step:
     if not content.strip(". …") or (action == "search" and len(content) > _MAX_QUERY):
         raise Unreadable(f"wrote an unusable {action}")
     if action == "search":
-        return Step(thought, search=" ".join(content.split()))
+        return Step(thought, search=" ".join(content.split()), source=source or None)
     return Step(thought, answer=content, direct=action == "reply")

@@ -9,14 +9,14 @@ from prostep.errors import UnreachableError
 from prostep.policies.base import StepWriter
 from prostep.results import Result, Status
 from prostep.runtime.meter import Meter
-from prostep.runtime.retrieval import Retrieval
+from prostep.runtime.retrieval import Retrieval, search_key
 from prostep.search import Strategy
 from prostep.search.nodes import Node
 from prostep.search.requests import Outcome, Propose, Request, Retrieve, Search, Settings, due
 from prostep.search.rollouts import last_answer
+from prostep.small_talk import may_be_small_talk
 from prostep.steps import Passage, Step, Trajectory
 from prostep.tasks import CallFailed, OutOfBudget, Service, Task, Unreachable, gather
-from prostep.text import plain
 from prostep.verifiers.base import StepJudge
 from prostep.verifiers.claims import evidence_for
 
@@ -46,7 +46,7 @@ class Inquiry:
 
     def run(self) -> Task[Result]:
         strategy, settings = self._method.strategy, self._method.settings
-        outcome = yield from self._serve(strategy.search(self.root, settings))
+        outcome = (yield from self._small_talk()) or (yield from self._serve(strategy.search(self.root, settings)))
         reached = self.meter.reached
         if outcome is None or outcome.answer is None or (reached and not outcome.answer.verified):
             self.meter.release_reserve()
@@ -65,6 +65,14 @@ class Inquiry:
         self._reported.update(final)
         return [node.step for node in final]
 
+    def _small_talk(self) -> Task[Outcome | None]:
+        """A reply that needs no search, if the budget has a call to spare for asking."""
+        start, method = self.root.start, self._method
+        if not (method.policy.chats and method.budget.model_calls > 2 and may_be_small_talk(start.question)):
+            return None
+        step = yield from self._fulfil(Propose(start))
+        return Outcome(self.root.grow(step), "direct") if step and step.direct else None
+
     def _serve(self, search: Search[Any], *, to_the_end: bool = False) -> Task[Any]:
         """Answer a strategy's requests until it returns. None if a limit is reached first."""
         results: Any = None
@@ -78,7 +86,7 @@ class Inquiry:
             results = yield from self._fulfil_all(requests)
 
     def _fulfil_all(self, requests: Sequence[Request]) -> Task[list[Any]]:
-        keys = [plain(item.query) if isinstance(item, Retrieve) else n for n, item in enumerate(requests)]
+        keys = [search_key(item) if isinstance(item, Retrieve) else n for n, item in enumerate(requests)]
         distinct = dict(zip(keys, requests, strict=True))
         results = dict(zip(distinct, (yield from gather(map(self._fulfil, distinct.values()))), strict=True))
         return [results[key] for key in keys]
@@ -86,7 +94,7 @@ class Inquiry:
     def _fulfil(self, request: Request) -> Task[Any]:
         try:
             if isinstance(request, Retrieve):
-                return (yield from self.meter.charge(self._retrieval.search(request.query), "retrievals"))
+                return (yield from self.meter.charge(self._retrieval.search(request), "retrievals"))
             if isinstance(request, Propose):
                 return (yield from self._propose(request))
             assert self._method.verifier
@@ -117,16 +125,17 @@ class Inquiry:
             stop_reason = "depth"
 
         path = node.path if node else []
+        steps = tuple(item.step for item in path)
         status: Status = "no_answer" if node is None else "verified" if node.verified else "unverified"
-        sources = _cited(node.trajectory) if node else ()
+        sources = sources_of(node.trajectory) if node else ()
         retrieved = dict.fromkeys(passage for item in nodes for passage in item.step.passages)
         return Result(
             self.root.start.question,
             status,
             answer=node.step.answer if node else None,
             stop_reason=stop_reason,
-            warnings=tuple(dict.fromkeys([*map(str, self._failures), *_doubts(path), *self._omissions(path)])),
-            steps=tuple(item.step for item in path),
+            warnings=tuple(dict.fromkeys([*map(str, self._failures), *doubts(steps), *self._omissions(path)])),
+            steps=steps,
             tree=tuple(item.step for item in nodes if item not in path),
             sources=sources,
             passages=tuple(passage for passage in retrieved if passage not in sources),
@@ -144,16 +153,16 @@ class Inquiry:
         ]
 
 
-def _doubts(path: Sequence[Node]) -> list[str]:
+def doubts(steps: Sequence[Step]) -> list[str]:
     wording = {"bad": "was rejected", "unknown": "could not be judged"}
     return [
-        f"step {node.step.id} {wording[verdict.label]}: {verdict.reason}"
-        for node in path
-        if (verdict := node.step.verdict) and verdict.label != "good"
+        f"step {step.id} {wording[verdict.label]}: {verdict.reason}"
+        for step in steps
+        if (verdict := step.verdict) and verdict.label != "good"
     ]
 
 
-def _cited(trajectory: Trajectory) -> tuple[Passage, ...]:
+def sources_of(trajectory: Trajectory) -> tuple[Passage, ...]:
     """The passages that the path's claims rest on: by its verdicts' evidence, or else by the words that they share."""
     if trajectory.steps[-1].direct:
         return ()

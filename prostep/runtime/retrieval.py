@@ -1,57 +1,27 @@
 """One question's searches. Nothing here outlives the question, so no passage can reach another caller."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from itertools import chain, count
-from typing import Any
-
-from prostep.errors import InputError
+from prostep.runtime.passages import Register
+from prostep.search.requests import Retrieve
+from prostep.sources import Sources
 from prostep.steps import Passage
 from prostep.tasks import Service, Task, call
 from prostep.text import plain
-
-MAX_PASSAGES = 50
-"""Of one search. Retrievers return the best first."""
 
 
 class Retrieval:
     def __init__(self, retriever: Service) -> None:
         self._retriever = retriever
-        self._found: dict[str, tuple[Passage, ...]] = {}
-        self._passages: dict[tuple[str, str], Passage] = {}
-        self._ids: set[str] = set()
+        self._register = Register()
+        self._found: dict[tuple[str, str | None], tuple[Passage, ...]] = {}
 
-    def search(self, query: str) -> Task[tuple[Passage, ...]]:
+    def search(self, request: Retrieve) -> Task[tuple[Passage, ...]]:
         """The passages for a query. A query that comes again is not sent again."""
-        if plain(query) not in self._found:
-            passages = [self._register(item) for item in _passages((yield from call(self._retriever, query)))]
-            self._found[plain(query)] = tuple(dict.fromkeys(passages))
-        return self._found[plain(query)]
-
-    def _register(self, passage: Passage) -> Passage:
-        """The same passage is always one object, and two different ones never share an id."""
-        key = passage.title, passage.text
-        if key not in self._passages:
-            name = passage.id or f"p{len(self._passages) + 1}"
-            names = chain([name], (f"{name}#{n}" for n in count(2)))
-            unique = next(id for id in names if id not in self._ids)
-            self._ids.add(unique)
-            self._passages[key] = replace(passage, id=unique)
-        return self._passages[key]
+        if (key := search_key(request)) not in self._found:
+            asked = (request.query, request.source) if isinstance(self._retriever, Sources) else request.query
+            self._found[key] = self._register.add((yield from call(self._retriever, asked)))
+        return self._found[key]
 
 
-def _passages(found: Any) -> list[Passage]:
-    if isinstance(found, str | Mapping) or not isinstance(found, Iterable):
-        raise InputError(f"a retriever must return a list of Passage or str, not {type(found).__name__}")
-    passages = []
-    for item in found:
-        passage = Passage(item) if isinstance(item, str) else item
-        if not isinstance(passage, Passage):
-            raise InputError(f"a retriever must return a list of Passage or str, not of {type(item).__name__}")
-        if not isinstance(passage.text, str | None):
-            raise InputError(f"a passage's text must be a string, not {passage.text!r:.60}")
-        if passage.text and passage.text.strip():
-            score = None if passage.score is None else float(passage.score)
-            id = "" if passage.id is None else str(passage.id)
-            passages.append(replace(passage, title=str(passage.title or ""), id=id, score=score))
-    return passages[:MAX_PASSAGES]
+def search_key(request: Retrieve) -> tuple[str, str | None]:
+    """Equal for two requests that ask the same."""
+    return plain(request.query), request.source

@@ -80,7 +80,7 @@ def _score(step: Step) -> float:
 def _same(sibling: Step, step: Step) -> bool:
     """The same action. After a rejection the thought must match too, since a new one may mend the fault."""
 
-    def action(item: Step) -> tuple[str, str]:
-        return plain(item.search or ""), plain(item.answer or "")
+    def action(item: Step) -> tuple[str, str | None, str]:
+        return plain(item.search or ""), item.source, plain(item.answer or "")
 
     return action(sibling) == action(step) and (sibling.label != "bad" or plain(sibling.thought) == plain(step.thought))

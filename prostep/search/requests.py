@@ -30,6 +30,7 @@ class Retrieve:
     """The result is a tuple of passages."""
 
     query: str
+    source: str | None = None
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def retrieve(nodes: Sequence[Node]) -> Search[None]:
     """Give each search among the nodes its passages."""
     searches = {node: node.step.search for node in nodes if node.step.search is not None}
     if searches:
-        found = yield [Retrieve(query) for query in searches.values()]
+        found = yield [Retrieve(query, node.step.source) for node, query in searches.items()]
         for node, passages in zip(searches, found, strict=True):
             node.step = replace(node.step, passages=passages)
 

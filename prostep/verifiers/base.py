@@ -23,6 +23,8 @@ class StepJudge(ABC):
     name: str
     """The verifier and its version. It is each verdict's `by`, and what a calibration is tied to."""
     prompt_hash: str | None = None
+    prompt: str | None = None
+    """The system prompt, if it has one that `prompts=` can replace."""
     calibration: Calibration | None = None
     """The one that it comes with, if any."""
 
@@ -62,7 +64,8 @@ def by_rule(trajectory: Trajectory) -> Verdict | None:
     if step.search is not None:
         if not before.steps and not step.thought and plain(step.search) == plain(trajectory.question):
             return Verdict("good", 1.0, {"logic": 1.0}, "It searches for the question itself.", by=RULES)
-        if any(plain(step.search) == plain(earlier.search or "") for earlier in before.steps):
+        covering = (earlier for earlier in before.steps if earlier.source in (None, step.source))
+        if any(plain(step.search) == plain(earlier.search or "") for earlier in covering):
             return Verdict("bad", 0.0, {"logic": 0.0}, f'The search "{step.search}" was already made.', by=RULES)
     if not next((text for text in (step.answer, step.search) if text is not None), step.thought).strip():
         return Verdict("bad", 0.0, {"coherence": 0.0}, "The step says nothing.", by=RULES)

@@ -10,7 +10,7 @@ from itertools import pairwise
 from prostep.facts import Fact, end_values, facts_of
 from prostep.reading import Reader, Reading, holder, titled
 from prostep.spelling import fold
-from prostep.steps import Passage, Trajectory
+from prostep.steps import Passage, PlannedSearch, Trajectory
 from prostep.tasks import Task, gather
 from prostep.text import coverage, excerpt, holds, names, stems, subject, terms
 from prostep.values import alike
@@ -55,6 +55,8 @@ def grounding_checks(trajectory: Trajectory, reader: Reader) -> Task[list[Check]
 def action_checks(trajectory: Trajectory, reader: Reader) -> Task[list[Check]]:
     """Those for the last step's search or answer, if it has either."""
     step = trajectory.steps[-1]
+    if isinstance(step, PlannedSearch):  # a search is told by what it finds
+        return []
     if step.search is not None:
         return [(yield from _search_check(step.search, trajectory, reader))]
     if step.answer is None:

@@ -58,16 +58,17 @@ _FIELDS = re.compile(rf"\b(?:{'|'.join(AXES)}|label){_MARK}|^\W*critique\W*:\W*|
 
 
 class PromptedVerifier(StepJudge):
-    def __init__(self, model: ChatModel, density: Density = "every") -> None:
+    def __init__(self, model: ChatModel, density: Density = "every", prompt: str | None = None) -> None:
         self._model, self._density = model, density
-        self.prompt_hash = digest(SYSTEM, CLOSING)
+        self.prompt: str = prompt or SYSTEM
+        self.prompt_hash = digest(self.prompt, CLOSING)
         self.name = f"{model.name}/{self.prompt_hash[:8]}"
 
     def judge(self, trajectory: Trajectory) -> Task[Verdict]:
         if self._density == "adaptive" and _plainly_sound(trajectory):
             reason = "Its claims are quoted from the passages, and its search uses only known words."
             return Verdict("good", 0.9, {"grounding": 1.0}, reason, evidence_for(trajectory), by="overlap/1")
-        verdict = yield from self._ask(lambda room: judging_prompt(trajectory, room))
+        verdict = yield from self._ask(lambda room: judging_prompt(trajectory, room, self.prompt))
         return replace(verdict, evidence=evidence_for(trajectory)) if verdict.label == "good" else verdict
 
     def judge_passage(self, trajectory: Trajectory) -> Task[Verdict]:
@@ -82,8 +83,8 @@ class PromptedVerifier(StepJudge):
         return converse(self._model, prompt, read_verdict, reminder, temperature=0, logprobs=True)
 
 
-def judging_prompt(trajectory: Trajectory, room: int) -> list[Message]:
-    return [("system", SYSTEM), ("user", f"{under_review(trajectory, room)}\n\n{CLOSING}")]
+def judging_prompt(trajectory: Trajectory, room: int, system: str = SYSTEM) -> list[Message]:
+    return [("system", system), ("user", f"{under_review(trajectory, room)}\n\n{CLOSING}")]
 
 
 def under_review(trajectory: Trajectory, room: int) -> str:
