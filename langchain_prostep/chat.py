@@ -1,6 +1,5 @@
 """A LangChain chat model as one of ours."""
 
-import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -10,13 +9,10 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from pydantic import SecretStr
 
 from langchain_prostep.wrappers import unwrapped, with_options
-from prostep.models.chat import ChatModel, ChatReply, ChatRequest
+from prostep.models.chat import ChatModel, ChatReply, ChatRequest, refused_by
 
 _LIMITS = ("max_tokens", "max_completion_tokens")
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
-
-_refused: dict[int, set[str]] = {}
-"""By the id of the user's model, for as long as it lives: `configurable_fields` wraps it anew on every call."""
 
 
 class LangChainChat(ChatModel):
@@ -25,9 +21,7 @@ class LangChainChat(ChatModel):
     def __init__(self, model: Runnable[Any, Any]) -> None:
         super().__init__(_name(unwrapped(model)[0]))
         self._model = model
-        if id(model) not in _refused:
-            weakref.finalize(model, _refused.pop, id(model), None)
-        self.refused = _refused.setdefault(id(model), set())
+        self.refused = refused_by(model)
 
     def call(self, request: ChatRequest, context: RunnableConfig) -> ChatReply:
         model = with_options(self._model, request.options)

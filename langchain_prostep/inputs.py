@@ -41,16 +41,19 @@ def _conversation(value: Any, name: str, expected: str) -> tuple[str, list[Messa
 
 
 def _turns(value: Any, name: str, expected: str) -> list[Message]:
+    return [(role_of(message), str(message.text)) for message in read_messages(value, name, expected)]
+
+
+def read_messages(value: Any, name: str, expected: str = "a list of messages") -> list[BaseMessage]:
     if not isinstance(value, list):
         raise InputError(f"{name} must be {expected}, not {type(value).__name__}")
     try:
-        messages = convert_to_messages(value)
+        return convert_to_messages(value)
     except (NotImplementedError, ValueError) as error:
         raise InputError(f"{name} holds something that is not a message: {str(error).splitlines()[0]}") from error
-    return [(_role(message), str(message.text)) for message in messages]
 
 
-def _role(message: BaseMessage) -> str:
+def role_of(message: BaseMessage) -> str:
     if isinstance(message, ChatMessage):
         return message.role
     return next((role for kind, role in _ROLES.items() if isinstance(message, kind)), message.type)

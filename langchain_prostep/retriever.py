@@ -19,6 +19,10 @@ class LangChainRetriever(Service):
 
     def __init__(self, retriever: Runnable[str, Any]) -> None:
         super().__init__()
+        if not isinstance(retriever, Runnable):
+            raise InputError(
+                f"retriever must be a Runnable, such as store.as_retriever(), not {type(retriever).__name__}"
+            )
         self._retriever = retriever
 
     def call(self, request: str, context: RunnableConfig) -> list[Passage]:
@@ -31,18 +35,19 @@ class LangChainRetriever(Service):
 def _passages(found: Any) -> list[Passage]:
     if not isinstance(found, list | tuple):
         raise InputError(f"the retriever must return a list of Documents, not {type(found).__name__}")
-    return [_passage(document) for document in found]
+    return [to_passage(document) for document in found]
 
 
-def _passage(document: Any) -> Passage:
+def to_passage(document: Any) -> Passage:
     if not isinstance(document, Document):
         raise InputError(f"the retriever must return a list of Documents, not of {type(document).__name__}")
     metadata = document.metadata
     score = metadata.get("relevance_score", metadata.get("score"))  # rerankers write the first, stores the second
+    id = document.id or metadata.get("id")
     return Passage(
         document.page_content,
-        title=metadata.get("title", ""),
-        id=document.id or metadata.get("id", ""),
+        title=str(metadata.get("title") or ""),
+        id="" if id is None else str(id),
         score=float(score) if isinstance(score, Real) else None,
         metadata=metadata,
         original=document,

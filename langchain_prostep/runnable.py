@@ -2,45 +2,41 @@
 
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, closing
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from langchain_core.callbacks import adispatch_custom_event, dispatch_custom_event
-from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import AddableDict, Runnable, RunnableConfig, RunnableSerializable
-from pydantic import ConfigDict, Field, PrivateAttr
+from pydantic import Field, InstanceOf, PrivateAttr
 
-from langchain_prostep.chat import LangChainChat
 from langchain_prostep.inputs import Input, read_input
 from langchain_prostep.retriever import LangChainRetriever
-from langchain_prostep.wrappers import unwrapped
-from prostep import Budget, Ensemble, InputError, ProStep, Result, Step
+from langchain_prostep.roles import WithModels, chat_model, for_role
+from prostep import Budget, ProStep, Result, Source, Step
+from prostep.engine import for_batches
 from prostep.policies.prompted import AnswerStyle
 from prostep.release import OnUnverified
 from prostep.results import step_to_dict
 from prostep.search.requests import Density
+from prostep.sources import retrieving
 
 STEP_EVENT = "prostep_step"
 
 Output = dict[str, Any]
+Configs = RunnableConfig | list[RunnableConfig] | None
 
 
-class ProStepRunnable(RunnableSerializable[Input, Output]):
+class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
     """Answers multi-hop questions from a retriever, judging every step. The keywords are those of `prostep.ProStep`.
 
     It takes a question, a list of messages, or a dict of `input` (or `question`) and `chat_history`. It returns
     `input`, `answer`, `context` (the cited Documents) and `prostep` (the whole result). See docs/langchain.md.
     """
 
-    # Frozen, since the engine is built once: a field assigned later would have no effect.
-    model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True, hide_input_in_errors=True)
+    model_config = WithModels.model_config
 
-    # Any of these four may hold a key in plain text, so they stay out of `repr` and of every serialised form.
-    retriever: Runnable[str, Any] = Field(repr=False, exclude=True)
-    llm: Any = Field(default=None, repr=False, exclude=True)
+    retriever: Runnable[str, Any] | list[InstanceOf[Source]] = Field(repr=False, exclude=True)
     policy: Any = Field(default=None, repr=False, exclude=True)
-    verifier: Any = Field(default=None, repr=False, exclude=True)
     strategy: str = "tree"
     checking: Density = "auto"
     budget: Budget | None = None
@@ -55,23 +51,12 @@ class ProStepRunnable(RunnableSerializable[Input, Output]):
 
     _engine: ProStep = PrivateAttr()
 
-    def __init__(self, **fields: Any) -> None:
-        # Not in a validator, where pydantic would wrap the engine's one-line errors in its own.
-        super().__init__(**fields)
-        self._engine = self._new_engine()
-
-    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        """Pydantic's own copy would go on answering from the original's retriever and settings."""
-        copy = super().model_copy(update=update, deep=deep)
-        copy._engine = copy._new_engine()
-        return copy
-
-    def _new_engine(self) -> ProStep:
-        return ProStep(
-            LangChainRetriever(self.retriever),
-            llm=LangChainChat(self.llm) if isinstance(self.llm, Runnable) else self.llm,
-            policy=_for_role(self.policy, "policy"),
-            verifier=_for_role(self.verifier, "verifier"),
+    def _set_up(self) -> None:
+        self._engine = ProStep(
+            retrieving(self.retriever, LangChainRetriever),
+            llm=chat_model(self.llm),
+            policy=for_role(self.policy, "policy"),
+            verifier=for_role(self.verifier, "verifier"),
             strategy=self.strategy,
             checking=self.checking,
             budget=self.budget,
@@ -86,10 +71,24 @@ class ProStepRunnable(RunnableSerializable[Input, Output]):
         )
 
     def invoke(self, input: Input, config: RunnableConfig | None = None, **kwargs: Any) -> Output:
+        """Every way to run it takes `retriever=`, for that call alone."""
         return self._call_with_config(self._answer, input, config, **kwargs)
 
     async def ainvoke(self, input: Input, config: RunnableConfig | None = None, **kwargs: Any) -> Output:
         return await self._acall_with_config(self._aanswer, input, config, **kwargs)
+
+    def batch(
+        self, inputs: list[Input], config: Configs = None, *, return_exceptions: bool = False, **kwargs: Any
+    ) -> list[Output]:
+        """A question that fails gets the status `error`, or its exception if that is asked for. The rest go on."""
+        kwargs["_engine"] = for_batches(self._engine, raises=return_exceptions)
+        return super().batch(inputs, config, return_exceptions=return_exceptions, **kwargs)
+
+    async def abatch(
+        self, inputs: list[Input], config: Configs = None, *, return_exceptions: bool = False, **kwargs: Any
+    ) -> list[Output]:
+        kwargs["_engine"] = for_batches(self._engine, raises=return_exceptions)
+        return await super().abatch(inputs, config, return_exceptions=return_exceptions, **kwargs)
 
     def stream(self, input: Input, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Output]:
         return self._transform_stream_with_config(iter([input]), self._chunks, config, **kwargs)
@@ -100,44 +99,40 @@ class ProStepRunnable(RunnableSerializable[Input, Output]):
 
         return self._atransform_stream_with_config(inputs(), self._achunks, config, **kwargs)
 
-    def _answer(self, input: Input, run_manager: object, config: RunnableConfig) -> Output:
-        question, history = read_input(input)
-        with closing(self._engine.stream(question, history=history, context=config)) as items:
+    def _answer(self, input: Input, run_manager: object, config: RunnableConfig, **kwargs: Any) -> Output:
+        engine, question, keywords = self._read(input, **kwargs)
+        with closing(engine.stream(question, context=config, **keywords)) as items:
             while isinstance(item := next(items), Step):
                 dispatch_custom_event(STEP_EVENT, step_to_dict(item), config=config)
-        return _output(item)
+        return to_output(item)
 
-    async def _aanswer(self, input: Input, run_manager: object, config: RunnableConfig) -> Output:
-        question, history = read_input(input)
-        async with aclosing(self._engine.astream(question, history=history, context=config)) as items:
+    async def _aanswer(self, input: Input, run_manager: object, config: RunnableConfig, **kwargs: Any) -> Output:
+        engine, question, keywords = self._read(input, **kwargs)
+        async with aclosing(engine.astream(question, context=config, **keywords)) as items:
             while isinstance(item := await anext(items), Step):
                 await adispatch_custom_event(STEP_EVENT, step_to_dict(item), config=config)
-        return _output(item)
+        return to_output(item)
 
-    def _chunks(self, inputs: Iterator[Input], run_manager: object, config: RunnableConfig) -> Iterator[Output]:
-        for key, value in self._answer(next(inputs), run_manager, config).items():
+    def _read(
+        self, input: Input, retriever: Any = None, _engine: ProStep | None = None
+    ) -> tuple[ProStep, str, dict[str, Any]]:
+        question, history = read_input(input)
+        own = None if retriever is None else retrieving(retriever, LangChainRetriever)
+        return _engine or self._engine, question, {"history": history, "retriever": own}
+
+    def _chunks(
+        self, inputs: Iterator[Input], run_manager: object, config: RunnableConfig, **kwargs: Any
+    ) -> Iterator[Output]:
+        for key, value in self._answer(next(inputs), run_manager, config, **kwargs).items():
             yield AddableDict({key: value})
 
     async def _achunks(
-        self, inputs: AsyncIterator[Input], run_manager: object, config: RunnableConfig
+        self, inputs: AsyncIterator[Input], run_manager: object, config: RunnableConfig, **kwargs: Any
     ) -> AsyncIterator[Output]:
-        for key, value in (await self._aanswer(await anext(inputs), run_manager, config)).items():
+        for key, value in (await self._aanswer(await anext(inputs), run_manager, config, **kwargs)).items():
             yield AddableDict({key: value})
 
 
-def _output(result: Result) -> Output:
+def to_output(result: Result) -> Output:
     context = [passage.original for passage in result.sources]
     return {"input": result.question, "context": context, "answer": result.text, "prostep": result.to_dict()}
-
-
-def _for_role(value: Any, role: str) -> Any:
-    """A policy or a verifier, with each LangChain chat model in it as one of ours."""
-    if isinstance(value, Ensemble):
-        return replace(value, members=_for_role(list(value.members), role))
-    if isinstance(value, list | tuple):
-        return [_for_role(member, role) for member in value]
-    if not isinstance(value, Runnable):
-        return value
-    if not isinstance(unwrapped(value)[0], BaseChatModel):
-        raise InputError(f"a Runnable given as {role} must be a chat model, not {type(value).__name__}")
-    return LangChainChat(value)

@@ -3,7 +3,9 @@
 from prostep.errors import needs_extra
 
 with needs_extra("llama-index"):
+    from llama_index_prostep.chat_engine import ProStepChatEngine
+    from llama_index_prostep.evaluator import StepVerifierEvaluator
     from llama_index_prostep.postprocessor import StepVerifierPostprocessor
-    from llama_index_prostep.query_engine import ProStepQueryEngine
+    from llama_index_prostep.query_engine import ProStepQueryEngine, StepEvent
 
-__all__ = ["ProStepQueryEngine", "StepVerifierPostprocessor"]
+__all__ = ["ProStepChatEngine", "ProStepQueryEngine", "StepEvent", "StepVerifierEvaluator", "StepVerifierPostprocessor"]

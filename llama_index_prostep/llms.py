@@ -13,7 +13,9 @@ from llama_index.core.llms import LLM, ChatMessage, ChatResponse, CustomLLM, Moc
 
 from llama_index_prostep.overrides import inherits
 from prostep import Ensemble, InputError
-from prostep.models.chat import ChatModel, ChatReply, ChatRequest
+from prostep.models.chat import ChatModel, ChatReply, ChatRequest, refused_by
+from prostep.roles import make_verifier
+from prostep.verifiers.base import StepJudge
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +30,7 @@ class LlamaIndexChat(ChatModel):
     def __init__(self, llm: LLM) -> None:
         self._llm, self._metadata = llm, llm.metadata
         super().__init__(self._metadata.model_name)
+        self.refused = refused_by(llm)
         self._sync_only = inherits(llm, CustomLLM, "achat")
         # By name, since that package is optional. OpenAILike and AzureOpenAI derive from its class.
         self._is_openai = any(kind.__module__ == "llama_index.llms.openai.base" for kind in type(llm).__mro__)
@@ -98,6 +101,11 @@ def adapted(role: Any) -> Any:
     if isinstance(role, list | tuple):
         return [adapted(member) for member in role]
     return LlamaIndexChat(role) if isinstance(role, LLM) else role
+
+
+def verifier_for(llm: Any, verifier: Any) -> StepJudge:
+    """The verifier of a component that has no policy."""
+    return make_verifier(adapted(verifier), chat_model(configured_llm() if llm is None and verifier is None else llm))
 
 
 def configured_llm() -> LLM | None:

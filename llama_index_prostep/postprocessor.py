@@ -1,7 +1,6 @@
 """`StepVerifierPostprocessor`."""
 
 import asyncio
-import logging
 import threading
 from typing import Any
 
@@ -11,16 +10,14 @@ from llama_index.core.llms import LLM
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.schema import NodeWithScore, QueryBundle
 
-from llama_index_prostep.llms import adapted, chat_model, configured_llm
+from llama_index_prostep.llms import verifier_for
 from llama_index_prostep.retrievers import to_passage
 from prostep import InputError, Trajectory
+from prostep.judging import screened
 from prostep.models.chat import ChatModel
-from prostep.roles import make_verifier
 from prostep.runtime.chores import arun_one, run_one
 from prostep.tasks import Task
 from prostep.verifiers.base import StepJudge
-
-logger = logging.getLogger(__name__)
 
 
 class StepVerifierPostprocessor(BaseNodePostprocessor):
@@ -42,11 +39,9 @@ class StepVerifierPostprocessor(BaseNodePostprocessor):
         verifier: Any = None,
         callback_manager: CallbackManager | None = None,
     ) -> None:
-        if llm is None and verifier is None:
-            llm = configured_llm()
         fields: dict[str, Any] = {"llm": llm, "verifier": verifier}
         super().__init__(callback_manager=callback_manager or CallbackManager(), **fields)
-        self._judge = make_verifier(adapted(verifier), chat_model(llm))
+        self._judge = verifier_for(llm, verifier)
 
     @classmethod
     def class_name(cls) -> str:
@@ -91,16 +86,9 @@ class StepVerifierPostprocessor(BaseNodePostprocessor):
             if not isinstance(node, NodeWithScore):
                 raise InputError(f"nodes must be a list of NodeWithScore, not of {type(node).__name__}")
 
-        # A node with no text, such as an image, gives a verifier nothing to reject it for.
-        passages = [passage for passage in map(to_passage, nodes) if passage.text.strip()]
-        if not passages:
-            return list(nodes)
         query = query_bundle.query_str
-        verdicts = yield from self._judge.screen(trajectory or Trajectory(query), query, passages)
-        if unknown := [verdict for verdict in verdicts if verdict.label == "unknown"]:
-            logger.warning("Kept %d of %d nodes unjudged: %s", len(unknown), len(nodes), unknown[0].reason)
-        rejected = {passage for passage, verdict in zip(passages, verdicts, strict=True) if verdict.label == "bad"}
-        return [node for node in nodes if to_passage(node) not in rejected]
+        kept = yield from screened(self._judge, trajectory or Trajectory(query), query, list(map(to_passage, nodes)))
+        return [passage.original for passage in kept]
 
 
 def _bundle(query_bundle: QueryBundle | None, query_str: str | None) -> QueryBundle | None:

@@ -9,6 +9,7 @@ from llama_index.core.retrievers import BaseRetriever, VectorIndexRetriever
 from llama_index.core.schema import MetadataMode, NodeWithScore, QueryBundle
 from llama_index.core.vector_stores.types import BasePydanticVectorStore
 
+from llama_index_prostep.checks import check
 from llama_index_prostep.overrides import inherits
 from prostep import Passage
 from prostep.tasks import Service
@@ -22,6 +23,7 @@ class NodeRetriever(Service):
 
     def __init__(self, retriever: BaseRetriever, postprocessors: Sequence[BaseNodePostprocessor]) -> None:
         super().__init__()
+        check("retriever", retriever, BaseRetriever, "a LlamaIndex retriever, such as index.as_retriever()")
         self._retriever, self._postprocessors = retriever, postprocessors
 
     def call(self, request: str, context: Any) -> list[Passage]:

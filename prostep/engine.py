@@ -80,7 +80,7 @@ class ProStep:
             raise InputError(f"calibration must be a file's path, not {type(calibration).__name__}")
         prompts = _checked_prompts(prompts)
         self._retriever = retrieving(retriever)
-        self._in_batch = False
+        self._in_batch = self._forgives = False
 
         budget, search = budget or Budget(), STRATEGIES[strategy]
         writer = make_policy(
@@ -177,7 +177,7 @@ class ProStep:
         with closing(drive([job], CONCURRENCY if self._in_batch else 1)) as progress:
             for _ in progress:
                 yield from inquiry.news()
-        yield self._row(question, job) if self._in_batch else job.outcome()
+        yield self._outcome(question, job)
 
     async def astream(
         self,
@@ -192,7 +192,7 @@ class ProStep:
             async for _ in progress:
                 for step in inquiry.news():
                     yield step
-        yield self._row(question, job) if self._in_batch else job.outcome()
+        yield self._outcome(question, job)
 
     def ask_many(
         self, questions: Iterable[str], *, concurrency: int = CONCURRENCY, context: Any = None
@@ -232,6 +232,12 @@ class ProStep:
 
         return inquiry, Job(task(), inquiry.meter, context)
 
+    def _outcome(self, question: str, job: Job) -> Result:
+        if not self._in_batch or (job.error and not self._forgives):
+            result: Result = job.outcome()
+            return result
+        return self._row(question, job)
+
     def _row(self, question: str, job: Job) -> Result:
         """A finished job's result in a batch, where a question fails alone."""
         if job.result:
@@ -247,10 +253,10 @@ class ProStep:
         return {"time": datetime.now(UTC).isoformat(timespec="seconds"), **self.run}
 
 
-def for_batches(engine: ProStep) -> ProStep:
-    """The same engine for a caller that runs a batch itself: a question that fails or hangs gets the status `error`."""
+def for_batches(engine: ProStep, *, raises: bool) -> ProStep:
+    """For a caller's own batch: a question that hangs gets the status `error`, as does a failure unless `raises`."""
     member = copy(engine)
-    member._in_batch = True
+    member._in_batch, member._forgives = True, not raises
     return member
 
 

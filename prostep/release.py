@@ -10,6 +10,11 @@ from prostep.text import terms
 OnUnverified = Literal["answer", "flag", "defer"]
 
 FLAG = "Unverified: "
+TOOL_NAME = "ask_documents"
+TOOL_DESCRIPTION = (
+    "Answers a question from the documents, also one that needs several facts in a chain, and checks each step. "
+    f'An answer that starts with "{FLAG.strip()}" did not pass those checks: say so if you use it.'
+)
 
 
 @dataclass(frozen=True)

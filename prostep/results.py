@@ -112,11 +112,13 @@ def step_to_dict(step: Step) -> dict[str, Any]:
     }
 
 
+def verdict_from_dict(data: Mapping[str, Any]) -> Verdict:
+    evidence = tuple(Evidence(**_known(Evidence, item)) for item in data["evidence"])
+    return replace(Verdict(**_known(Verdict, data)), evidence=evidence)
+
+
 def _step_from_dict(data: Mapping[str, Any], passages: Mapping[str, Passage]) -> Step:
-    verdict = None
-    if found := data["verdict"]:
-        evidence = tuple(Evidence(**_known(Evidence, item)) for item in found["evidence"])
-        verdict = replace(Verdict(**_known(Verdict, found)), evidence=evidence)
+    verdict = verdict_from_dict(data["verdict"]) if data["verdict"] else None
     own = tuple(passages[id] for id in data["passage_ids"])
     return replace(Step(**_known(Step, data)), passages=own, verdict=verdict)
 

@@ -16,7 +16,7 @@ _COURTESIES = re.compile(
 
 def may_be_small_talk(message: str) -> bool:
     """The policy decides. A wrong yes here costs one model call, and a wrong no costs one search."""
-    count = len(words(message))
-    return count <= _MOST_WORDS and (
-        not count or message.rstrip().endswith(("!", "！")) or bool(_COURTESIES.search(message))
-    )
+    if len(words(message)) > _MOST_WORDS:
+        return False
+    wordless = not any(map(str.isalnum, message))
+    return wordless or message.rstrip().endswith(("!", "！")) or bool(_COURTESIES.search(message))

@@ -34,7 +34,7 @@ def by_id(result):
         "- Builder: Tessel Works [bridge]\n- Born in Łeba in 1902 [founder]\n\nI hope that this helps!",
         "Ida Varnek was born in Łeba [founder]. She was knighted in Oslo. Was she born in 1902?",
         "Ida Varnek was born in 1905.",
-        "The tool reads argv[1] [code]. Its sizes default to `[7]` [code].\n```\nborn = [9]  # Ida Varnek, Łeba\n```",
+        "The tool reads argv[1] [code]. Its sizes default to `[2]` [code].\n```\nborn[9] = 1  # Ida Varnek, Łeba\n```",
         "Łeba",
     ],
 )

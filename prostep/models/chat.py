@@ -1,6 +1,7 @@
 """What every chat model behind an API has in common."""
 
 import re
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ MAX_TOKENS = 400
 MAX_CONCURRENCY = 64
 
 _KEY = re.compile(r"\b(sk-|Bearer )[\w*.-]+")
+_refused: dict[int, set[str]] = {}
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,13 @@ class ChatModel(Service):
         if options.get("logprobs") and "logprobs" not in self.refused:
             options["top_logprobs"] = 5
         return {name: value for name, value in options.items() if name not in self.refused}
+
+
+def refused_by(model: object) -> set[str]:
+    """The options that a framework's model has refused. They are kept while it lives, however often it is wrapped."""
+    if id(model) not in _refused:
+        weakref.finalize(model, _refused.pop, id(model), None)
+    return _refused.setdefault(id(model), set())
 
 
 def _token(item: Mapping[str, Any]) -> Token:

@@ -9,7 +9,7 @@ from prostep.runtime.drivers import Job, adrive, drive
 from prostep.runtime.meter import Meter
 from prostep.tasks import T, Task
 
-_AMPLE = Budget(model_calls=10**6, tokens=10**10, seconds=3600)
+AMPLE = Budget(model_calls=10**6, tokens=10**10, seconds=3600)
 """The input sets the amount of work here, so only a hang needs a limit."""
 
 
@@ -44,5 +44,5 @@ async def arun_one(task: Task[T], context: Any = None) -> T:
 
 
 def _job(task: Task[Any], context: Any) -> Job:
-    meter = Meter(_AMPLE)
+    meter = Meter(AMPLE)
     return Job(meter.charge(task, "verifier_calls"), meter, context)

@@ -177,7 +177,7 @@ def test_a_setting_can_be_made_configurable(chain):
     ("settings", "error", "cause"),
     [
         ({"stratgy": "tree"}, ValidationError, "stratgy\n  Extra inputs"),
-        ({"retriever": len}, ValidationError, "retriever\n  Input should be an instance of Runnable"),
+        ({"retriever": len}, ValidationError, "retriever.*\n  Input should be an instance of Runnable"),
         ({"strategy": "beam"}, InputError, "^strategy must be one of"),
         ({"llm": "gpt"}, InputError, "^llm must be a chat model"),
     ],
@@ -209,8 +209,10 @@ def test_it_describes_its_input_and_output(chain):
     assert chain.get_output_jsonschema()["type"] == "object"
 
 
-def test_the_runnable_is_the_only_public_name():
-    assert langchain_prostep.__all__ == ["ProStepRunnable"]
+def test_the_public_names_are_pinned():
+    assert " ".join(langchain_prostep.__all__) == (
+        "ProStepRunnable ProStepTool StepVerifierCompressor StepVerifierMiddleware StepVerifierRunnable"
+    )
 
 
 def test_importing_without_the_extra_gives_the_install_command():

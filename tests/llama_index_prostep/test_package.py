@@ -5,7 +5,9 @@ import llama_index_prostep
 
 
 def test_the_public_names_are_pinned():
-    assert llama_index_prostep.__all__ == ["ProStepQueryEngine", "StepVerifierPostprocessor"]
+    assert " ".join(llama_index_prostep.__all__) == (
+        "ProStepChatEngine ProStepQueryEngine StepEvent StepVerifierEvaluator StepVerifierPostprocessor"
+    )
 
 
 def test_without_the_extra_the_error_gives_the_install_command():

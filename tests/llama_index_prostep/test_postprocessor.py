@@ -54,7 +54,7 @@ def test_a_trajectory_is_the_context_of_that_call_alone(screen):
 def test_nodes_that_could_not_be_judged_are_kept_with_a_warning(caplog):
     postprocessor = StepVerifierPostprocessor(llm=Local(write=lambda prompt: "Hard to say."))
     assert postprocessor.postprocess_nodes(bridge_nodes(), query_str=QUESTION) == bridge_nodes()
-    assert caplog.messages == ["Kept 3 of 3 nodes unjudged: local gave no readable label"]
+    assert caplog.messages == ["Kept 3 of 3 passages unjudged: local gave no readable label"]
 
 
 @pytest.mark.parametrize("nodes", [[], [scored("image", "")]])

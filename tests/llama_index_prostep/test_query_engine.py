@@ -3,7 +3,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from llama_index.core import Settings
+from llama_index.core import PromptTemplate, Settings
 from llama_index.core.base.response.schema import AsyncStreamingResponse, StreamingResponse
 from llama_index.core.callbacks import CallbackManager, CBEventType, EventPayload, LlamaDebugHandler
 from llama_index.core.tools import QueryEngineTool
@@ -142,3 +142,37 @@ def test_an_empty_question_is_refused_before_any_model_call(retriever, llm, serv
     with pytest.raises(InputError, match="the question is empty"):
         ask(ProStepQueryEngine.from_args(retriever, llm=llm), " ")
     assert server.asked == []
+
+
+def test_a_prompt_can_be_read_and_replaced(retriever, llm, server):
+    engine = ProStepQueryEngine.from_args(retriever, llm=llm)
+    before = {role: prompt.get_template() for role, prompt in engine.get_prompts().items()}
+    stricter = PromptTemplate(before["verifier"] + ' Distrust {what}, and {"json": 1}.').partial_format(what="rumours")
+    engine.update_prompts({"verifier": stricter})
+    assert engine.query(QUESTION).response == ANSWER
+    assert server.asked[0]["messages"][0]["content"].startswith(before["policy"])
+    assert server.asked[-1]["messages"][0]["content"].endswith('Distrust rumours, and {"json": 1}.')
+    assert engine.get_prompts()["verifier"].get_template().endswith('rumours, and {"json": 1}.')
+
+
+@pytest.mark.parametrize(
+    ("prompts", "cause"),
+    [
+        ({"text_qa_template": PromptTemplate("Answer.")}, "policy, verifier, not 'text_qa_template'"),
+        ({"policy": PromptTemplate("Use {context_str}.")}, "the variable {context_str}"),
+        ({"policy": "Answer."}, "must be a PromptTemplate, not str"),
+    ],
+)
+def test_a_prompt_that_cannot_be_used_is_refused_and_changes_nothing(retriever, llm, prompts, cause):
+    engine = ProStepQueryEngine.from_args(retriever, llm=llm)
+    before = engine.get_prompts()
+    with pytest.raises(InputError, match=cause):
+        engine.update_prompts(prompts)
+    assert engine.get_prompts() == before
+
+
+@pytest.mark.parametrize(("settings", "text"), [({}, f"Unverified: {ANSWER}"), ({"on_unverified": "defer"}, DEFERRED)])
+def test_its_tool_flags_unless_told_otherwise(retriever, llm, settings, text):
+    engine = ProStepQueryEngine.from_args(retriever, llm=llm, strategy="greedy", **settings)
+    assert engine.as_tool().call(QUESTION).content == text
+    assert not engine.query(QUESTION).response.startswith("Unverified")

@@ -16,6 +16,8 @@ class Reply:
     """For any other status, `text` is the error's message."""
     headers: dict = field(default_factory=dict)
     delay: float = 0.0
+    calls: list = field(default_factory=list)
+    """Tool calls, each a name and its arguments."""
 
 
 class Asked(dict):
@@ -65,8 +67,11 @@ class _Handler(BaseHTTPRequestHandler):
         reply = reply if isinstance(reply, Reply) else Reply(reply)
         time.sleep(reply.delay)
         body = json.dumps(_completion(asked, reply) if reply.status == 200 else {"error": {"message": reply.text}})
+        kind = "application/json"
+        if asked.get("stream") and reply.status == 200:
+            kind, body = "text/event-stream", _as_stream(body)
         self.send_response(reply.status)
-        for name, value in {"Content-Type": "application/json", "Content-Length": len(body), **reply.headers}.items():
+        for name, value in {"Content-Type": kind, "Content-Length": len(body), **reply.headers}.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body.encode())
@@ -75,14 +80,23 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+def _as_stream(body):
+    chunk = body.replace('"message":', '"delta":', 1)
+    return f"data: {chunk}\n\ndata: [DONE]\n\n"
+
+
 def _completion(asked, reply):
+    calls = [
+        {"index": n, "id": f"call{n}", "type": "function", "function": {"name": name, "arguments": json.dumps(given)}}
+        for n, (name, given) in enumerate(reply.calls)
+    ]
     choice = {
         "index": 0,
-        "message": {"role": "assistant", "content": reply.text},
+        "message": {"role": "assistant", "content": reply.text, **({"tool_calls": calls} if calls else {})},
         "finish_reason": reply.finish_reason,
         "logprobs": {"content": reply.logprobs} if reply.logprobs else None,
     }
-    read, written = sum(len(str(turn["content"])) for turn in asked["messages"]) // 4, len(reply.text or "") // 4
+    read, written = sum(len(str(turn.get("content"))) for turn in asked["messages"]) // 4, len(reply.text or "") // 4
     usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
     return {
         "id": "c",

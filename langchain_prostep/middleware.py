@@ -1,0 +1,122 @@
+"""`StepVerifierMiddleware`."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.runnables import RunnableConfig, RunnableLambda
+
+from langchain_prostep.judge import StepVerifierRunnable
+from langchain_prostep.runnable import Output
+from langchain_prostep.transcripts import last_question, read_transcript
+from prostep import InputError, Result, Step, Trajectory
+from prostep.prompting import inert, written_action
+from prostep.release import FLAG, OnUnverified
+from prostep.results import verdict_from_dict
+
+Request = ModelRequest[Any]
+Response = ModelResponse[Any]
+
+_STEPS = "prostep_steps"
+"""In the metadata of a message that calls tools: the turn's steps so far, with their verdicts."""
+_DRAFT: RunnableConfig = {"run_name": "draft", "tags": ["nostream"]}
+"""LangGraph then streams the message that the node returns, and none of those that were sent back."""
+
+
+class StepVerifierMiddleware(AgentMiddleware[Any, Any, Any]):
+    """Sends an agent's rejected tool call or answer back to its model, with the reason, up to `retries` times.
+
+    A step that was sent back is never run or streamed. The answer's `response_metadata["prostep"]` is the result.
+    """
+
+    def __init__(
+        self, llm: Any = None, *, verifier: Any = None, retries: int = 2, on_unverified: OnUnverified = "answer"
+    ) -> None:
+        if isinstance(retries, bool) or not isinstance(retries, int) or retries < 0:
+            raise InputError(f"retries must be a whole number from 0 up, not {retries!r}")
+        self._judge = _TurnVerifier(
+            llm=llm, verifier=verifier, on_unverified=on_unverified, name="StepVerifierRunnable"
+        )
+        self._retries = retries
+
+    def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Response:
+        draft = RunnableLambda[list[Any], Response](lambda messages: handler(request.override(messages=messages)))
+        rejected: list[Step] = []
+        while True:
+            response = draft.invoke([*request.messages, *_feedback(rejected)], _DRAFT)
+            if not _is_step(request, response):
+                return response
+            output = self._judge.invoke([*request.messages, *response.result])
+            if released := self._settle(response, output, rejected):
+                return released
+
+    async def awrap_model_call(self, request: Request, handler: Callable[[Request], Awaitable[Response]]) -> Response:
+        async def write(messages: list[Any]) -> Response:
+            return await handler(request.override(messages=messages))
+
+        rejected: list[Step] = []
+        while True:
+            response = await RunnableLambda(write).ainvoke([*request.messages, *_feedback(rejected)], _DRAFT)
+            if not _is_step(request, response):
+                return response
+            output = await self._judge.ainvoke([*request.messages, *response.result])
+            if released := self._settle(response, output, rejected):
+                return released
+
+    def _settle(self, response: Response, output: Output, rejected: list[Step]) -> Response | None:
+        """The response to let through; or None, with its rejected step added to `rejected`."""
+        (message,) = response.result
+        assert isinstance(message, AIMessage)
+        result = Result.from_dict(output["prostep"])
+        fault = next((step for step in result.steps[-(len(message.tool_calls) or 1) :] if step.label == "bad"), None)
+        if fault and len(rejected) < self._retries:
+            rejected.append(replace(fault, id=f"{fault.id}.{len(rejected) + 1}"))
+            return None
+        if message.tool_calls:
+            notes, content = {_STEPS: output["prostep"]["steps"]}, message.content
+        else:
+            notes, content = {"prostep": replace(result, tree=tuple(rejected)).to_dict()}, _content(message, result)
+        update = {"content": content, "response_metadata": message.response_metadata | notes}
+        return replace(response, result=[message.model_copy(update=update)])
+
+
+class _TurnVerifier(StepVerifierRunnable):
+    """It keeps the verdicts that the turn's earlier steps were given, so that each step is paid for once."""
+
+    def _trajectory(self, messages: Sequence[BaseMessage]) -> Trajectory:
+        trajectory = read_transcript(messages)
+        verdicts = {
+            (step["id"], step.get("source"), step.get("search")): verdict_from_dict(step["verdict"])
+            for message in messages[last_question(messages) :]
+            for step in message.response_metadata.get(_STEPS, ())
+            if step["verdict"]["label"] != "unknown"  # what it went on to find may settle that
+        }
+        steps = (
+            replace(step, verdict=verdicts.get((step.id, step.source, step.search), step.verdict))
+            for step in trajectory.steps
+        )
+        return replace(trajectory, steps=tuple(steps))
+
+
+def _is_step(request: Request, response: Response) -> bool:
+    """Structured output is not one, and nothing is without a question."""
+    one_message = response.structured_response is None and len(response.result) == 1
+    return one_message and last_question(request.messages) is not None
+
+
+def _feedback(rejected: Sequence[Step]) -> list[HumanMessage]:
+    notes = [
+        f"A reviewer rejected this step of yours ({inert(step.verdict.reason)}):\n{written_action(step)}"
+        for step in rejected
+        if step.verdict
+    ]
+    closing = "Take a different step towards my question, in your usual form. The user has seen none of this."
+    return [HumanMessage("\n\n".join([*notes, closing]))] if notes else []
+
+
+def _content(message: AIMessage, result: Result) -> Any:
+    if result.status == "deferred":
+        return result.text
+    return f"{FLAG}{message.text}" if result.answer != result.steps[-1].answer else message.content

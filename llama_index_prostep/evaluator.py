@@ -1,0 +1,103 @@
+"""`StepVerifierEvaluator`."""
+
+import asyncio
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from llama_index.core.base.response.schema import AsyncStreamingResponse, Response, StreamingResponse
+from llama_index.core.evaluation import BaseEvaluator, EvaluationResult
+from llama_index.core.llms import LLM
+from llama_index.core.prompts.mixin import PromptDictType
+
+from llama_index_prostep.checks import check, check_each
+from llama_index_prostep.llms import verifier_for
+from llama_index_prostep.retrievers import to_passage
+from prostep import InputError, Passage, Result, Step, Trajectory
+from prostep.citations import unmarked
+from prostep.judging import judged
+from prostep.models.chat import ChatModel
+from prostep.runtime.chores import arun_one, run_one
+from prostep.runtime.passages import Register
+from prostep.tasks import Task
+
+Contexts = Sequence[str] | None
+
+
+class StepVerifierEvaluator(BaseEvaluator):
+    """Passes a response that follows from its sources and answers the query. Of prostep's own, every step must pass.
+
+    It reads no reference answer, and ignores the keywords that `BatchEvalRunner` hands to all its evaluators.
+    """
+
+    def __init__(self, llm: LLM | ChatModel | None = None, *, verifier: Any = None) -> None:
+        self._judge = verifier_for(llm, verifier)
+
+    def evaluate(
+        self, query: str | None = None, response: str | None = None, contexts: Contexts = None, **kwargs: Any
+    ) -> EvaluationResult:
+        return run_one(self._of_texts(query, response, contexts), threading.Lock())
+
+    async def aevaluate(
+        self, query: str | None = None, response: str | None = None, contexts: Contexts = None, **kwargs: Any
+    ) -> EvaluationResult:
+        return await arun_one(self._of_texts(query, response, contexts), asyncio.Lock())
+
+    def evaluate_response(self, query: str | None = None, response: Any = None, **kwargs: Any) -> EvaluationResult:
+        return run_one(self._of_response(query, response), threading.Lock())
+
+    async def aevaluate_response(
+        self, query: str | None = None, response: Any = None, **kwargs: Any
+    ) -> EvaluationResult:
+        whole = await response.get_response() if isinstance(response, AsyncStreamingResponse) else response
+        return await arun_one(self._of_response(query, whole), asyncio.Lock())
+
+    def _of_texts(self, query: Any, text: Any, contexts: Any) -> Task[EvaluationResult]:
+        check("response", text, str, "a string")
+        check("contexts", contexts, list | tuple, "a list of strings")
+        check_each("contexts", contexts, str, "a string")
+        return self._evaluation(query, text, [Passage(context) for context in contexts])
+
+    def _of_response(self, query: Any, response: Any) -> Task[EvaluationResult]:
+        whole = response.get_response() if isinstance(response, StreamingResponse) else response
+        check("response", whole, Response, "a query engine's response")
+        return self._evaluation(query, whole.response or "", list(map(to_passage, whole.source_nodes)), _steps(whole))
+
+    def _evaluation(
+        self, query: Any, text: str, passages: Sequence[Passage], steps: Sequence[Step] = ()
+    ) -> Task[EvaluationResult]:
+        if not isinstance(query, str) or not query.strip():
+            raise InputError("a response is judged against its query: give query as a string")
+        steps = [replace(step, verdict=None) for step in steps] or [
+            Step(search=query, passages=Register().add(passages), id="s1"),
+            Step(answer=unmarked(text, passages), id="s2", parent="s1"),
+        ]
+        result = yield from judged(self._judge, Trajectory(query, tuple(steps)))
+        feedback = " ".join(result.warnings) or "Every step was accepted."
+        undecided = result.status != "verified" and all(step.label != "bad" for step in result.steps)
+        return EvaluationResult(
+            query=query,
+            contexts=[passage.text for passage in passages],
+            response=text,
+            passing=None if undecided else result.status == "verified",
+            score=None if undecided else result.confidence,
+            feedback=feedback,
+            invalid_result=undecided,
+            invalid_reason=feedback if undecided else None,
+        )
+
+    def _get_prompts(self) -> PromptDictType:
+        return {}
+
+    def _update_prompts(self, prompts_dict: PromptDictType) -> None:
+        if prompts_dict:
+            raise InputError(f"this evaluator has no prompt {next(iter(prompts_dict))!r} to replace")
+
+
+def _steps(response: Response) -> Sequence[Step]:
+    """Those behind one of prostep's answers. An engine that wraps ours may keep the metadata and write another text."""
+    stored = (response.metadata or {}).get("prostep")
+    if not stored or (result := Result.from_dict(stored)).text != response.response:
+        return ()
+    return [Step(answer="", id="s1")] if result.answer is None else result.steps
