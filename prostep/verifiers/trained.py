@@ -30,7 +30,7 @@ FAULTS = {
 """The model's critique is the one word that it writes after "no". Each is a single T5 token."""
 
 GOOD = 0.5
-HELPS = 0.12
+HELPS = 0.04
 """A passage is kept on a small chance that it helps: losing a bridge costs far more than keeping a stray.
 
 One whose subject the best passages name is always kept, since a second hop may share no word with the question.
@@ -79,9 +79,16 @@ class TrainedVerifier(StepJudge):
         if caution := _unfamiliar(query, passages):
             return [caution] * len(passages)
         marks = yield from self._mark((yield from passage_checks(query, passages, self._reader)))
+        if trajectory.question != query:  # one may miss this search, and yet carry on from what earlier ones found
+            pool = [*passages, *(passage for passage in trajectory.passages if passage not in passages)]
+            checks = yield from passage_checks(trajectory.question, pool, self._reader)
+            overall = yield from self._mark(checks[: len(passages)])
+            marks = [
+                max(pair, key=lambda mark: (_helps(mark), mark.score)) for pair in zip(marks, overall, strict=True)
+            ]
         return [
             Verdict("good", mark.score, by=self.name)
-            if mark.score >= HELPS or mark.check.signals["linked"]
+            if _helps(mark)
             else Verdict("bad", mark.score, reason="It does not help to answer the question.", by=self.name)
             for mark in marks
         ]
@@ -105,6 +112,10 @@ class TrainedVerifier(StepJudge):
     def _with_model(self, check: Check, logit: float, remark: str) -> Mark:
         weights = self._weights[check.weighed_as]["all"]
         return Mark(check, logistic.predict(weights, {**check.signals, "model": logit}), remark)
+
+
+def _helps(mark: Mark) -> bool:
+    return mark.score >= HELPS or bool(mark.check.signals["linked"])
 
 
 def _cautious(mark: Mark) -> Mark:

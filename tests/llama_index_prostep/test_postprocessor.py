@@ -8,7 +8,7 @@ from llama_index.core.schema import QueryBundle
 from llama_index_prostep import ProStepQueryEngine, StepVerifierPostprocessor
 from prostep import InputError, ModelError, Step, Trajectory
 from tests.llama_index_prostep.parts import DECOY, KEY, Finder, Local, bridge_nodes, ids, scored
-from tests.support.bridge import ANSWER, BRIDGE, QUESTION, script
+from tests.support.bridge import ANSWER, BRIDGE, FOUNDER, QUESTION, script
 from tests.support.server import Reply
 
 
@@ -120,3 +120,11 @@ def test_a_wrong_keyword_is_named(keywords, error, message):
 def test_a_wrong_argument_is_named(screen, keywords, message):
     with pytest.raises(InputError, match=message):
         screen(StepVerifierPostprocessor(llm=Local()), **{"nodes": bridge_nodes(), "query_str": QUESTION} | keywords)
+
+
+def test_the_bundled_verifier_keeps_what_helps_only_in_the_trajectorys_context():
+    postprocessor, query = StepVerifierPostprocessor(verifier="cpu"), "When do quinces ripen?"
+    so_far = Trajectory("Where was the founder of Tessel Works born?", (Step(search="Tessel", passages=(BRIDGE,)),))
+    nodes = [scored("decoy", DECOY), scored("founder", FOUNDER.text, metadata={"title": FOUNDER.title})]
+    assert ids(postprocessor.postprocess_nodes(nodes, query_str=query)) == ["decoy"]
+    assert ids(postprocessor.postprocess_nodes(nodes, query_str=query, trajectory=so_far)) == ["decoy", "founder"]
