@@ -16,7 +16,7 @@ from prostep.models.openai_chat import TIMEOUT
 from prostep.records import trajectory_to_dict
 from prostep.search.requests import Density
 from prostep.serve import wire
-from prostep.steps import Passage, Step, Trajectory, Verdict
+from prostep.steps import Passage, PlannedSearch, Step, Trajectory, Verdict
 from prostep.tasks import CallFailed, OutOfBudget, OutOfRetries, Service, Task, Usage, call, off_loop
 from prostep.verifiers.base import StepJudge, by_rule
 
@@ -43,6 +43,8 @@ class RemoteVerifier(StepJudge):
         self.name, self.prompt_hash, self.calibration = about.verifier, about.prompt_hash, about.calibration
 
     def judge(self, trajectory: Trajectory) -> Task[Verdict]:
+        if isinstance(trajectory.steps[-1], PlannedSearch):  # the service would take it to have found nothing
+            return Verdict("unknown", reason="The search has not run yet.")
         (verdict,) = yield from self._ask("v1/verify/last", trajectory, 1)
         return verdict
 
