@@ -66,7 +66,7 @@ def unmarked(answer: str, passages: Sequence[Passage]) -> str:
 def _support(sentence: str, trajectory: Trajectory) -> list[Passage]:
     """The passages whose sentences together say most of what this one says. None, if that is too little."""
     wanted, found = terms(sentence), set[str]()
-    named, support = terms(" ".join(names(sentence))), []
+    named, support = terms(" ".join(names(sentence))), list[Passage]()
     for quote in nearest(sentence, quotes(trajectory.passages), _QUOTES):
         new = (wanted & quote.terms) - found
         if new and (not support or len(new) > 1 or new & named):  # one ordinary word in common is chance
