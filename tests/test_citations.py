@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from prostep import Passage, ProStep, Result, Step
 from prostep.citations import cited
+from prostep.evaluation.answers import measure_answers
+from prostep.records import Question
 from tests.support.bridge import BAD, BRIDGE, FOUNDER, GOOD, QUESTION
 
 NAMESAKE = Passage("Ida Tarnow was born in Ustka in 1911.", "Ida Tarnow", "decoy")
@@ -72,6 +74,12 @@ def test_a_rejected_answer_cites_only_what_one_passage_says(ask):
 @pytest.mark.parametrize("keywords", [{"citations": False}, {"answer_style": "short"}])
 def test_markers_can_be_left_out(ask, keywords):
     assert ask(FOUNDER.text, **keywords).answer == FOUNDER.text
+
+
+def test_markers_are_not_scored(ask):
+    result = ask("Łeba.")
+    (scores,) = measure_answers([Question(QUESTION, answers=("Łeba",))], [result], {}, None)
+    assert (result.answer, scores["em"]) == ("Łeba [1].", 1)
 
 
 @settings(derandomize=True, deadline=None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from prostep.citations import unmarked
 from prostep.evaluation.figures import Item
 from prostep.evaluation.metrics import RIGHT, exact_match, f1
 from prostep.records import Question
@@ -31,8 +32,10 @@ def _quality(golds: Sequence[str], result: Result) -> Item:
     always: Item = {"answered": result.answer is not None, "verified": verified if judged else None}
     if not golds:
         return always
-    answer = result.answer and result.answer.removeprefix(FLAG)
-    right, found = f1(answer, golds) >= RIGHT, answer or result.draft
+    answer, draft = (
+        text and unmarked(text.removeprefix(FLAG), result.sources) for text in (result.answer, result.draft)
+    )
+    right, found = f1(answer, golds) >= RIGHT, answer or draft
     scores: Item = {
         "em": exact_match(answer, golds),
         "f1": f1(answer, golds),
