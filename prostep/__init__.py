@@ -6,6 +6,7 @@ from prostep.engine import ProStep
 from prostep.errors import InputError, MissingExtraError, ModelError, ProStepError, UnreachableError
 from prostep.functions import Policy, Retriever, Verifier
 from prostep.models.openai_chat import OpenAIChat
+from prostep.models.openai_text import ServedPolicy
 from prostep.results import Result
 from prostep.sources import Source
 from prostep.steps import Evidence, Passage, Step, Trajectory, Verdict
@@ -28,6 +29,7 @@ __all__ = [
     "ProStepError",
     "Result",
     "Retriever",
+    "ServedPolicy",
     "Source",
     "Step",
     "Trajectory",

@@ -34,7 +34,7 @@ def heading(trajectory: Trajectory, room: int) -> str:
     return f"{conversation}Question: {inert(trajectory.question)}"
 
 
-def written_steps(trajectory: Trajectory, room: int, about: str = "") -> Iterator[str]:
+def written_steps(trajectory: Trajectory, room: int, about: str = "", thought: str = "thought") -> Iterator[str]:
     """Each step with its passages, which share `room` characters. A step's own words are never cut.
 
     While there is room, a step reads the same in every later prompt, so that a server's prompt cache hits.
@@ -55,11 +55,12 @@ def written_steps(trajectory: Trajectory, room: int, about: str = "") -> Iterato
         lines = lines or ["Left out for length." if step.passages else "Nothing found."]
         searched = step.search is not None and not isinstance(step, PlannedSearch)
         documents = ["<documents>", *lines, "</documents>"] if searched or step.passages else []
-        yield "\n".join([written_action(step), *documents])
+        yield "\n".join([written_action(step, thought), *documents])
 
 
-def written_action(step: Step) -> str:
-    parts = {"thought": step.thought, "search": step.search, "answer": step.answer}
+def written_action(step: Step, thought: str = "thought") -> str:
+    """`thought` names the thought's tag. A prompted model is not given `think`, which it may keep for itself."""
+    parts = {thought: step.thought, "search": step.search, "answer": step.answer}
     marks = {"search": f' source="{inert(step.source)}"'} if step.source else {}
     return "\n".join(f"<{tag}{marks.get(tag, '')}>{inert(text)}</{tag}>" for tag, text in parts.items() if text)
 

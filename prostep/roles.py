@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from prostep.adapters import find_adapter
+from prostep.adapters import Adapter, find_adapter
 from prostep.errors import InputError
 from prostep.models import shelf
 from prostep.models.chat import ChatModel
-from prostep.policies import plan
+from prostep.models.openai_text import OpenAIText, ServedPolicy
+from prostep.policies import causal, plan
 from prostep.policies.base import FunctionPolicy, StepWriter
 from prostep.policies.direct import DirectPolicy
 from prostep.policies.planned import PlannedPolicy
@@ -32,9 +33,10 @@ def make_policy(
         raise InputError("instructions need an llm: without one, answers are short quotes from the passages")
     writer: StepWriter
     if policy is None or isinstance(policy, str | Path):
-        adapter = find_adapter(policy or "cpu", "policy", plan.STEP_FORMAT)
-        base = shelf.t5(base=adapter.base)
-        writer = DirectPolicy(base) if plain else PlannedPolicy(shelf.t5(adapter), Reader(base, shelf.ranker()))
+        writer = _in_process(find_policy(policy or "cpu"), plain=plain)
+    elif isinstance(policy, ServedPolicy):
+        form = causal.TextForm.of(find_adapter(policy.adapter, "policy", causal.STEP_FORMAT))
+        writer = causal.CausalPolicy(OpenAIText(policy), form, remote=True)
     elif isinstance(policy, ChatModel):
         writer = PromptedPolicy(policy, "short", prompt=prompt)
     elif callable(policy):
@@ -42,6 +44,17 @@ def make_policy(
     else:
         raise InputError(f"policy must be a chat model, a function, 'cpu' or an adapter, not {type(policy).__name__}")
     return WordedPolicy(writer, PromptedPolicy(llm, style, instructions, prompt)) if llm else writer
+
+
+def find_policy(name: str | Path) -> Adapter:
+    return find_adapter(name, "policy", plan.STEP_FORMAT, causal.STEP_FORMAT)
+
+
+def _in_process(adapter: Adapter, *, plain: bool) -> StepWriter:
+    if adapter.is_causal:
+        return causal.CausalPolicy(shelf.causal(adapter), causal.TextForm.of(adapter), remote=False)
+    base = shelf.t5(base=adapter.base)
+    return DirectPolicy(base) if plain else PlannedPolicy(shelf.t5(adapter), Reader(base, shelf.ranker()))
 
 
 def make_verifier(
@@ -61,7 +74,7 @@ def make_verifier(
         return RemoteVerifier(verifier, density)
     if isinstance(verifier, str | Path):
         adapter = find_adapter(verifier, "verifier", checks.STEP_FORMAT, prompted.STEP_FORMAT)
-        if adapter.manifest["step_format"] == prompted.STEP_FORMAT:
+        if adapter.is_causal:
             return prompted.PromptedVerifier(shelf.causal(adapter), density)
         return TrainedVerifier(adapter, shelf.t5(adapter), Reader(shelf.t5(base=adapter.base), shelf.ranker()), density)
     if callable(verifier):

@@ -17,13 +17,15 @@ from tests.support import bridge
 ROOT = Path(__file__).parent.parent
 MODEL = "--model --base-url --timeout"
 RAY = "--ray --workers --worker-gpus"
+RECIPE = "--out --epochs --learning-rate --batch-size --rank --dropout --seed --limit"
 SOURCE = "--corpus --retriever --retrieval --embedder"
 
 
 def test_the_public_names_are_pinned():
     assert " ".join(prostep.__all__) == (
         "Budget Corpus Cost Ensemble Evidence InputError MissingExtraError ModelError OpenAIChat Passage Policy "
-        "ProStep ProStepError Result Retriever Source Step Trajectory UnreachableError Verdict Verifier __version__"
+        "ProStep ProStepError Result Retriever ServedPolicy Source Step Trajectory UnreachableError Verdict Verifier "
+        "__version__"
     )
 
 
@@ -49,6 +51,7 @@ def test_the_public_names_are_pinned():
         (prostep.Step, "thought search answer passages verdict id parent direct source"),
         (prostep.Trajectory, "question steps history sources"),
         (prostep.Source, "name description retriever"),
+        (prostep.ServedPolicy, "adapter base_url model api_key timeout"),
         (prostep.Verdict, "label score axes reason evidence by"),
     ],
 )
@@ -77,14 +80,29 @@ def test_the_parameters_are_pinned(function, parameters):
         (cli.main, "show", "--out --status --limit"),
         (cli.main, "review", "--out --random --by --limit --seed"),
         (cli.main, "calibrate", "--questions --error-rate --out"),
-        (train_cli.main, "sft", "--out --base --epochs --limit --seed"),
+        (
+            train_cli.main,
+            "run",
+            f"--corpus --retriever --out --recipe --questions --base --policy {MODEL} --verifier --dry-run --seed",
+        ),
+        (train_cli.main, "questions", f"--corpus --retriever --out {MODEL} --limit --seed"),
+        (train_cli.main, "sft", f"--base --policy {RECIPE} {SOURCE} --system-prompt --room"),
+        (
+            train_cli.main,
+            "pairs",
+            f"{SOURCE} --out --trees {MODEL} --policy --verifier --rule --iterations "
+            f"--concurrency --limit --seed {RAY}",
+        ),
+        (train_cli.main, "dpo", f"--policy {RECIPE} --beta --sft-weight"),
+        (train_cli.main, "rl", f"{SOURCE} {MODEL} --policy --verifier {RECIPE} --samples --kl --token-cost"),
+        (train_cli.main, "merge", "--out"),
         (
             train_cli.main,
             "sample",
             f"{SOURCE} --out {MODEL} --policy --samples --withhold --limit --seed {RAY}",
         ),
         (train_cli.main, "label", f"--out {MODEL} --concurrency --limit {RAY}"),
-        (train_cli.main, "verifier", "--out --base --limit --leave-out --epochs --seed"),
+        (train_cli.main, "verifier", f"--base --leave-out {RECIPE}"),
     ],
 )
 def test_the_flags_are_pinned(capsys, main, command, flags):

@@ -86,10 +86,11 @@ def make_engine(arguments: argparse.Namespace) -> tuple[ProStep, str]:
     """The engine that the flags describe, and a name for its corpus."""
     llm = options.model(arguments)  # a missing key should not wait for a corpus to be indexed
     retriever, corpus = options.retriever(arguments, arguments.questions, arguments.out)
-    shared = ("policy", "verifier", "strategy", "checking", "answer_style", "instructions", "on_unverified", "seed")
+    shared = ("verifier", "strategy", "checking", "answer_style", "instructions", "on_unverified", "seed")
     engine = ProStep(
         retriever,
         llm=llm,
+        policy=options.policy(arguments),
         budget=Budget(**{limit.name: getattr(arguments, f"max_{limit.name}") for limit in fields(Budget)}),
         min_confidence=arguments.min_confidence,
         calibration=arguments.calibration,

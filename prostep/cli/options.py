@@ -15,6 +15,7 @@ from prostep.corpus.readers import holds_paragraphs
 from prostep.errors import InputError, ProStepError
 from prostep.functions import Function, Retriever
 from prostep.models.openai_chat import TIMEOUT, OpenAIChat
+from prostep.models.openai_text import ServedPolicy
 
 
 def add_model(parser: argparse.ArgumentParser, purpose: str) -> None:
@@ -37,11 +38,18 @@ def add_retriever(parser: argparse.ArgumentParser, *, required: bool = True) -> 
 
 
 def model(arguments: argparse.Namespace) -> OpenAIChat | None:
-    if arguments.base_url and not arguments.model:
+    if arguments.base_url and not arguments.model and not vars(arguments).get("policy"):
         raise InputError("--base-url needs --model")
     if not arguments.model:
         return None
     return OpenAIChat(arguments.model, base_url=arguments.base_url, timeout=arguments.timeout)
+
+
+def policy(arguments: argparse.Namespace) -> ServedPolicy | str | None:
+    """With no --model, the server at --base-url is the one that runs --policy."""
+    if arguments.policy and arguments.base_url and not arguments.model:
+        return ServedPolicy(arguments.policy, arguments.base_url, timeout=arguments.timeout)
+    return arguments.policy or None
 
 
 def retriever(arguments: argparse.Namespace, *own_files: Path | None) -> tuple[Retriever, str]:
@@ -55,15 +63,19 @@ def retriever(arguments: argparse.Namespace, *own_files: Path | None) -> tuple[R
         return corpus, corpus.fingerprint
     if arguments.retrieval != "bm25":
         raise InputError("--retrieval is for --corpus; your own retriever searches in its own way")
+    return own_retriever(arguments.retriever), arguments.retriever
+
+
+def own_retriever(name: str) -> Retriever:
     sys.path.append(str(Path.cwd()))
     try:
-        function = pkgutil.resolve_name(arguments.retriever)
+        function = pkgutil.resolve_name(name)
     except Exception as error:  # importing runs the user's module, which may raise anything
-        raise InputError(f"cannot load --retriever {arguments.retriever}: {type(error).__name__}: {error}") from error
+        raise InputError(f"cannot load --retriever {name}: {type(error).__name__}: {error}") from error
     if not callable(function):
-        raise InputError(f"--retriever {arguments.retriever} is not a function; write it as MODULE:FUNCTION")
+        raise InputError(f"--retriever {name} is not a function; write it as MODULE:FUNCTION")
     if inspect.iscoroutinefunction(function):
-        raise InputError(f"--retriever {arguments.retriever} is async; a command needs a plain function")
+        raise InputError(f"--retriever {name} is async; a command needs a plain function")
     service = Function(function, is_model=False)
 
     def guarded(query: str) -> Any:
@@ -72,4 +84,4 @@ def retriever(arguments: argparse.Namespace, *own_files: Path | None) -> tuple[R
         except Exception as error:
             raise ProStepError(f"the retriever failed: {type(error).__name__}: {error}") from error
 
-    return guarded, arguments.retriever
+    return guarded

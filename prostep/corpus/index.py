@@ -77,6 +77,9 @@ class Corpus:
     def __len__(self) -> int:
         return len(self._offsets) - 1
 
+    def __iter__(self) -> Iterator[Passage]:
+        return map(self._passage, range(len(self)))
+
     def __call__(self, query: str) -> list[Passage]:
         if self._retrieval == "hybrid":
             return _fused(self._by_words(query), self._by_meaning(query))[: self._k]

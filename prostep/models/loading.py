@@ -28,8 +28,15 @@ def load_t5(base: str, adapter: Path | None = None, **options: Any) -> Any:
     return _load(AutoModelForSeq2SeqLM, base, adapter, options)
 
 
-def load_causal(base: str, adapter: Path | None = None) -> Any:
-    return _load(AutoModelForCausalLM, base, adapter, {} if torch.cuda.is_available() else {"dtype": torch.float32})
+def load_causal(base: str, adapter: Path | None = None, dtype: str | None = None) -> Any:
+    """By default in the weights' own precision on a GPU, and in float32 on a CPU."""
+    dtype = dtype or ("auto" if torch.cuda.is_available() else "float32")
+    return _load(AutoModelForCausalLM, base, adapter, {"dtype": dtype})
+
+
+def with_adapter(model: Any, adapter: Path, *, trainable: bool = False) -> Any:
+    with _loading(f"the adapter {adapter} onto {model.name_or_path}"):
+        return PeftModel.from_pretrained(model, adapter, is_trainable=trainable, strict_adapter_check="error")
 
 
 def load_cross_encoder(name: str) -> Any:
@@ -37,18 +44,23 @@ def load_cross_encoder(name: str) -> Any:
 
 
 def is_encoder_decoder(name: str) -> bool:
+    return bool(_config(name).is_encoder_decoder)
+
+
+def window_of(name: str) -> int:
+    return int(_config(name).max_position_embeddings)
+
+
+def _config(name: str) -> Any:
     with _loading(name):
-        return bool(AutoConfig.from_pretrained(name, trust_remote_code=False).is_encoder_decoder)
+        return AutoConfig.from_pretrained(name, trust_remote_code=False)
 
 
 def _load(kind: Any, base: str, adapter: Path | None, options: dict[str, Any]) -> Any:
     """An adapter is merged into its own copy of the weights, so that threads share nothing that changes."""
     with _loading(base):
         model = kind.from_pretrained(base, use_safetensors=True, trust_remote_code=False, **options)
-    if adapter is None:
-        return model
-    with _loading(f"the adapter {adapter} onto {base}"):
-        return PeftModel.from_pretrained(model, adapter, strict_adapter_check="error").merge_and_unload()
+    return with_adapter(model, adapter).merge_and_unload() if adapter else model
 
 
 @contextmanager

@@ -44,7 +44,7 @@ class OpenAIChat(ChatModel):
             self._client = openai.OpenAI(**settings)
         except Exception as error:  # the HTTP library's own, which is not ours to import
             raise InputError(f"the base URL cannot be used: {error}") from error
-        self._completions = self._client.chat.completions  # imported on first use, which must not be on an event loop
+        self._route(self._client)  # imported on first use, which must not be on an event loop
         self._new_async_client = lambda: openai.AsyncOpenAI(**settings)
         self._async_clients: dict[asyncio.AbstractEventLoop, tuple[asyncio.Future[Any], object]] = {}
 
@@ -52,7 +52,7 @@ class OpenAIChat(ChatModel):
         return f"OpenAIChat({self.name!r})"
 
     def call(self, request: ChatRequest, context: Any) -> ChatReply:
-        return self._read(request, self._completions.create(**self._arguments(request)))
+        return self._read(request, self._route(self._client)(**self._arguments(request)))
 
     async def acall(self, request: ChatRequest, context: Any) -> ChatReply:
         loop = asyncio.get_running_loop()
@@ -60,7 +60,7 @@ class OpenAIChat(ChatModel):
             owner = self._own_client(loop)
             self._async_clients[loop] = asyncio.ensure_future(anext(owner)), owner
         client = await asyncio.shield(self._async_clients[loop][0])
-        return self._read(request, await client.chat.completions.create(**self._arguments(request)))
+        return self._read(request, await self._route(client)(**self._arguments(request)))
 
     def describe(self, error: Exception) -> str:
         message = str(error).replace(self._key, "***") if self._key else str(error)
@@ -75,6 +75,9 @@ class OpenAIChat(ChatModel):
         finally:
             del self._async_clients[loop]
 
+    def _route(self, client: Any) -> Any:
+        return client.chat.completions.create
+
     def _arguments(self, request: ChatRequest) -> dict[str, Any]:
         messages = [{"role": role, "content": text} for role, text in request.messages]
         return {"model": self.name, "messages": messages, **request.options}
@@ -86,7 +89,7 @@ class OpenAIChat(ChatModel):
         if body.get("error") and not body.get("choices"):  # a gateway that had sent its 200 before the model failed
             raise ConnectionError(body["error"])
         choice, usage = (body.get("choices") or [{}])[0], body.get("usage") or {}
-        text = (choice.get("message") or {}).get("content") or ""
+        text = (choice.get("message") or {}).get("content") or choice.get("text") or ""
         if isinstance(text, list):  # some gateways send blocks
             text = "".join(block.get("text") or "" for block in text)
         return self.reply(request, text, choice, (usage.get("prompt_tokens"), usage.get("completion_tokens")))

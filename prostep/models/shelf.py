@@ -1,5 +1,6 @@
 """Each local model is loaded once in a process, however many engines use it."""
 
+import gc
 import os
 import threading
 from collections.abc import Callable
@@ -32,7 +33,7 @@ def runtime() -> str:
 def t5(adapter: Adapter | None = None, base: str = BASE) -> T5:
     """A base model, or an adapter on its own base."""
     base = adapter.base if adapter else base
-    name = f"{base}+{adapter.version}" if adapter else base
+    name = adapter.name if adapter else base
 
     def load() -> T5:
         if runtime() == "ctranslate2":
@@ -60,12 +61,22 @@ def ranker() -> Ranker:
 
 
 def causal(adapter: Adapter) -> ChatModel:
+    """A verifier is spoken to in turns; a policy continues one text."""
+    role = adapter.manifest["role"]
+
     def load() -> ChatModel:
-        from prostep.models.causal import CausalChat
+        from prostep.models.causal import CausalChat, CausalText
 
-        return CausalChat(adapter)
+        return CausalText(adapter) if role == "policy" else CausalChat(adapter)
 
-    return _once(f"{adapter.base}+{adapter.version}", load)
+    return _once(f"{adapter.name} {role}", load)
+
+
+def clear() -> None:
+    """Forget the models. Each is freed once no engine holds it."""
+    with _lock:
+        _loaded.clear()
+    gc.collect()
 
 
 def _once(name: str, load: Callable[[], T]) -> T:

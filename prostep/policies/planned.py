@@ -1,11 +1,12 @@
 """The CPU policy. A reader notes what the last search found, and a planner, which sees only such facts, moves on."""
 
+from collections import defaultdict
 from random import Random
 
 from prostep.facts import Fact, facts_of
 from prostep.models.local import T5, Generate
 from prostep.policies.base import StepWriter
-from prostep.policies.plan import Move, conclude, planner_input, read_move
+from prostep.policies.plan import conclude, planner_input, read_move
 from prostep.reading import Reader, likeliest
 from prostep.search.requests import Propose
 from prostep.steps import Step, Trajectory
@@ -21,16 +22,16 @@ class PlannedPolicy(StepWriter):
     """Siblings are the planner's runners-up, the readings of other passages, and reading the whole question at once."""
 
     def __init__(self, planner: T5, reader: Reader) -> None:
-        self._planner, self._reader = planner, reader
+        self.planner, self.reader = planner, reader
         self.name = planner.name
 
     def propose(self, request: Propose) -> Task[Step | None]:
         trajectory, choice = request.trajectory, request.attempt
-        if request.sample:
+        if request.sample and not request.attempt:
             random = Random(f"{request.sample} {len(trajectory.steps)} {trajectory.question}")
             (choice,) = random.choices(range(len(_SAMPLED)), _SAMPLED)
         if request.must_answer:
-            reading = yield from self._reader.read(trajectory.question, likeliest(trajectory))
+            reading = yield from self.reader.read(trajectory.question, likeliest(trajectory))
             return Step(answer=reading.value) if reading.value else None
         if len(trajectory.steps) == 1:
             return (yield from self._begin(trajectory, choice))
@@ -42,34 +43,68 @@ class PlannedPolicy(StepWriter):
         """The only search so far was for the question itself."""
         if choice == 1 and not trajectory.history:
             return (yield from self._read_across(trajectory, ""))
-        move = yield from self._plan(trajectory, [], rank=min(choice, 1))
-        if move is None or move.kind != "ask":
-            return (yield from self._read_across(trajectory, ""))
-        if plain(move.texts[0]) == plain(trajectory.question):
-            return (yield from self._go_on(trajectory, 0))
-        return Step(search=move.texts[0])
+        return (yield from self._take(trajectory, [], (yield from self._plan(trajectory, [], min(choice, 1)))))
 
     def _go_on(self, trajectory: Trajectory, rank: int) -> Task[Step | None]:
-        """Read the last search's passage of this rank, and make the next move."""
+        if (facts := (yield from self._facts(trajectory, rank))) is None:
+            return None
+        return (yield from self._take(trajectory, facts, (yield from self._plan(trajectory, facts))))
+
+    def _facts(self, trajectory: Trajectory, rank: int) -> Task[list[Fact] | None]:
+        """Those so far, and the one in the last search's passage of this rank; None if it has no such passage."""
         query, passages = trajectory.steps[-1].search or "", trajectory.steps[-1].passages
-        ranked = list((yield from self._reader.rank(query, passages)))
+        ranked = list((yield from self.reader.rank(query, passages)))
         if rank and rank >= len(ranked):
             return None
-        fact = Fact(query, (yield from self._reader.read(query, ranked[rank : rank + 1])).value)
-        facts = [*facts_of(trajectory.steps), fact]
-        move = yield from self._plan(trajectory, facts)
+        reading = yield from self.reader.read(query, ranked[rank : rank + 1])
+        return [*facts_of(trajectory.steps), Fact(query, reading.value)]
+
+    def _plan(self, trajectory: Trajectory, facts: list[Fact], rank: int = 0) -> Task[str]:
+        """What the planner writes; nothing if it was cut off."""
+        text = planner_input(trajectory.question, facts, trajectory.history)
+        reply = yield from call(self.planner, Generate(text, _PLAN_TOKENS, rank))
+        return "" if reply.cut_off else str(reply.text)
+
+    def _take(self, trajectory: Trajectory, facts: list[Fact], plan: str) -> Task[Step | None]:
+        """The step that a plan stands for. Its thought is the newest fact."""
+        move, thought = read_move(plan, trajectory.question, facts, trajectory.history), str(facts[-1]) if facts else ""
         if move and move.kind == "ask":
             if all(plain(move.texts[0]) != plain(step.search or "") for step in trajectory.steps):
-                return Step(str(fact), search=move.texts[0])
+                return Step(thought, search=move.texts[0])
+            if not facts:
+                return (yield from self._go_on(trajectory, 0))
         elif move and (answer := conclude(move, facts)):
-            return Step(str(fact), answer=answer)
-        return (yield from self._read_across(trajectory, str(fact)))
-
-    def _plan(self, trajectory: Trajectory, facts: list[Fact], rank: int = 0) -> Task[Move | None]:
-        text = planner_input(trajectory.question, facts, trajectory.history)
-        reply = yield from call(self._planner, Generate(text, _PLAN_TOKENS, rank))
-        return None if reply.cut_off else read_move(reply.text, trajectory.question, facts, trajectory.history)
+            return Step(thought, answer=answer)
+        return (yield from self._read_across(trajectory, thought))
 
     def _read_across(self, trajectory: Trajectory, thought: str) -> Task[Step | None]:
-        reading = yield from self._reader.read_across(trajectory.question, trajectory)
+        reading = yield from self.reader.read_across(trajectory.question, trajectory)
         return Step(thought, answer=reading.value) if reading.value else None
+
+
+class Explorer(PlannedPolicy):
+    """For mining one question's pairs: siblings are the planner's best plans for one input, and each is remembered."""
+
+    def __init__(self, planner: T5, reader: Reader) -> None:
+        super().__init__(planner, reader)
+        self._written: dict[tuple[str, str, str], list[tuple[int, str, str]]] = defaultdict(list)
+
+    def propose(self, request: Propose) -> Task[Step | None]:
+        trajectory = request.trajectory
+        if request.must_answer:
+            return (yield from super().propose(request))
+        facts = ((yield from self._facts(trajectory, 0)) or []) if len(trajectory.steps) > 1 else []
+        plan = yield from self._plan(trajectory, facts, request.attempt)
+        if step := plan and (yield from self._take(trajectory, facts, plan)):
+            text = planner_input(trajectory.question, facts, trajectory.history)
+            self._written[_place(trajectory.then(step))].append((request.attempt, text, plan))
+        return step or None
+
+    def example(self, trajectory: Trajectory) -> tuple[str, str]:
+        """What the planner read, and the likeliest of its plans that gave a trajectory's last step."""
+        return min(self._written[_place(trajectory)])[1:]
+
+
+def _place(trajectory: Trajectory) -> tuple[str, str, str]:
+    *_, before, step = trajectory.steps
+    return before.id, plain(step.search or ""), plain(step.answer or "")

@@ -15,14 +15,19 @@ AMPLE = Budget(model_calls=10**6, tokens=10**10, seconds=3600)
 
 def run_all(tasks: Iterable[Task[T]], width: int = 32) -> Generator[tuple[int, T], None, None]:
     """Each task's position and result, as it finishes. The first error ends them all."""
+    return finished((_job(task, None) for task in tasks), width)
+
+
+def finished(jobs: Iterable[Job], width: int) -> Generator[tuple[int, Any], None, None]:
+    """Like `run_all`, for jobs that bring their own meters."""
     numbers: dict[Job, int] = {}
 
-    def jobs() -> Iterable[Job]:
-        for number, task in enumerate(tasks):
-            numbers[job := _job(task, None)] = number
+    def numbered() -> Iterable[Job]:
+        for number, job in enumerate(jobs):
+            numbers[job] = number
             yield job
 
-    with closing(drive(jobs(), width)) as progress:
+    with closing(drive(numbered(), width)) as progress:
         yield from ((numbers.pop(job), job.outcome()) for job in progress if job.done)
 
 

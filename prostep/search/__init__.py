@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from prostep.search.mcts import ValueSearch
 from prostep.search.nodes import Node
 from prostep.search.requests import Outcome, Search, Settings
 from prostep.search.rollouts import best_of_n, greedy, one_shot
@@ -18,6 +19,7 @@ class Strategy:
 
 STRATEGIES = {
     "tree": Strategy(tree, judged=True),
+    "mcts": Strategy(ValueSearch(), judged=True),
     "best_of_n": Strategy(best_of_n, judged=True),
     "greedy": Strategy(greedy, judged=False),
     "one_shot": Strategy(one_shot, judged=False),

@@ -55,7 +55,7 @@ class Node:
     @property
     def value(self) -> float:
         """A path is as good as its weakest step."""
-        return min((_score(node.step) for node in self.path), default=1.0)
+        return min((score_of(node.step) for node in self.path), default=1.0)
 
     def descendants(self) -> Iterator["Node"]:
         for child in self.children:
@@ -70,10 +70,10 @@ class Node:
 def _merit(answer: Node) -> tuple[bool, bool, float, float]:
     unrejected = all(node.step.label != "bad" for node in answer.path)
     detours = sum(node is not parent.children[0] for node in answer.path if (parent := node.parent))
-    return answer.verified, unrejected, answer.value * (1 if unrejected else DETOUR**detours), _score(answer.step)
+    return answer.verified, unrejected, answer.value * (1 if unrejected else DETOUR**detours), score_of(answer.step)
 
 
-def _score(step: Step) -> float:
+def score_of(step: Step) -> float:
     return UNJUDGED if step.verdict is None or step.verdict.score is None else step.verdict.score
 
 

@@ -76,12 +76,12 @@ def roll_out(root: Node, settings: Settings, count: int, *, judged: bool) -> Sea
         fresh = [child for child in dict.fromkeys(grown.values()) if child not in known]
         yield from retrieve(fresh)
         answers += [child for child in grown.values() if child.is_answer]
-        tips = {sample: child for sample, child in grown.items() if not child.is_answer and not _repeats(child)}
+        tips = {sample: child for sample, child in grown.items() if not child.is_answer and not repeats(child)}
     if judged:
         yield from judge(due(fresh, settings))
     return answers
 
 
-def _repeats(node: Node) -> bool:
+def repeats(node: Node) -> bool:
     queries = [plain(step.search or "") for step in node.trajectory.steps]
     return queries.count(queries[-1]) > 2  # once may be a slip; twice is a loop

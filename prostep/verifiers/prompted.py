@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
+from prostep.adapters import CAUSAL_FORMATS
 from prostep.files import digest
 from prostep.models.chat import ChatModel, ChatReply, Token
 from prostep.models.exchange import Unreadable, converse
@@ -17,7 +18,7 @@ from prostep.text import holds, terms
 from prostep.verifiers.base import StepJudge
 from prostep.verifiers.claims import claims_of, evidence_for, known_terms
 
-STEP_FORMAT = "chat-verdict-1"
+STEP_FORMAT = CAUSAL_FORMATS["verifier"]
 AXES = ("grounding", "logic", "coherence")
 
 SYSTEM = """\

@@ -27,12 +27,12 @@ class Asked(dict):
 
     @property
     def prompt(self):
-        content = self["messages"][-1]["content"]
+        content = self.get("prompt") or self["messages"][-1]["content"]
         return content if isinstance(content, str) else "".join(block["text"] for block in content)
 
     @property
     def is_judge(self):
-        return "Label:" in str(self["messages"][0]["content"])
+        return "messages" in self and "Label:" in str(self["messages"][0]["content"])
 
 
 class Server(ThreadingHTTPServer):
@@ -40,6 +40,7 @@ class Server(ThreadingHTTPServer):
 
     request_queue_size = 256
     block_on_close = False
+    models = ("scripted",)
 
     def __init__(self, script=None):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -59,6 +60,9 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def do_GET(self):
+        self._send(Reply(), json.dumps({"data": [{"id": name} for name in self.server.models]}))
+
     def do_POST(self):
         asked = Asked(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         asked.authorization = self.headers.get("Authorization", "")
@@ -67,9 +71,12 @@ class _Handler(BaseHTTPRequestHandler):
         reply = reply if isinstance(reply, Reply) else Reply(reply)
         time.sleep(reply.delay)
         body = json.dumps(_completion(asked, reply) if reply.status == 200 else {"error": {"message": reply.text}})
-        kind = "application/json"
         if asked.get("stream") and reply.status == 200:
-            kind, body = "text/event-stream", _as_stream(body)
+            self._send(reply, _as_stream(body), "text/event-stream")
+        else:
+            self._send(reply, body)
+
+    def _send(self, reply, body, kind="application/json"):
         self.send_response(reply.status)
         for name, value in {"Content-Type": kind, "Content-Length": len(body), **reply.headers}.items():
             self.send_header(name, value)
@@ -90,13 +97,15 @@ def _completion(asked, reply):
         {"index": n, "id": f"call{n}", "type": "function", "function": {"name": name, "arguments": json.dumps(given)}}
         for n, (name, given) in enumerate(reply.calls)
     ]
+    message = {"role": "assistant", "content": reply.text, **({"tool_calls": calls} if calls else {})}
     choice = {
         "index": 0,
-        "message": {"role": "assistant", "content": reply.text, **({"tool_calls": calls} if calls else {})},
+        **({"text": reply.text} if "prompt" in asked else {"message": message}),
         "finish_reason": reply.finish_reason,
         "logprobs": {"content": reply.logprobs} if reply.logprobs else None,
     }
-    read, written = sum(len(str(turn.get("content"))) for turn in asked["messages"]) // 4, len(reply.text or "") // 4
+    texts = [asked["prompt"]] if "prompt" in asked else [str(turn.get("content")) for turn in asked["messages"]]
+    read, written = sum(map(len, texts)) // 4, len(reply.text or "") // 4
     usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
     return {
         "id": "c",

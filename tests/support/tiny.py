@@ -6,7 +6,7 @@ import pytest
 
 from prostep.adapters import BASE
 from prostep_training.cli import main
-from tests.support import bridge
+from tests.support import bridge, mills
 from tests.support.files import write
 
 CHAT_TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -16,6 +16,7 @@ DEMONSTRATION = {
     "hops": [{"ask": "Who built it?", "answer": "Ida Varnek"}, {"ask": "Where was #1 born?", "answer": "Łeba"}],
     "finish": "#2",
 }
+_ROW = ("input_ids", "completion_mask")
 _T5_WORDS = "Who built it? Where was #1 born? answer #2 yes no missing"
 
 
@@ -43,18 +44,51 @@ def make_t5(folder, **changes):
 
 
 @cache
-def make_causal(folder, family="qwen3", window=2048):
-    import torch
-    from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+def make_causal(folder):
+    from transformers import AutoTokenizer
 
-    torch.manual_seed(0)
     tokenizer = AutoTokenizer.from_pretrained(CHAT_TOKENIZER)
-    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "head_dim": 8}
-    heads = {"num_attention_heads": 2, "num_key_value_heads": 2}
-    config = AutoConfig.for_model(family, vocab_size=len(tokenizer), max_position_embeddings=window, **sizes, **heads)
-    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    _causal(tokenizer, "qwen3").save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+@cache
+def make_guesser(folder, family="qwen3"):
+    """A causal base that reads nothing, and answers with one of `mills.TOWNS`. Its small vocabulary makes it fast."""
+    import torch
+    from transformers import AutoTokenizer
+
+    from prostep.policies.causal import TextForm
+    from prostep_training.causal import tokenized
+
+    form = TextForm.of_base(CHAT_TOKENIZER)
+    examples = [
+        [form.example(mills.answered(name, town, n % 7)) for town in mills.TOWNS] for n, name in enumerate(mills.NAMES)
+    ]
+    texts = [text for three in examples for example in three for text in example]
+    AutoTokenizer.from_pretrained(CHAT_TOKENIZER).train_new_from_iterator(texts, 600).save_pretrained(folder)
+    model = _causal(AutoTokenizer.from_pretrained(folder), family)
+    model.save_pretrained(folder)
+    tokenizer, optimizer = AutoTokenizer.from_pretrained(folder), torch.optim.Adam(model.parameters(), 0.02)
+    for three in examples * 5:
+        ids, mask = (torch.tensor([row[key] for row in tokenized(tokenizer, three)]) for key in _ROW)
+        model(ids, labels=ids.masked_fill(mask == 0, -100)).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    model.save_pretrained(folder)
+    return folder
+
+
+def _causal(tokenizer, family):
+    import torch
+    from transformers import AutoConfig, AutoModelForCausalLM
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "head_dim": 8}
+    heads = {"num_attention_heads": 2, "num_key_value_heads": 2}
+    words = {"vocab_size": len(tokenizer), "eos_token_id": tokenizer.eos_token_id, "max_position_embeddings": 2048}
+    return AutoModelForCausalLM.from_config(AutoConfig.for_model(family, **words, **sizes, **heads))
 
 
 @cache
@@ -72,6 +106,11 @@ def tiny_t5(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_causal(tmp_path_factory):
     return make_causal(tmp_path_factory.getbasetemp() / "tiny-causal")
+
+
+@pytest.fixture(scope="session")
+def guesser(tmp_path_factory):
+    return make_guesser(tmp_path_factory.getbasetemp() / "guesser")
 
 
 @pytest.fixture(scope="session")

@@ -3,13 +3,13 @@
 import argparse
 from collections.abc import Sequence
 
-from prostep.cli.common import run
-from prostep_training import label, sample, sft, verifier
+from prostep.cli import common
+from prostep_training import merge, run
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="prostep-train", description="Train adapters for prostep.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (sft, sample, label, verifier):
+    for module in (run, *run.STAGES, merge):
         module.register(commands)
-    return run(parser, argv)
+    return common.run(parser, argv)

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from prostep.facts import Fact
-from prostep.files import Row, read_rows
-from prostep.policies.plan import ITSELF, planner_input, read_move, resolve, write_move
-from prostep.steps import Message
+from prostep.files import Row
+from prostep.functions import Function, Retriever
+from prostep.policies.plan import ITSELF, conclude, planner_input, read_move, resolve, write_move
+from prostep.reading import holder
+from prostep.runtime.chores import run_one
+from prostep.runtime.retrieval import Retrieval
+from prostep.steps import Message, Step, Trajectory
 
 FORMAT = 1
 
@@ -57,6 +60,20 @@ class Demonstration:
         for known, move in enumerate([*(hop.question for hop in self.hops), self.finish]):
             yield planner_input(self.question, facts[:known], self.history), write_move(move, known)
 
+    def replay(self, retriever: Retriever) -> Iterator[Trajectory]:
+        """Each step as a policy that reads passages would take it. It ends where the passages do not bear a hop out."""
+        retrieval = Retrieval(Function(retriever, is_model=False))
 
-def read_demonstrations(path: Path) -> list[Demonstration]:
-    return [Demonstration.from_row(row) for row in read_rows(path)]
+        def searched(query: str, thought: str = "") -> Step:
+            return Step(thought, query, passages=run_one(retrieval.search(query)))
+
+        trajectory, thought, facts = Trajectory(self.question, (searched(self.question),), self.history), "", self.facts
+        for fact in facts:
+            if fact.question != self.question:
+                yield (trajectory := trajectory.then(searched(fact.question, thought)))
+            if fact.value and fact.value.lower() not in ("yes", "no") and not holder(fact.value, trajectory.passages):
+                return
+            thought = str(fact)
+        last = read_move(write_move(self.finish, len(facts)), self.question, facts)
+        if answer := last and conclude(last, facts):
+            yield trajectory.then(Step(thought, answer=answer))

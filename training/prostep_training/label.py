@@ -15,14 +15,16 @@ from prostep.errors import InputError, UnreachableError
 from prostep.files import digest, write_rows
 from prostep.journal import journal
 from prostep.models.exchange import PromptError
-from prostep.records import Question, question_from_row, trajectory_from_row, trajectory_rows, trajectory_to_dict
+from prostep.records import Question, question_from_row, trajectory_rows, trajectory_to_dict
 from prostep.runtime.chores import run_all
 from prostep.steps import Trajectory
 from prostep.tasks import CallFailed, Task, Unreachable
 from prostep.verifiers.base import by_rule
 from prostep_training.gold import gold_hops, gold_label
 from prostep_training.labels import Label
+from prostep_training.outputs import check_new
 from prostep_training.teacher import PROMPT_HASH, teacher_label
+from prostep_training.trajectories import prefixes
 
 Steps = list[tuple[Trajectory, Question]]
 
@@ -59,15 +61,13 @@ def _steps(path: Path) -> Iterator[tuple[Trajectory, Question]]:
             ) from None
         if "steps" in row.fields:  # there, "answer" is the agent's own
             question = replace(question, answers=tuple(row.texts("gold_answer", "golden_answers")))
-        for trajectory in map(trajectory_from_row, row.rows("trajectories") if "trajectories" in row.fields else [row]):
-            yield from ((trajectory.first(count + 1), question) for count in range(len(trajectory.steps)))
+        yield from ((trajectory, question) for trajectory in prefixes(row))
 
 
 def _by_gold(steps: Steps, arguments: argparse.Namespace) -> Counter[str]:
     if arguments.ray:
         print("Labels from gold evidence need no model, so they are made here and not on Ray.", file=sys.stderr)
-    if arguments.out.exists():
-        raise InputError(f"{arguments.out} already exists; choose another --out")
+    check_new(arguments.out)
     labels = [label for step in steps if (label := gold_label(*step))]
     if not labels:
         raise InputError(f"{arguments.trajectories} has no gold answers or passages; name a teacher with --model")

@@ -1,100 +1,120 @@
-"""LoRA training for T5 and for causal models. A run that is killed resumes from its last checkpoint."""
+"""What all LoRA training shares. A run that is killed resumes from its last whole checkpoint."""
 
+import shutil
 import sys
-from collections.abc import Sequence
-from contextlib import redirect_stdout
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
+import huggingface_hub.constants
 import torch
+from accelerate import PartialState
 from peft import LoraConfig, get_peft_model
-from transformers import DataCollatorForSeq2Seq, Seq2SeqTrainer, Seq2SeqTrainingArguments, TrainerCallback, set_seed
-from transformers.activations import NewGELUActivation
+from safetensors import SafetensorError
+from transformers import TrainerCallback, set_seed
 
-from prostep.adapters import BASE, WEIGHTS
-from prostep.models.loading import load_t5, load_tokenizer
-from prostep_training.demonstrations import Example
+from prostep.adapters import WEIGHTS, Adapter
+from prostep.errors import ProStepError
+from prostep.models.loading import with_adapter
 from prostep_training.outputs import ADAPTER
+from prostep_training.recipe import Recipe
+
+huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # TRL would report each trainer that is made
 
 _WHOLE = "whole"
+_NEARLY_FULL = 2**28
 
 
-@dataclass(frozen=True)
-class Recipe:
-    base: str = BASE
-    epochs: float = 1.0
-    learning_rate: float = 1e-3
-    batch_size: int = 16
-    rank: int = 8  # on every linear layer of flan-t5-base, that is 7 MB of float16 weights
-    seed: int = 0
-    save_steps: int = 50
-    frozen: str | None = None
-    """A pattern for the modules that get no LoRA weights."""
-
-    def lora(self, task_type: str) -> LoraConfig:
-        where: dict[str, Any] = {"target_modules": "all-linear", "exclude_modules": self.frozen}
-        return LoraConfig(r=self.rank, lora_alpha=2 * self.rank, task_type=task_type, **where)
-
-    def arguments(self, work: Path) -> dict[str, Any]:
-        return {
-            "output_dir": str(work),
-            "num_train_epochs": self.epochs,
-            "learning_rate": self.learning_rate,
-            "warmup_steps": 0.04,
-            "per_device_train_batch_size": self.batch_size,
-            "seed": self.seed,
-            "use_cpu": not torch.cuda.is_available(),
-            "bf16": _has_bf16(),
-            "save_steps": self.save_steps,
-            "save_total_limit": 2,
-            "logging_steps": 25,
-            "dataloader_pin_memory": False,
-            "report_to": "none",
-        }
-
-
-def train_t5(examples: Sequence[Example], work: Path, recipe: Recipe) -> Path:
-    """Train, unless that is done already, and return the PEFT folder."""
-    if (work / ADAPTER / WEIGHTS).exists():
-        return work / ADAPTER
+def trainable(model: Any, recipe: Recipe, start: Adapter | None = None) -> Any:
+    """The model with the LoRA weights of `start`, or with new ones."""
     set_seed(recipe.seed)
-    tokenizer = load_tokenizer(recipe.base)
-    # Dropout is slow on a CPU, and a run of one or two epochs does not need it.
-    base = load_t5(recipe.base, dropout_rate=0.0, attn_implementation="eager")
-    for module in base.modules():
-        if isinstance(getattr(module, "act", None), NewGELUActivation):
-            module.act = torch.nn.GELU(approximate="tanh")  # the same function, in one kernel
-    rows: Any = [
-        dict(tokenizer(source, text_target=target, truncation=True, max_length=512)) for source, target in examples
-    ]
-    trainer = Seq2SeqTrainer(
-        model=get_peft_model(base, recipe.lora("SEQ_2_SEQ_LM")),
-        args=Seq2SeqTrainingArguments(**recipe.arguments(work), train_sampling_strategy="group_by_length"),
-        train_dataset=rows,
-        data_collator=DataCollatorForSeq2Seq(tokenizer),
+    if start and start.lora:
+        return with_adapter(model, start.lora, trainable=True)
+    config = LoraConfig(
+        r=recipe.rank,
+        lora_alpha=2 * recipe.rank,
+        lora_dropout=recipe.dropout,
+        target_modules="all-linear",
+        exclude_modules=recipe.frozen,
+        task_type="SEQ_2_SEQ_LM" if model.config.is_encoder_decoder else "CAUSAL_LM",
     )
-    return finish(trainer, work)
+    return get_peft_model(model, config)
 
 
-def finish(trainer: Any, work: Path) -> Path:
-    """Run a trainer from its last whole checkpoint to the end, and save its adapter."""
+def trainer_arguments(recipe: Recipe, work: Path, at_once: int | None = None) -> dict[str, Any]:
+    """`at_once` is how many examples one process takes through the model together, if not its share of a batch."""
+    on_cpu = not torch.cuda.is_available()
+    share = max(1, recipe.batch_size // PartialState(cpu=on_cpu).num_processes)
+    at_once = at_once or share
+    return {
+        "output_dir": str(work),
+        "num_train_epochs": recipe.epochs,
+        "learning_rate": recipe.learning_rate,
+        "warmup_steps": 0.04,
+        "per_device_train_batch_size": at_once,
+        "per_device_eval_batch_size": at_once,
+        "gradient_accumulation_steps": max(1, share // at_once),
+        "seed": recipe.seed,
+        "use_cpu": on_cpu,
+        "bf16": _has_bf16(),
+        "activation_checkpointing": not on_cpu,
+        "ddp_find_unused_parameters": False,
+        "save_steps": recipe.save_steps,
+        "save_total_limit": 2,
+        "logging_steps": 25,
+        "dataloader_pin_memory": False,
+        "report_to": "none",
+    }
+
+
+def fit(trainer: Any, work: Path) -> None:
     trainer.add_callback(_MarkWhole())
     whole = [marker.parent for marker in work.glob(f"checkpoint-*/{_WHOLE}")]
     last = max(whole, key=lambda folder: int(folder.name.rpartition("-")[2]), default=None)
-    with redirect_stdout(sys.stderr):  # the Trainer prints its progress
+    with redirect_stdout(sys.stderr), writing(work):  # the Trainer prints its progress
         trainer.train(resume_from_checkpoint=str(last) if last else None)
+
+
+def evaluate(trainer: Any) -> dict[str, float]:
+    """The trainer's own figures on its held-out rows, with the same random draws each time."""
+    set_seed(trainer.args.seed)
+    with redirect_stdout(sys.stderr):
+        return {name.removeprefix("eval_"): round(value, 4) for name, value in trainer.evaluate().items()}
+
+
+def save(trainer: Any, work: Path) -> Path:
+    """Write the trained adapter, and return its folder. Of several processes, only the first comes back from here."""
+    trainer.accelerator.wait_for_everyone()
+    if not trainer.is_world_process_zero():
+        sys.exit(0)
     saving = work / "saving"
-    trainer.model.half().save_pretrained(str(saving))
+    with writing(work):
+        trainer.model.half().save_pretrained(str(saving), selected_adapters=["default"])
     (saving / "README.md").unlink()  # PEFT's blank model card
     (saving / WEIGHTS).chmod(0o644)  # safetensors leaves it unreadable to other users
+    shutil.rmtree(work / ADAPTER, ignore_errors=True)  # of a run that was killed just after this point
     return saving.replace(work / ADAPTER)
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """torch and safetensors have errors of their own for a full disk, and torch's does not even say so."""
+    try:
+        yield
+    except (RuntimeError, SafetensorError) as error:
+        if isinstance(error, RuntimeError) and shutil.disk_usage(folder).free > _NEARLY_FULL:
+            raise
+        raise ProStepError(
+            f"cannot write to {folder}; if its disk is full, make room and run again: {error}"
+        ) from error
 
 
 class _MarkWhole(TrainerCallback):
     """The Trainer writes a checkpoint file by file, so only one that is marked afterwards is safe to resume."""
 
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        PartialState().wait_for_everyone()  # each process adds its own random state
         Path(args.output_dir, f"checkpoint-{state.global_step}", _WHOLE).touch()
 
 

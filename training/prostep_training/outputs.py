@@ -17,6 +17,11 @@ def check_free(out: Path) -> None:
         raise InputError(f"{out} already exists and is not empty; choose another --out")
 
 
+def check_new(out: Path) -> None:
+    if out.exists():
+        raise InputError(f"{out} already exists; choose another --out")
+
+
 @contextmanager
 def workshop(out: Path, *settings: Any) -> Iterator[Path]:
     """A folder beside `out` that outlives a kill. At the end its `ADAPTER` subfolder becomes `out`."""

@@ -2,9 +2,8 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from functools import partial
-from itertools import starmap
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -18,13 +17,15 @@ from prostep.functions import Function, Retriever
 from prostep.journal import journal
 from prostep.records import Question, read_questions, trajectory_to_dict
 from prostep.roles import make_policy
-from prostep.runtime.drivers import Job, drive
+from prostep.runtime.chores import finished
+from prostep.runtime.drivers import Job
 from prostep.runtime.inquiry import Inquiry, Method
 from prostep.search import Strategy
 from prostep.search.nodes import Node
 from prostep.search.requests import Outcome, Search, Settings
 from prostep.search.rollouts import roll_out
 from prostep.steps import Trajectory
+from prostep.tasks import Task
 
 FORMAT = 1
 
@@ -58,26 +59,26 @@ def sample(arguments: argparse.Namespace) -> None:
 
 def _prepare(arguments: argparse.Namespace) -> Work:
     retriever, corpus = options.retriever(arguments, arguments.questions, arguments.out)
-    policy = make_policy(arguments.policy, options.model(arguments), plain=False, style="short", instructions="")
+    policy = make_policy(
+        options.policy(arguments), options.model(arguments), plain=False, style="short", instructions=""
+    )
     strategy = Strategy(partial(_sampled, count=arguments.samples), judged=False)
     budget = Budget(model_calls=48 * arguments.samples, retrievals=12 * arguments.samples)
     method = Method(strategy, policy, None, Settings(seed=arguments.seed), budget)
-    inquiries: dict[Job, tuple[int, Inquiry]] = {}
 
-    def job_for(number: int, question: Question) -> Job:
+    def job_for(question: Question) -> Job:
         withheld = Random(f"{arguments.seed} {question.text}").random() < arguments.withhold
         search = without_last_gold(retriever, question) if withheld else retriever
         inquiry = Inquiry(method, Trajectory(question.text), Function(search, is_model=False))
-        inquiries[job := Job(inquiry.run(), inquiry.meter)] = number, inquiry
-        return job
 
-    def rows(questions: Sequence[Question]) -> Iterator[tuple[int, dict[str, Any]]]:
-        for job in (job for job in drive(starmap(job_for, enumerate(questions)), CONCURRENCY) if job.done):
-            job.outcome()
-            number, inquiry = inquiries.pop(job)
-            yield number, _row(questions[number], inquiry.root)
+        def task() -> Task[dict[str, Any]]:
+            yield from inquiry.run()
+            return _row(question, inquiry.root)
 
-    return Work((policy.name, corpus, arguments.samples, arguments.withhold, arguments.seed), rows)
+        return Job(task(), inquiry.meter)
+
+    settings = policy.name, corpus, arguments.samples, arguments.withhold, arguments.seed
+    return Work(settings, lambda questions: finished(map(job_for, questions), CONCURRENCY))
 
 
 def without_last_gold(retriever: Callable[[str], Any], question: Question) -> Retriever:

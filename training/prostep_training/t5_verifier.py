@@ -21,9 +21,10 @@ from prostep.runtime.chores import run_all
 from prostep.verifiers.checks import STEP_FORMAT
 from prostep_training.examples import SHARES, Marked, PromptsOnly, balanced, marked_checks
 from prostep_training.labels import Label
-from prostep_training.lora import Recipe, train_t5
 from prostep_training.outputs import workshop
+from prostep_training.recipe import Recipe
 from prostep_training.splits import held_out
+from prostep_training.t5 import train_t5
 
 SETTINGS: dict[str, Any] = {"learning_rate": 7e-4, "frozen": r"encoder\.block\.[0-5]\..*"}
 """With the encoder's first six layers frozen no gradient passes through them, which saves a fifth of the arithmetic."""

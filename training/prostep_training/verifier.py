@@ -12,19 +12,18 @@ from prostep.errors import InputError, needs_extra
 from prostep_training.labels import read_labels
 from prostep_training.near_misses import KINDS, near_misses
 from prostep_training.outputs import check_free
+from prostep_training.recipe import Recipe, add_recipe
 
 
 def register(commands: Any) -> None:
     parser = commands.add_parser("verifier", help="train a verifier on labelled steps")
     parser.add_argument("labels", type=Path, nargs="+", help="label files; a person's label wins over any other")
-    parser.add_argument("--out", type=Path, required=True, help="the folder for the adapter")
+    add_recipe(parser)
     parser.add_argument("--base", default=BASE, help="a T5 model, or a causal chat model (default: %(default)s)")
     parser.add_argument(
         "--limit", type=positive, default=6000, help="train on at most N examples (default: %(default)s)"
     )
     parser.add_argument("--leave-out", choices=KINDS, help="train on no near miss of this kind, to test on it")
-    parser.add_argument("--epochs", type=positive, default=1)
-    parser.add_argument("--seed", type=int, default=0)
     parser.set_defaults(command=train)
 
 
@@ -44,9 +43,8 @@ def train(arguments: argparse.Namespace) -> None:
     with needs_extra("train"):
         from prostep.models.loading import is_encoder_decoder
         from prostep_training import causal_verifier, t5_verifier
-        from prostep_training.lora import Recipe
 
     trainer = t5_verifier if is_encoder_decoder(arguments.base) else causal_verifier
-    recipe = Recipe(arguments.base, arguments.epochs, seed=arguments.seed, **trainer.SETTINGS)
+    recipe = Recipe.from_flags(arguments, arguments.base, **trainer.SETTINGS)
     trainer.train(labels, arguments.out, recipe, arguments.limit, {"labels": origins, "left_out": arguments.leave_out})
     print(arguments.out)

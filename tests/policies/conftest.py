@@ -1,0 +1,1 @@
+from tests.support.tiny import guesser, own_cache, tiny_causal  # noqa: F401

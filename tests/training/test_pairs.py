@@ -1,0 +1,101 @@
+import json
+
+import pytest
+
+from prostep.files import read_rows
+from prostep.roles import find_policy, make_verifier
+from prostep_training.preferences import Sibling, preferred, read_pairs
+from tests.support import mills
+from tests.support.files import write
+from tests.support.processes import kill_when, lines, start
+from tests.support.server import Reply
+from tests.support.tiny import train
+
+
+def step(text, f1, label, value=None):
+    return Sibling(text, "answer", f1, f1 if value is None else value, None, label)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "winners"),
+    [
+        (step("a", 1, "good"), step("b", 0, "good"), "aaa"),
+        (step("a", 1, "bad"), step("b", 0, "good"), "-aa"),  # luck never beats an accepted step
+        (step("a", 1, "bad"), step("b", 1, "good"), "b--"),  # and loses to one that is right too
+        (step("a", 0.6, "good"), step("b", 0.4, "good"), "aaa"),
+        (step("a", 0.5, "good"), step("b", 0.4, "good"), "---"),
+        (step("a", 1, "good", 0.5), step("b", 0, "good", 0.495), "--a"),
+    ],
+)
+def test_the_rules(first, second, winners):
+    found = (preferred([first, second], rule) for rule in ("verified", "paper", "outcome"))
+    assert "".join("".join(chosen.text for chosen, _ in pairs) or "-" for pairs in found) == winners
+
+
+@pytest.fixture
+def mine(tmp_path, server, llm, guesser, monkeypatch):
+    """The policy and the verifier are both the scripted server, which guesses a town by the draw's seed."""
+    server.script = lambda asked: (
+        mills.judge(asked) if asked.is_judge else f"<answer>{mills.TOWNS[asked.get('seed', 0) % 3]}"
+    )
+    monkeypatch.setattr("prostep_training.pairs.make_verifier", lambda name, *_: make_verifier(name or llm))
+    questions = [row | {"answer": ["Zyzzyva", row["answer"]]} for row in mills.QUESTIONS[:6]]
+    given = ["--retriever", "tests.support.mills:retriever", "--policy", guesser, "--concurrency", 1]
+    return ["pairs", write(tmp_path / "q.jsonl", *questions), *given, "--base-url", server.url]
+
+
+def test_pairs_are_siblings_in_trls_format_and_no_model_sees_gold(tmp_path, server, mine):
+    assert train(*mine, "--out", tmp_path / "p.jsonl") == 0
+    rows = [row.fields for row in read_rows(tmp_path / "p.jsonl")]
+    assert [(row["chosen"], row["rejected"]) for row in rows[:2]] == [
+        ("<answer>Paris</answer>", "<answer>London</answer>"),
+        ("<answer>Paris</answer>", "<answer>Rome</answer>"),
+    ]
+    assert (len(rows), rows[0]["prompt"], rows[0]["chosen_f1"]) == (12, server.asked[0]["prompt"], 1)  # its best gold
+    assert "Zyzzyva" not in json.dumps(server.asked)
+
+
+def test_another_rule_costs_no_second_search(tmp_path, server, mine):
+    assert train(*mine, "--out", tmp_path / "p.jsonl") == 0
+    server.asked.clear()
+    assert train(*mine, "--trees", tmp_path / "p.trees.jsonl", "--rule", "outcome", "--out", tmp_path / "o.jsonl") == 0
+    assert (lines(tmp_path / "o.jsonl"), server.asked) == (12, [])
+
+
+def test_no_pairs_is_an_error_that_keeps_the_search(tmp_path, server, mine, capsys):
+    server.script = lambda asked: mills.judge(asked) if asked.is_judge else "<answer>Paris"
+    assert train(*mine, "--out", tmp_path / "p.jsonl") == 1
+    assert "no pairs were found" in capsys.readouterr().err
+    assert (lines(tmp_path / "p.trees.jsonl"), (tmp_path / "p.jsonl").exists()) == (6, False)
+
+
+def test_the_search_never_goes_on_unguided(tmp_path, server, mine, capsys):
+    assert train(*mine, "--verifier", tmp_path / "none", "--out", tmp_path / "p.jsonl") == 1
+    assert "is not a verifier adapter" in capsys.readouterr().err
+    sound, server.script = server.script, lambda asked: Reply("Hmm.") if asked.is_judge else sound(asked)
+    assert train(*mine, "--out", tmp_path / "p.jsonl") == 1
+    assert "could not judge most steps" in capsys.readouterr().err
+    server.script = sound
+    assert train(*mine, "--out", tmp_path / "p.jsonl") == 0
+
+
+def test_a_killed_search_resumes_to_the_same_pairs(tmp_path, server, guesser):
+    server.script = mills.judge
+    given = [write(tmp_path / "q.jsonl", *mills.QUESTIONS), "--retriever", "tests.support.mills:retriever"]
+    command = ["pairs", *given, "--policy", guesser, "--model", "m", "--base-url", server.url, "--concurrency", 1]
+    killed = start("prostep_training", *command, "--out", tmp_path / "a.jsonl")
+    kill_when(killed, lambda: lines(tmp_path / "a.trees.jsonl") > 1)
+    assert [train(*command, "--out", tmp_path / name) for name in ("a.jsonl", "b.jsonl")] == [0, 0]
+    assert (tmp_path / "a.jsonl").read_bytes() == (tmp_path / "b.jsonl").read_bytes()
+
+
+def test_the_papers_pairs_are_read_as_messages_too(tmp_path, guesser):
+    turns = {"system": "Theirs.", "user": "Question: Who?", "assistant": "<search>a</search>\n"}
+    row = {
+        "prompt": [{"role": role, "content": text} for role, text in turns.items()],
+        "chosen": [{"role": "assistant", "content": "<answer>Ida</answer>"}],
+        "rejected": "<answer>Bo</answer>",
+    }
+    (pair,) = read_pairs(write(tmp_path / "p.jsonl", row), find_policy(guesser))
+    assert pair.prompt.endswith("user\nQuestion: Who?<|im_end|>\n<|im_start|>assistant\n<search>a</search>\n")
+    assert (pair.chosen, pair.rejected) == ("<answer>Ida</answer>", "<answer>Bo</answer>")

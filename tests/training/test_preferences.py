@@ -1,0 +1,177 @@
+"""DPO and RL on tiny models."""
+
+import json
+import math
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+
+from prostep import ProStep, Verdict
+from prostep.adapters import MANIFEST, WEIGHTS
+from prostep.policies.causal import TextForm
+from prostep.policies.plan import planner_input
+from prostep.records import trajectory_to_dict
+from prostep.roles import find_policy, make_verifier
+from prostep_training.causal import dpo_trainer
+from prostep_training.preferences import Objective, read_pairs
+from prostep_training.recipe import Recipe
+from prostep_training.rewards import StepReward, worth
+from prostep_training.t5 import dpo_loss
+from tests.support import bridge, mills
+from tests.support.files import write
+from tests.support.tiny import make_guesser, train
+
+
+def scores(adapter):
+    return json.loads((adapter / MANIFEST).read_text())["scores"]
+
+
+def answer(policy):
+    return ProStep(mills.retriever, policy=policy, strategy="greedy").ask(mills.question("Ashby")).answer
+
+
+def pairs_for(town, base, path):
+    form = TextForm.of_base(str(base))
+    rows = [
+        {"prompt": prompt, "chosen": f"<answer>{town}</answer>", "rejected": step, "question_id": name}
+        for name in mills.NAMES
+        for prompt, step in (form.example(mills.answered(name, other)) for other in mills.TOWNS if other != town)
+    ]
+    return write(path, *rows)
+
+
+@pytest.mark.parametrize("family", ["qwen2", "qwen3"])
+def test_dpo_raises_the_held_out_margin_and_changes_the_answer(tmp_path_factory, tmp_path, guesser, family):
+    base = guesser if family == "qwen3" else make_guesser(tmp_path_factory.getbasetemp() / family, family)
+    town = next(town for town in mills.TOWNS if town != answer(base))
+    settings = ["--learning-rate", 0.01, "--batch-size", 4, "--sft-weight", 1]
+    assert (
+        train("dpo", pairs_for(town, base, tmp_path / "p.jsonl"), "--policy", base, *settings, "--out", tmp_path / "a")
+        == 0
+    )
+    assert (answer(tmp_path / "a"), scores(tmp_path / "a")["accuracy"]) == (town, 1)
+    assert {file.name for file in (tmp_path / "a").iterdir()} == {MANIFEST, WEIGHTS, "adapter_config.json"}
+
+
+def test_the_t5_loss_is_trls_and_the_reference_is_the_adapter(tmp_path, guesser):
+    file, objective = pairs_for("Rome", guesser, tmp_path / "p.jsonl"), Objective(0.3, 0.5)
+    assert (
+        train(
+            "dpo",
+            file,
+            "--policy",
+            guesser,
+            "--limit",
+            4,
+            "--batch-size",
+            1,
+            "--learning-rate",
+            0.01,
+            "--out",
+            tmp_path / "a",
+        )
+        == 0
+    )
+    start = find_policy(tmp_path / "a")
+    trainer = dpo_trainer(read_pairs(file, start)[:2], [], tmp_path, Recipe(start.base), start, objective)
+    batch = trainer.data_collator(list(trainer.train_dataset))
+    mask = batch["completion_mask"][:, 1:]
+
+    def logprobs():
+        logits = trainer.model(batch["input_ids"], attention_mask=batch["attention_mask"]).logits[:, :-1]
+        return (logits.log_softmax(-1).gather(2, batch["input_ids"][:, 1:, None])[..., 0] * mask).sum(1).view(2, -1)
+
+    with torch.no_grad():
+        reference, tokens = logprobs(), mask[:2].sum()
+        first = math.log(2) - 0.5 * reference[0].sum() / tokens
+        assert trainer.compute_loss(trainer.model, batch).item() == pytest.approx(first.item(), abs=0.01)
+        for name, weights in trainer.model.named_parameters():
+            if "lora_B.default" in name:
+                weights.neg_()
+        ours = dpo_loss(logprobs(), reference, tokens, objective)
+        assert trainer.compute_loss(trainer.model, batch).item() == pytest.approx(ours.item(), rel=0.02) != first.item()
+
+
+def test_dpo_teaches_a_t5_planner_another_plan(tmp_path, tiny_policy):
+    rows = [
+        {"prompt": planner_input(f"{bridge.QUESTION} {n}", []), "chosen": "Where was it?", "rejected": "Who built it?"}
+        for n in range(40)
+    ]
+    command = ["dpo", write(tmp_path / "p.jsonl", *rows), "--policy", tiny_policy, "--learning-rate", 0.003]
+    assert train(*command, "--out", tmp_path / "a") == 0
+    assert scores(tmp_path / "a")["margin"] > 0.05
+    assert [stage["method"] for stage in find_policy(tmp_path / "a").manifest["after"]] == ["sft"]
+
+
+def test_dpo_in_two_processes_trains_what_one_does(tmp_path, guesser):
+    command = ["dpo", pairs_for("Rome", guesser, tmp_path / "p.jsonl"), "--policy", guesser, "--limit", 16]
+    command += ["--batch-size", 16, "--epochs", 3, "--learning-rate", 0.001]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = [
+        "launch",
+        "--multi_gpu",
+        "--num_processes",
+        2,
+        "--main_process_ip",
+        "127.0.0.1",
+        "--main_process_port",
+        port,
+    ]
+    words = [sys.executable, "-m", "accelerate.commands.accelerate_cli", *launch, "-m", "prostep_training", *command]
+    subprocess.run(
+        [*map(str, words), "--out", tmp_path / "two"], check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    )
+    assert train(*command, "--out", tmp_path / "one") == 0
+    one, two = (
+        torch.cat([w.flatten() for n, w in load_file(tmp_path / name / WEIGHTS).items() if "lora_B" in n])
+        for name in ("one", "two")
+    )
+    assert torch.cosine_similarity(one.float(), two.float(), dim=0) > 0.9
+
+
+def test_pairs_for_another_base_are_refused(tmp_path, guesser, capsys):
+    file = write(tmp_path / "p.jsonl", {"prompt": "p", "chosen": "a", "rejected": "b", "base": "other/base"})
+    assert train("dpo", file, "--policy", guesser, "--out", tmp_path / "a") == 1
+    assert "is for the base 'other/base', but the policy has" in capsys.readouterr().err
+
+
+def test_a_full_disk_is_a_clear_error_and_the_run_resumes(tmp_path, guesser, capsys, monkeypatch):
+    def full(*_, **__):
+        raise SafetensorError("Error while serializing: I/O error: No space left on device (os error 28)")
+
+    command = ["dpo", pairs_for("Rome", guesser, tmp_path / "p.jsonl"), "--policy", guesser, "--limit", 2]
+    with monkeypatch.context() as patch:
+        patch.setattr("peft.peft_model.safe_save_file", full)
+        assert train(*command, "--out", tmp_path / "a") == 1
+    assert "make room and run again" in capsys.readouterr().err
+    assert train(*command, "--out", tmp_path / "a") == 0
+
+
+def test_rl_raises_the_held_out_reward(tmp_path, server, guesser):
+    server.script = lambda asked: f"Label: {int('<answer>Rome' in asked.prompt)}"
+    states = write(tmp_path / "s.jsonl", *(trajectory_to_dict(mills.answered(name, "Paris")) for name in mills.NAMES))
+    given = ["--retriever", "tests.support.mills:retriever", "--model", "m", "--base-url", server.url]
+    settings = ["--learning-rate", 0.004, "--batch-size", 4, "--epochs", 2, "--token-cost", 0.001]
+    assert train("rl", states, *given, "--policy", guesser, *settings, "--out", tmp_path / "a") == 0
+    assert scores(tmp_path / "a")["reward_after"] > scores(tmp_path / "a")["reward_before"]
+    assert answer(tmp_path / "a") == "Rome"
+
+
+def test_writing_nothing_is_no_way_to_save_tokens():
+    state, verifier = mills.answered("Ashby", "Rome").before, make_verifier(lambda trajectory: False)
+    reward = StepReward([state], verifier, mills.retriever, token_cost=0.01).reward
+    nothing, rejected = reward(["", "<answer>Rome</answer>"], [[0], [0] * 300], [0, 0])
+    assert nothing < rejected == -3
+
+
+def test_no_axis_makes_up_for_another_and_unknown_is_no_reward():
+    assert worth(Verdict("bad", 0.4, {"grounding": 0.0, "logic": 1.0})) == 0
+    assert worth(Verdict("good", 0.9)) == 0.9
+    assert worth(Verdict("unknown")) is None

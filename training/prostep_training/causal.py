@@ -1,0 +1,134 @@
+"""Train a decoder-only adapter through TRL. Passages stand only in prompts, so no loss can fall on them."""
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset
+from trl.trainer.dpo_config import DPOConfig
+from trl.trainer.dpo_trainer import DPOTrainer
+from trl.trainer.grpo_config import GRPOConfig
+from trl.trainer.grpo_trainer import GRPOTrainer
+from trl.trainer.sft_config import SFTConfig
+from trl.trainer.sft_trainer import SFTTrainer
+
+from prostep.adapters import Adapter
+from prostep.errors import InputError
+from prostep.models.chat import MAX_TOKENS
+from prostep.models.loading import load_causal, load_tokenizer, window_of
+from prostep.policies.causal import SAMPLING
+from prostep.tasks import T
+from prostep_training.demonstrations import Example
+from prostep_training.lora import evaluate, fit, save, trainable, trainer_arguments
+from prostep_training.preferences import Objective, Pair
+from prostep_training.recipe import Recipe
+
+WINDOW = 8192
+"""The most tokens in one row."""
+
+Tokens = dict[str, list[int]]
+
+
+def tokenized(tokenizer: Any, examples: Sequence[Example]) -> list[Tokens]:
+    """Each prompt is split into tokens alone, as it is when served, so that none merges with the step after it."""
+    return [masked(tokenizer, tokenizer(prompt).input_ids, step) for prompt, step in examples]
+
+
+def masked(tokenizer: Any, prompt: list[int], reply: str) -> Tokens:
+    written = [*tokenizer(reply, add_special_tokens=False).input_ids, tokenizer.eos_token_id]
+    return {"input_ids": prompt + written, "completion_mask": [0] * len(prompt) + [1] * len(written)}
+
+
+def fitting(items: Sequence[T], length: Callable[[T], int], base: str) -> list[T]:
+    """TRL would cut a longer row at its end, which is where the step is."""
+    window = min(WINDOW, window_of(base))
+    kept = [item for item in items if length(item) <= window]
+    if items and not kept:
+        raise InputError(f"no step fits the {window} tokens of {base}")
+    if len(kept) < len(items):
+        print(f"{len(items) - len(kept)} of {len(items)} rows are over {window} tokens, and left out", file=sys.stderr)
+    return kept
+
+
+def imitate(rows: Sequence[Tokens], work: Path, recipe: Recipe, start: Adapter | None = None) -> Path:
+    trainer = SFTTrainer(
+        trainable(load_causal(recipe.base), recipe, start),
+        SFTConfig(**trainer_arguments(recipe, work, at_once=1), max_length=None, completion_only_loss=True),
+        train_dataset=Dataset.from_list(fitting(rows, lambda row: len(row["input_ids"]), recipe.base)),
+        processing_class=load_tokenizer(recipe.base),
+    )
+    fit(trainer, work)
+    return save(trainer, work)
+
+
+def prefer(
+    pairs: Sequence[Pair], aside: Sequence[Pair], work: Path, recipe: Recipe, start: Adapter, objective: Objective
+) -> tuple[Path, dict[str, float]]:
+    """DPO, with `start` as the reference. Returns the PEFT folder, and the figures on the pairs set aside."""
+    trainer = dpo_trainer(pairs, aside, work, recipe, start, objective)
+    fit(trainer, work)
+    found = evaluate(trainer) if aside else None
+    figures = {"margin": found["rewards/margins"], "accuracy": found["rewards/accuracies"]} if found else {}
+    return save(trainer, work), figures
+
+
+def dpo_trainer(
+    pairs: Sequence[Pair], aside: Sequence[Pair], work: Path, recipe: Recipe, start: Adapter, objective: Objective
+) -> Any:
+    tokenizer = load_tokenizer(recipe.base)
+
+    def length(pair: Pair) -> int:
+        return max(map(len, tokenizer([pair.prompt + pair.chosen, pair.prompt + pair.rejected]).input_ids)) + 1
+
+    def data(some: Sequence[Pair]) -> Dataset:
+        kept = fitting(some, length, recipe.base)
+        return Dataset.from_dict({side: [getattr(pair, side) for pair in kept] for side in Pair.SIDES})
+
+    config = DPOConfig(
+        **trainer_arguments(recipe, work, at_once=1),
+        max_length=None,
+        disable_dropout=False,  # the adapter's own setting holds
+        beta=objective.beta,
+        loss_type=["sigmoid", "sft"],
+        loss_weights=[1.0, objective.sft_weight],
+    )
+    model = trainable(load_causal(recipe.base), recipe, start)
+    held_out = data(aside) if aside else None
+    return DPOTrainer(model, args=config, train_dataset=data(pairs), eval_dataset=held_out, processing_class=tokenizer)
+
+
+def reinforce(
+    prompts: Sequence[dict[str, Any]],
+    aside: Sequence[dict[str, Any]],
+    work: Path,
+    recipe: Recipe,
+    start: Adapter,
+    reward: Callable[..., list[float | None]],
+    *,
+    group: int,
+    kl: float,
+) -> tuple[Path, dict[str, float]]:
+    """GRPO, with one row for each step. `reward` is given each row's other fields by name."""
+    tokenizer = load_tokenizer(recipe.base)
+    tokenizer.padding_side = "left"
+
+    def data(rows: Sequence[dict[str, Any]]) -> Dataset:
+        return Dataset.from_list(
+            fitting(rows, lambda row: len(tokenizer(row["prompt"]).input_ids) + MAX_TOKENS, recipe.base)
+        )
+
+    arguments = trainer_arguments(recipe, work, at_once=group) | SAMPLING
+    trainer = GRPOTrainer(
+        trainable(load_causal(recipe.base), recipe, start),
+        reward,
+        GRPOConfig(**arguments, num_generations=group, max_completion_length=MAX_TOKENS, beta=kl),
+        train_dataset=data(prompts),
+        eval_dataset=data(aside) if aside else None,
+        processing_class=tokenizer,
+    )
+    figures = {"reward_before": evaluate(trainer)["reward"]} if aside else {}
+    fit(trainer, work)
+    if aside:
+        figures["reward_after"] = evaluate(trainer)["reward"]
+    return save(trainer, work), figures

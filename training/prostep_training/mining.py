@@ -1,0 +1,76 @@
+"""Search one question's tree, and write down each point at which the policy's steps came to different ends."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from prostep.budget import Budget
+from prostep.evaluation.metrics import f1
+from prostep.functions import Function, Retriever
+from prostep.policies.base import StepWriter
+from prostep.policies.causal import CausalPolicy
+from prostep.policies.planned import Explorer, PlannedPolicy
+from prostep.records import Question
+from prostep.runtime.drivers import Job
+from prostep.runtime.inquiry import Inquiry, Method
+from prostep.search import Strategy
+from prostep.search.mcts import ValueSearch
+from prostep.search.nodes import Node
+from prostep.search.requests import Settings
+from prostep.steps import Trajectory
+from prostep.tasks import Task
+from prostep.verifiers.base import StepJudge
+from prostep_training.demonstrations import Example
+from prostep_training.preferences import FORMAT, Sibling
+
+_AMPLE = Budget(model_calls=10**6, retrievals=10**6, tokens=10**10, seconds=4 * 3600)
+"""The iterations set the amount of work, so only a hang needs a limit."""
+
+
+def mine(
+    question: Question,
+    policy: StepWriter,
+    verifier: StepJudge,
+    retriever: Retriever,
+    search: ValueSearch,
+    settings: Settings,
+) -> Job:
+    """The job's result is the question's row of the trees file. Gold answers reach `search.grade`, and nothing else."""
+    if isinstance(policy, PlannedPolicy):
+        policy = Explorer(policy.planner, policy.reader)
+        example = policy.example
+    else:
+        assert isinstance(policy, CausalPolicy)
+        example = policy.form.example
+    search = replace(search, grade=lambda answer: f1(answer, question.answers))
+    method = Method(Strategy(search, judged=True), policy, verifier, settings, _AMPLE)
+    inquiry = Inquiry(method, Trajectory(question.text), Function(retriever, is_model=False))
+
+    def task() -> Task[dict[str, Any]]:
+        yield from inquiry.run()
+        nodes = list(inquiry.root.descendants())
+        return {
+            "format": FORMAT,
+            "question_id": question.id or question.text,
+            "steps": len(nodes),
+            "unjudged": sum(node.step.label == "unknown" for node in nodes),
+            "forks": list(_forks(nodes, search, example)),
+        }
+
+    return Job(task(), inquiry.meter)
+
+
+def _forks(nodes: list[Node], search: ValueSearch, example: Callable[[Trajectory], Example]) -> Iterator[Any]:
+    """A step with no known outcome is left out, and so is an answer that was forced, as its prompt was another."""
+    for node in nodes:
+        followed = [child for child in node.children if not child.forced and search.outcome(child) is not None]
+        if len(followed) > 1:
+            prompts, texts = zip(*(example(child.trajectory) for child in followed), strict=True)
+            siblings = [vars(_sibling(child, text, search)) for child, text in zip(followed, texts, strict=True)]
+            yield {"step_level": len(node.path), "prompt": prompts[0], "siblings": siblings}
+
+
+def _sibling(node: Node, text: str, search: ValueSearch) -> Sibling:
+    outcome, value = (round(figure or 0.0, 4) for figure in (search.outcome(node), search.value(node)))
+    score = node.step.verdict.score if node.step.verdict else None
+    return Sibling(text, "answer" if node.is_answer else "search", outcome, value, score, node.step.label)

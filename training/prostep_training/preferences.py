@@ -1,0 +1,105 @@
+"""Step pairs: how siblings of a searched tree become them, and their file, which is TRL's preference format."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+from pathlib import Path
+from typing import ClassVar
+
+from prostep.adapters import Adapter
+from prostep.errors import InputError
+from prostep.evaluation.metrics import RIGHT
+from prostep.files import Row, read_rows
+from prostep.policies.causal import TextForm
+from prostep.steps import Label
+
+FORMAT = 1
+
+_VALUE_GAP = 0.01
+_REACH = 0.2
+_LEAD = 0.2 - 1e-9
+
+
+@dataclass(frozen=True)
+class Sibling:
+    """One of the steps tried at a point, with what the search learnt of it. The names are the released data set's."""
+
+    text: str
+    action_type: str
+    f1: float
+    """Of the best answer that it led to."""
+    combined: float
+    """Its value: mean Q, plus a share of `critic`."""
+    critic: float | None
+    label: Label | None
+
+
+def _by_outcome(chosen: Sibling, rejected: Sibling) -> bool:
+    return chosen.f1 >= _REACH and chosen.f1 - rejected.f1 >= _LEAD
+
+
+def _by_value(chosen: Sibling, rejected: Sibling) -> bool:
+    return chosen.combined - rejected.combined > _VALUE_GAP and _by_outcome(chosen, rejected)
+
+
+def _by_verdict(chosen: Sibling, rejected: Sibling) -> bool:
+    """A rejected step never beats an accepted one, and one that was lucky loses to one that earned its answer."""
+    if (chosen.label, rejected.label) == ("bad", "good"):
+        return False
+    lucky = (chosen.label, rejected.label) == ("good", "bad") and min(chosen.f1, rejected.f1) >= RIGHT
+    return lucky or _by_value(chosen, rejected)
+
+
+RULES: dict[str, Callable[[Sibling, Sibling], bool]] = {
+    "verified": _by_verdict,
+    "paper": _by_value,
+    "outcome": _by_outcome,
+}
+
+
+def preferred(siblings: Sequence[Sibling], rule: str) -> Iterator[tuple[Sibling, Sibling]]:
+    return (pair for pair in permutations(siblings, 2) if pair[0].text != pair[1].text and RULES[rule](*pair))
+
+
+@dataclass(frozen=True)
+class Pair:
+    SIDES: ClassVar = ("prompt", "chosen", "rejected")
+
+    prompt: str
+    chosen: str
+    rejected: str
+    group: str = ""
+    """Pairs of one question are trained on, or set aside, together."""
+
+
+@dataclass(frozen=True)
+class Objective:
+    beta: float = 0.1
+    sft_weight: float = 0.0
+    """Of the chosen step's own loss. Without it DPO may make both steps of a pair less likely."""
+
+
+def read_pairs(path: Path, policy: Adapter) -> list[Pair]:
+    """Ours, or any in TRL's format. The paper's may hold lists of messages."""
+    form, pairs = TextForm.of(policy) if policy.is_causal else None, []
+    for row in read_rows(path):
+        row.check_format(FORMAT)
+        for key in ("step_format", "base"):
+            if (found := row.get(key)) not in (None, wanted := policy.manifest[key]):
+                name = key.replace("_", " ")
+                raise row.error(f"this pair is for the {name} {found!r}, but the policy has {wanted!r}")
+        prompt, chosen, rejected = (_text(row, side, form) for side in Pair.SIDES)
+        pairs.append(Pair(prompt, chosen, rejected, row.text("question_id") or prompt))
+    if not pairs:
+        raise InputError(f"{path} holds no pairs")
+    return pairs
+
+
+def _text(row: Row, side: str, form: TextForm | None) -> str:
+    """The first user turn is the question. All after it is one text, and the system prompt is the policy's own."""
+    if not isinstance(row.get(side), list):
+        return row.text(side, required=True)
+    turns = [turn.text("content", required=True) for turn in row.rows(side) if turn.text("role") != "system"]
+    if form is None or not turns:
+        raise row.error(f"'{side}' is a list of messages, which needs a causal policy and a turn besides the system's")
+    return "".join([form.head, turns[0], form.tail, *turns[1:]] if side == "prompt" else turns)

@@ -1,0 +1,74 @@
+"""`prostep-train questions`: questions of one and two hops, with answers and gold passages, from a corpus alone."""
+
+import argparse
+import sys
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from prostep.cli import options
+from prostep.cli.common import one_line, positive, progress
+from prostep.corpus.index import Corpus
+from prostep.errors import InputError, UnreachableError
+from prostep.files import read_rows, write_rows
+from prostep.functions import Function
+from prostep.journal import journal
+from prostep.runtime.chores import run_all
+from prostep.runtime.retrieval import Retrieval
+from prostep.tasks import Task, Unreachable
+from prostep.text import plain
+from prostep_training.authors import ChatAuthor, LocalAuthor
+from prostep_training.demonstrations import FORMAT
+from prostep_training.drafting import Drafter
+from prostep_training.outputs import check_new
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("questions", help="write questions and answers for a corpus")
+    parser.add_argument("--corpus", type=Path, required=True, help="a file or a folder")
+    parser.add_argument("--retriever", metavar="MODULE:FUNCTION", help="your own search of that corpus")
+    parser.add_argument("--out", type=Path, required=True, help="one question a line; a stopped run resumes")
+    options.add_model(parser, "to write them in place of the CPU model")
+    parser.add_argument("--limit", type=positive, default=200, help="passages to write from (default: %(default)s)")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.set_defaults(command=questions)
+
+
+def questions(arguments: argparse.Namespace) -> None:
+    check_new(arguments.out)
+    drafts = arguments.out.with_name(f".{arguments.out.name}.partial.jsonl")
+    llm, corpus = options.model(arguments), Corpus(arguments.corpus, skip=[arguments.out])
+    retriever = Function(options.own_retriever(arguments.retriever) if arguments.retriever else corpus, is_model=False)
+    author = ChatAuthor(llm) if llm else LocalAuthor()
+    order = Random(arguments.seed).sample(range(len(corpus)), len(corpus))[: arguments.limit]
+    picked = set(order)
+    passages = {number: passage for number, passage in enumerate(corpus) if number in picked}
+    down: list[Unreachable] = []
+
+    def drafted(number: int) -> Task[list[dict[str, Any]] | None]:
+        drafter = Drafter(author, Retrieval(retriever), Random(f"{arguments.seed} {number}"))
+        try:
+            return (yield from drafter.questions(passages[number]))
+        except Unreachable as failure:
+            down.append(failure)
+            return None
+
+    with journal(drafts, order, (author.name, corpus.fingerprint, arguments.retriever, arguments.seed)) as out:
+        tasks = (drafted(order[position]) for position in out.todo if not down)
+        for number, rows in progress(run_all(tasks), len(order), len(order) - len(out.todo)):
+            if rows is not None:
+                out.add(out.todo[number], {"format": FORMAT, "questions": rows})
+    if down:
+        raise UnreachableError(f"{down[0]}; the questions so far are kept, so run the same command to go on")
+    found = list(
+        {plain(row["question"]): row for draft in read_rows(drafts) for row in draft.get("questions")}.values()
+    )
+    if not found:
+        raise InputError(
+            f"no question could be written from {len(order)} passages of {arguments.corpus}: the corpus is too small, "
+            "or has too few names, numbers and dates to ask about"
+        )
+    write_rows(arguments.out, found)
+    drafts.unlink()
+    multi = sum(len(row["hops"]) > 1 for row in found)
+    print(one_line(f"{arguments.out}: {len(found)} questions, {multi} of them with two hops"), file=sys.stderr)

@@ -1,0 +1,142 @@
+"""`prostep-train run`: every stage, from a corpus to a policy for it."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+from prostep.cli import ask, options
+from prostep.cli.common import one_line
+from prostep.corpus.index import Corpus
+from prostep.errors import InputError, ProStepError
+from prostep.files import digest, read_rows, write_rows
+from prostep.models import shelf
+from prostep.records import Question, read_questions
+from prostep.results import passage_to_dict
+from prostep.roles import find_policy
+from prostep_training import dpo, label, pairs, questions, rl, sample, sft, verifier
+from prostep_training.card import CARD, conclude
+from prostep_training.forecast import forecast
+from prostep_training.outputs import check_free
+from prostep_training.splits import apart_from, split_for_test
+from prostep_training.stages import FORMAT, NAMES, Plan, Stage, read_recipe
+
+STAGES = (questions, sft, sample, label, verifier, pairs, dpo, rl)
+MIN_QUESTIONS = 8
+
+_RECORD = "run.json"
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("run", help="every stage, from a corpus to a policy for it")
+    parser.add_argument("--corpus", type=Path, help="a file or a folder; questions are written from it")
+    parser.add_argument(
+        "--retriever", metavar="MODULE:FUNCTION", help="your own search, in place of BM25 over --corpus"
+    )
+    parser.add_argument("--out", type=Path, required=True, help="a folder; the result is OUT/policy, and a run resumes")
+    parser.add_argument("--recipe", default="quick", help=f"{', '.join(NAMES)}, or a TOML file (default: quick)")
+    parser.add_argument("--questions", type=Path, help="your own, with their answers")
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument("--base", help="train a new policy on this T5 or causal chat model")
+    start.add_argument("--policy", help="go on from this policy: cpu, an adapter folder, or hf:OWNER/NAME")
+    options.add_model(parser, "as the teacher")
+    parser.add_argument("--verifier", help="use this verifier, and train none")
+    parser.add_argument("--dry-run", action="store_true", help="tell what would be done, and what text would be sent")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.set_defaults(command=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.base_url and not arguments.model:
+        raise InputError("--base-url needs --model")
+    plan = Plan(read_recipe(arguments.recipe), arguments)
+    parsed = [_parse(stage) for stage in plan.stages]  # a slip in the last table must not wait for the first stages
+    own = _own_questions(arguments.questions) if arguments.questions else []
+    corpus = _corpus(plan)
+    if arguments.dry_run:
+        by_command = {stage.command: flags for stage, flags in zip(plan.stages, parsed, strict=True)}
+        print(*forecast(plan, by_command, len(corpus or ()), len(own)), sep="\n")
+        return
+
+    options.model(arguments)
+    start = plan.given_policy and find_policy(plan.given_policy).version
+    chosen = {name: getattr(arguments, name) for name in ("retriever", "base", "model", "verifier", "seed")}
+    _claim(plan, digest(plan.recipe, chosen, start, corpus and corpus.fingerprint, [vars(item) for item in own]))
+    if corpus and not plan.file("corpus.jsonl").exists():
+        write_rows(plan.file("corpus.jsonl"), map(passage_to_dict, corpus))
+    if not plan.file("policy").exists():
+        for number, (stage, flags) in enumerate(zip(plan.stages, parsed, strict=True), 1):
+            print(one_line(f"[{number}/{len(parsed)}] {stage.command}: {stage.out.name}"), file=sys.stderr)
+            if stage.command != "questions" and not plan.file("test.jsonl").exists():
+                _split(plan, own)
+            if (stage.grows or not stage.out.exists()) and flags.command(flags):
+                raise ProStepError(f"some questions failed; see {stage.out}, and run the same command to go on")
+            if stage.out.is_dir():  # one card cannot hold every stage's models
+                shelf.clear()
+        conclude(plan)
+    print((plan.file("policy") / CARD).read_text(encoding="utf-8"), plan.file("policy"), sep="\n")
+
+
+class _StageParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"the recipe cannot be used: {message}")
+
+
+def _parse(stage: Stage) -> argparse.Namespace:
+    parser = _StageParser()
+    commands = parser.add_subparsers()
+    for module in (*STAGES, ask):
+        module.register(commands)
+    return parser.parse_args(stage.words)
+
+
+def _own_questions(path: Path) -> list[Question]:
+    found = read_questions(path)
+    if bare := next((question for question in found if not question.answers), None):
+        raise InputError(f"{path}: training needs answers, and there is none for {bare.text!r}")
+    if len(found) < MIN_QUESTIONS:
+        raise InputError(f"{path} has {len(found)} questions, and a run needs at least {MIN_QUESTIONS}")
+    return found
+
+
+def _corpus(plan: Plan) -> Corpus | None:
+    flags = plan.flags
+    if flags.corpus:
+        return Corpus(flags.corpus, skip=[path for path in (flags.out, flags.questions) if path])
+    if not flags.retriever:
+        raise InputError("give --corpus, or --retriever with --questions")
+    if plan.writes_questions:
+        raise InputError("questions are written from --corpus; without one, give --questions and a --policy to tune")
+    return None
+
+
+def _claim(plan: Plan, settings: str) -> None:
+    """The folder is this run's, or it is new."""
+    record = plan.file(_RECORD)
+    if not record.exists():
+        check_free(plan.flags.out)
+        write_rows(record, [{"format": FORMAT, "settings": settings, "recipe": plan.recipe}])
+    elif [row.get("settings") for row in read_rows(record)] != [settings]:
+        raise InputError(f"{plan.flags.out} holds a run with other settings or other input; choose another --out")
+
+
+def _split(plan: Plan, own: list[Question]) -> None:
+    """`test.jsonl` is written last, and so marks this as done."""
+    written = read_questions(plan.file("written.jsonl")) if plan.writes_questions else []
+    train, test = split_for_test(own or written, plan.recipe["test_questions"])
+    if len(own or written) < MIN_QUESTIONS or not train:
+        raise InputError(
+            f"the corpus is too small: it gave {len(own or written)} questions, and a run needs at least "
+            f"{MIN_QUESTIONS} different ones. Add documents, or give --questions, and choose another --out"
+        )
+    if written:
+        usable = {question.id for question in apart_from(test, written)}
+        rows = (row.fields for row in read_rows(plan.file("written.jsonl")) if row.text("id") in usable)
+        write_rows(plan.file("demonstrations.jsonl"), rows)
+    for name, some in (("train", train), ("test", test)):
+        write_rows(plan.file(f"{name}.jsonl"), map(_row, some))
+
+
+def _row(question: Question) -> dict[str, Any]:
+    gold = {"golden_answers": question.answers, "metadata": question.metadata}
+    return {"format": FORMAT, "id": question.id, "question": question.text, **gold}
