@@ -56,9 +56,10 @@ class StepVerifierMiddleware(AgentMiddleware[Any, Any, Any]):
         async def write(messages: list[Any]) -> Response:
             return await handler(request.override(messages=messages))
 
+        draft = RunnableLambda[list[Any], Response](write)
         rejected: list[Step] = []
         while True:
-            response = await RunnableLambda(write).ainvoke([*request.messages, *_feedback(rejected)], _DRAFT)
+            response = await draft.ainvoke([*request.messages, *_feedback(rejected)], _DRAFT)
             if not _is_step(request, response):
                 return response
             output = await self._judge.ainvoke([*request.messages, *response.result])

@@ -32,7 +32,8 @@ class ProStepTool(BaseTool):
     def __init__(self, **keywords: Any) -> None:
         own = {name: keywords.pop(name) for name in list(keywords) if name in type(self).model_fields}
         super().__init__(**own)
-        self._chain = ProStepRunnable(**{"on_unverified": "flag"} | keywords)
+        keywords.setdefault("on_unverified", "flag")
+        self._chain = ProStepRunnable(**keywords)
 
     def _run(self, question: str) -> tuple[str, Output]:
         return _reply(self._chain.invoke(question))

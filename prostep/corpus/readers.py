@@ -25,6 +25,8 @@ _TEXT_FIELDS = ("text", "contents", "content", "page_content")
 _TEXT_KEY = re.compile(rf'"(?:{"|".join(_TEXT_FIELDS)})"\s*:'.encode(), re.IGNORECASE)
 # A longer line stays text: as a title it would be repeated in every passage under it.
 _HEADING = re.compile(r"^(?:(```|~~~).*?^\1[^\n]*|(#{1,6})[ \t]+(\S[^\n]{0,199}))$", re.MULTILINE | re.DOTALL)
+_HEADING_END = re.compile(r"[ \t]#+$|¶$")
+"""Markdown's closing marks, or the link that Sphinx and MkDocs put after a heading."""
 
 
 def corpus_files(path: Path, skip: Collection[Path] = ()) -> tuple[list[Path], list[Path]]:
@@ -148,7 +150,7 @@ def _sections(file: Path) -> Iterator[tuple[str, str]]:
     above = {1: title or re.sub(r"[_-]+", " ", file.stem)}
     yield above[1], text[: headings[0].start()] if headings else text
     for heading, following in zip_longest(headings, headings[1:]):
-        level, name = len(heading[2]), re.sub(r"[ \t]#+$", "", heading[3].strip()).strip()
+        level, name = len(heading[2]), _HEADING_END.sub("", heading[3].strip()).strip()
         above = {depth: title for depth, title in above.items() if depth < level} | {level: name}
         body = text[heading.end() : following.start() if following else None].strip()
         # A heading with nothing under it would be in no passage's title, so it is a passage itself.

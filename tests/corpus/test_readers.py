@@ -34,6 +34,7 @@ def passages(path):
         ("a.html", f'<meta charset="macintosh">{HTML}'.encode("macintosh")),
         ("a.docx", docx("The Mill", TEXT)),
         ("The_Mill.PDF", pdf(TEXT)),
+        ("sphinx.html", f'<h1>The Mill<a class="headerlink" href="#mill">¶</a></h1><p>{TEXT}</p>'.encode()),
         ("a.json", json.dumps({"version": 1, "documents": [{"title": "The Mill", "text": TEXT}]}).encode()),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -47,12 +47,11 @@ def conclude(plan: Plan) -> None:
 
 def _scores(results: Path, questions: Path) -> np.ndarray:
     found = zip(map(result_from_row, read_rows(results)), read_questions(questions), strict=True)
-    return 100.0 * np.array(
-        [
-            [f1(result.answer, gold.answers), exact_match(result.answer, gold.answers), result.status == "verified"]
-            for result, gold in found
-        ]
+    rows = (
+        (f1(result.answer, gold.answers), exact_match(result.answer, gold.answers), result.status == "verified")
+        for result, gold in found
     )
+    return np.array([[100.0 * value for value in row] for row in rows])
 
 
 def _row(name: str, before: np.ndarray, after: np.ndarray) -> str:

@@ -118,7 +118,7 @@ def reinforce(
             fitting(rows, lambda row: len(tokenizer(row["prompt"]).input_ids) + MAX_TOKENS, recipe.base)
         )
 
-    arguments = trainer_arguments(recipe, work, at_once=group) | SAMPLING
+    arguments: dict[str, Any] = trainer_arguments(recipe, work, at_once=group) | SAMPLING
     trainer = GRPOTrainer(
         trainable(load_causal(recipe.base), recipe, start),
         reward,

@@ -10,6 +10,7 @@ from prostep.policies.plan import ITSELF, conclude, planner_input, read_move, re
 from prostep.reading import holder
 from prostep.runtime.chores import run_one
 from prostep.runtime.retrieval import Retrieval
+from prostep.search.requests import Retrieve
 from prostep.steps import Message, Step, Trajectory
 
 FORMAT = 1
@@ -65,7 +66,7 @@ class Demonstration:
         retrieval = Retrieval(Function(retriever, is_model=False))
 
         def searched(query: str, thought: str = "") -> Step:
-            return Step(thought, query, passages=run_one(retrieval.search(query)))
+            return Step(thought, query, passages=run_one(retrieval.search(Retrieve(query))))
 
         trajectory, thought, facts = Trajectory(self.question, (searched(self.question),), self.history), "", self.facts
         for fact in facts:

@@ -11,6 +11,7 @@ from prostep.facts import Fact
 from prostep.files import digest
 from prostep.policies.plan import ITSELF
 from prostep.runtime.retrieval import Retrieval
+from prostep.search.requests import Retrieve
 from prostep.steps import Passage
 from prostep.tasks import Task
 from prostep.text import coverage, holds, names, plain, subject
@@ -63,7 +64,8 @@ class Drafter:
         """Names that lead from this passage to another, first those that the other has as its title."""
         links = []
         for name in [span for span in self._spans(passage) if not span[-1].isdigit()][:_LINKS]:
-            others = [item for item in (yield from self.retrieval.search(name)) if item.text not in passage.text]
+            found = yield from self.retrieval.search(Retrieve(name))
+            others = [item for item in found if item.text not in passage.text]
             links += [(name, item) for item in others if holds(item.whole, name) and item.title != passage.title]
         links.sort(key=lambda link: plain(subject(link[1].title)) != plain(link[0]))
         return [link for number, link in enumerate(links) if link[0] not in dict(links[:number])]
@@ -82,7 +84,7 @@ class Drafter:
         question = yield from self.author.ask(passage, answer, about)
         if not question or _UNCLEAR.search(question) or about not in question or holds(question, answer):
             return None
-        found = yield from self.retrieval.search(question)
+        found = yield from self.retrieval.search(Retrieve(question))
         source = next((item for item in found if answer in item.whole and _same(item, passage)), None)
         if not source or _ambiguous(question, source, found):
             return None

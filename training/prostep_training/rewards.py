@@ -12,6 +12,7 @@ from prostep.models.exchange import Unreadable
 from prostep.policies.replies import read_step
 from prostep.runtime.chores import run_in_order
 from prostep.runtime.retrieval import Retrieval
+from prostep.search.requests import Retrieve
 from prostep.steps import Trajectory, Verdict
 from prostep.tasks import Task
 from prostep.verifiers.base import StepJudge
@@ -57,7 +58,7 @@ class StepReward:
         except Unreadable:
             return _UNREADABLE - self.token_cost * MAX_TOKENS
         if step.search is not None:
-            found = yield from Retrieval(Function(self.retriever, is_model=False)).search(step.search)
+            found = yield from Retrieval(Function(self.retriever, is_model=False)).search(Retrieve(step.search))
             step = replace(step, passages=found)
         value = worth((yield from self.verifier.verify(self.states[state].then(step))))
         self._blind = self._blind + 1 if value is None else 0
