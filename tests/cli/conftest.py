@@ -3,6 +3,7 @@ import pytest
 from prostep.cli import main
 from tests.support import bridge
 from tests.support.files import write
+from tests.support.tiny import guesser  # noqa: F401
 
 
 @pytest.fixture

@@ -1,9 +1,11 @@
 """The long jobs on a real Ray cluster of two nodes, against one process. The scripted model is deterministic."""
 
+import signal
+
 import pytest
 
 from prostep_training.cli import main as train
-from tests.support import bridge
+from tests.support import bridge, mills
 from tests.support.cluster import LOOPBACK, cluster, kill
 from tests.support.files import read, write
 from tests.support.processes import start
@@ -93,16 +95,22 @@ def test_a_worker_that_cannot_start_says_why(nodes, questions, model, tmp_path):
     assert "cannot start: cannot load --retriever absent:search" in errors.splitlines()[-1]
 
 
-def test_a_killed_worker_and_a_lost_node_lose_nothing(nodes, prostep, questions, model, server, tmp_path):
+def test_pairs_are_as_from_one_process_even_if_a_worker_and_its_node_are_lost(nodes, guesser, model, server, tmp_path):
     """It comes last, since the cluster is left with one node."""
-    ask = "ask", "--questions", questions, *RETRIEVER, *model, "--concurrency", 1, "--out"
-    prostep(*ask, tmp_path / "one.jsonl")
-    server.script = lambda asked: (
-        "Take 6" in asked.prompt and kill(nodes.nodes[1]),
-        Reply(bridge.script(asked), delay=0.3),
-    )[1]
-    assert run("prostep", *ask, tmp_path / "ray.jsonl", "--ray", nodes.address)[0] == 0
-    assert untimed(tmp_path / "ray.jsonl") == untimed(tmp_path / "one.jsonl")
+    given = [write(tmp_path / "q.jsonl", *mills.QUESTIONS[:12]), "--retriever", "tests.support.mills:retriever"]
+    pairs = list(map(str, ["pairs", *given, "--policy", guesser, *model, "--concurrency", 1, "--out"]))
+    server.script = mills.judge
+    assert train([*pairs, str(tmp_path / "one.jsonl")]) == 0
+
+    def judge_and_kill(asked):
+        if mills.NAMES[8] in asked.prompt:
+            kill(nodes.nodes[1])
+        return Reply(mills.judge(asked), delay=0.3)
+
+    server.script = judge_and_kill
+    assert run("prostep_training", *pairs, tmp_path / "ray.jsonl", "--ray", nodes.address)[0] == 0
+    assert nodes.nodes[1].wait(10) == -signal.SIGKILL
+    assert read(tmp_path / "ray.jsonl") == read(tmp_path / "one.jsonl")
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ from prostep_training.preferences import Objective, read_pairs
 from prostep_training.recipe import Recipe
 from prostep_training.rewards import StepReward, worth
 from prostep_training.t5 import dpo_loss
+from tests.frameworks.fronts import LangChain, LlamaIndex
 from tests.support import bridge, mills
 from tests.support.files import write
 from tests.support.tiny import make_guesser, train
@@ -33,7 +34,11 @@ def scores(adapter):
 
 
 def answer(policy):
-    return ProStep(mills.retriever, policy=policy, strategy="greedy").ask(mills.question("Ashby")).answer
+    """It is the same in all three front ends."""
+    fronts = (front(mills.retriever, policy=policy, strategy="greedy") for front in (ProStep, LlamaIndex, LangChain))
+    ours, *theirs = (front.ask(mills.question("Ashby")) for front in fronts)
+    assert [reply.text for reply in theirs] == [ours.answer] * 2
+    return ours.answer
 
 
 def pairs_for(town, base, path):
@@ -61,23 +66,8 @@ def test_dpo_raises_the_held_out_margin_and_changes_the_answer(tmp_path_factory,
 
 def test_the_t5_loss_is_trls_and_the_reference_is_the_adapter(tmp_path, guesser):
     file, objective = pairs_for("Rome", guesser, tmp_path / "p.jsonl"), Objective(0.3, 0.5)
-    assert (
-        train(
-            "dpo",
-            file,
-            "--policy",
-            guesser,
-            "--limit",
-            4,
-            "--batch-size",
-            1,
-            "--learning-rate",
-            0.01,
-            "--out",
-            tmp_path / "a",
-        )
-        == 0
-    )
+    settings = ["--limit", 4, "--batch-size", 1, "--learning-rate", 0.01]
+    assert train("dpo", file, "--policy", guesser, *settings, "--out", tmp_path / "a") == 0
     start = find_policy(tmp_path / "a")
     trainer = dpo_trainer(read_pairs(file, start)[:2], [], tmp_path, Recipe(start.base), start, objective)
     batch = trainer.data_collator(list(trainer.train_dataset))
@@ -114,16 +104,7 @@ def test_dpo_in_two_processes_trains_what_one_does(tmp_path, guesser):
     command += ["--batch-size", 16, "--epochs", 3, "--learning-rate", 0.001]
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    launch = [
-        "launch",
-        "--multi_gpu",
-        "--num_processes",
-        2,
-        "--main_process_ip",
-        "127.0.0.1",
-        "--main_process_port",
-        port,
-    ]
+    launch = f"launch --multi_gpu --num_processes 2 --main_process_ip 127.0.0.1 --main_process_port {port}".split()
     words = [sys.executable, "-m", "accelerate.commands.accelerate_cli", *launch, "-m", "prostep_training", *command]
     subprocess.run(
         [*map(str, words), "--out", tmp_path / "two"], check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}

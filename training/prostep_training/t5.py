@@ -92,8 +92,8 @@ def _margins(logprobs: torch.Tensor, reference: torch.Tensor, beta: float) -> to
 
 def _logprobs(model: Any, inputs: Any) -> torch.Tensor:
     logits = model(**inputs).logits.float().transpose(1, 2)
-    losses: torch.Tensor = cross_entropy(logits, inputs["labels"], reduction="none")
-    return losses.sum(dim=1).view(2, -1).neg()
+    logprobs: torch.Tensor = -cross_entropy(logits, inputs["labels"], reduction="none").sum(dim=1)
+    return logprobs.view(2, -1)
 
 
 def _row(tokenizer: Any, source: str, target: str) -> dict[str, list[int]]:
