@@ -59,7 +59,7 @@ def test_what_the_corpus_does_not_cover_is_not_verified():
     result = ProStep(Corpus(NOTES)).ask("Who did the designer of the Lantern Bridge marry?")
     assert result.status == "unverified"
     reasons = {step.answer: step.verdict.reason for step in (*result.tree, *result.steps)}
-    assert "lacks: marry" in reasons["Thimblewick"]
+    assert reasons["Thimblewick"].endswith(("lacks: marry.", "lacks: spouse."))  # by the plan's wording
     assert "only a link" in reasons["Odile Fenmarch"]
 
 

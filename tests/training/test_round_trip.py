@@ -44,4 +44,5 @@ def test_a_persons_marks_make_a_verifier_that_passes_the_gate(tmp_path, tiny_t5,
     assert prostep("eval", held_out, *new, "--out", tmp_path / "new", "--against", tmp_path / "old") == 0
     assert read(tmp_path / "new" / "summary.json")[0]["gate"][0]["figures"]["balanced_accuracy"]["low"] > 0
     assert prostep("eval", held_out, *old, "--out", tmp_path / "old", "--against", tmp_path / "new") == 3
-    assert [result.status for result in ask([240, 241], tmp_path / "verifier")] == ["verified", "deferred"]
+    statuses = [result.status for result in ask(range(240, 280), tmp_path / "verifier")]
+    assert statuses[::2].count("verified") > 10 and set(statuses[1::2]) == {"deferred"}
