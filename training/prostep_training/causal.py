@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -118,12 +119,14 @@ def reinforce(
             fitting(rows, lambda row: len(tokenizer(row["prompt"]).input_ids) + MAX_TOKENS, recipe.base)
         )
 
+    rows = data(prompts)
+    recipe = replace(recipe, batch_size=min(recipe.batch_size, group * len(rows)))  # TRL drops a batch that is not full
     arguments: dict[str, Any] = trainer_arguments(recipe, work, at_once=group) | SAMPLING
     trainer = GRPOTrainer(
         trainable(load_causal(recipe.base), recipe, start),
         reward,
         GRPOConfig(**arguments, num_generations=group, max_completion_length=MAX_TOKENS, beta=kl),
-        train_dataset=data(prompts),
+        train_dataset=rows,
         eval_dataset=data(aside) if aside else None,
         processing_class=tokenizer,
     )

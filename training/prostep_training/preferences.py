@@ -43,11 +43,14 @@ def _by_value(chosen: Sibling, rejected: Sibling) -> bool:
 
 
 def _by_verdict(chosen: Sibling, rejected: Sibling) -> bool:
-    """A rejected step never beats an accepted one, and one that was lucky loses to one that earned its answer."""
-    if (chosen.label, rejected.label) == ("bad", "good"):
+    """A rejected step is never chosen, and one that was lucky loses to one of its kind that earned its answer.
+
+    Across kinds, an answer that was rejected by mistake would teach the policy to search on for nothing.
+    """
+    if chosen.label == "bad":
         return False
-    lucky = (chosen.label, rejected.label) == ("good", "bad") and min(chosen.f1, rejected.f1) >= RIGHT
-    return lucky or _by_value(chosen, rejected)
+    rivals = (chosen.label, rejected.label) == ("good", "bad") and chosen.action_type == rejected.action_type
+    return (rivals and min(chosen.f1, rejected.f1) >= RIGHT) or _by_value(chosen, rejected)
 
 
 RULES: dict[str, Callable[[Sibling, Sibling], bool]] = {
