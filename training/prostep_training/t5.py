@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch.nn.functional import cross_entropy, logsigmoid
+from torch.nn.utils.rnn import pad_sequence
 from transformers import DataCollatorForSeq2Seq, Seq2SeqTrainer, Seq2SeqTrainingArguments
 from transformers.activations import NewGELUActivation
 
@@ -29,7 +30,7 @@ def train_t5(examples: Sequence[Example], work: Path, recipe: Recipe, start: Ada
     rows: Any = [_row(tokenizer, *example) for example in examples]
     trainer = Seq2SeqTrainer(
         model=_model(recipe, start),
-        args=Seq2SeqTrainingArguments(**trainer_arguments(recipe, work), train_sampling_strategy="group_by_length"),
+        args=Seq2SeqTrainingArguments(**_arguments(recipe, work)),
         train_dataset=rows,
         data_collator=DataCollatorForSeq2Seq(tokenizer),
     )
@@ -42,38 +43,47 @@ def prefer(
 ) -> tuple[Path, dict[str, float]]:
     """DPO, with `start` as the reference. Returns the PEFT folder, and the figures on the pairs set aside."""
     tokenizer = load_tokenizer(recipe.base)
-    pad = DataCollatorForSeq2Seq(tokenizer)
+    arguments = Seq2SeqTrainingArguments(**_arguments(recipe, work), remove_unused_columns=False)
+    model = _model(recipe, start).to(arguments.device)
 
-    def padded(some: Sequence[Pair]) -> Any:
-        sides = [(pair.prompt, pair.chosen) for pair in some] + [(pair.prompt, pair.rejected) for pair in some]
-        return pad([_row(tokenizer, *side) for side in sides])
+    def collate(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
+        steps = [row[side] for side in ("chosen", "rejected") for row in rows]
+        return {
+            **tokenizer.pad([{"input_ids": row["input_ids"]} for row in rows], return_tensors="pt").to(model.device),
+            "labels": pad_sequence(steps, batch_first=True, padding_value=_IGNORED).to(model.device),
+        }
 
-    def collate(batch: list[tuple[Pair, torch.Tensor]]) -> dict[str, Any]:
-        return {**padded([pair for pair, _ in batch]), "reference": torch.stack([known for _, known in batch], dim=1)}
+    def logprobs(network: Any, inputs: dict[str, Any]) -> torch.Tensor:
+        """Both steps of a pair share one pass of the encoder, which is most of the work."""
+        with torch.autocast(model.device.type, torch.bfloat16, enabled=arguments.bf16):
+            mask, labels = inputs["attention_mask"], inputs["labels"]
+            read = model.get_encoder()(inputs["input_ids"], mask).last_hidden_state.repeat(2, 1, 1)
+            logits = network(encoder_outputs=(read,), attention_mask=mask.repeat(2, 1), labels=labels).logits
+        return -cross_entropy(logits.float().transpose(1, 2), labels, reduction="none").sum(dim=1).view(2, -1)
 
     @torch.no_grad()
-    def scored(some: Sequence[Pair]) -> torch.Tensor:
-        batches = [some[n : n + recipe.batch_size] for n in range(0, len(some), recipe.batch_size)]
+    def scored(rows: Sequence[dict[str, Any]]) -> torch.Tensor:
+        batches = [rows[n : n + recipe.batch_size] for n in range(0, len(rows), recipe.batch_size)]
         model.eval()
-        found = [_logprobs(model, padded(batch).to(model.device)) for batch in progress(batches, len(batches))]
-        return torch.cat(found, dim=1).cpu()
+        return torch.cat([logprobs(model, collate(batch)) for batch in progress(batches, len(batches))], dim=1).cpu()
+
+    def with_reference(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
+        return {**collate(rows), "reference": torch.stack([row["reference"] for row in rows], dim=1)}
 
     class Preferring(Seq2SeqTrainer):
         def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Any:
-            reference = inputs.pop("reference")
             tokens = (inputs["labels"] != _IGNORED).chunk(2)[0].sum()
-            return dpo_loss(_logprobs(model, inputs), reference, tokens, objective)
+            return dpo_loss(logprobs(model, inputs), inputs["reference"], tokens, objective)
 
-    arguments = Seq2SeqTrainingArguments(**trainer_arguments(recipe, work), remove_unused_columns=False)
-    model = _model(recipe, start).to(arguments.device)
-    rows: Any = list(zip(pairs, scored(pairs).T, strict=True))
-    before = scored(aside) if aside else None
-    trainer = Preferring(model=model, args=arguments, train_dataset=rows, data_collator=collate)
+    training, held_out = _pair_rows(tokenizer, pairs), _pair_rows(tokenizer, aside)
+    rows: Any = [row | {"reference": known} for row, known in zip(training, scored(training).T, strict=True)]
+    before = scored(held_out) if aside else None
+    trainer = Preferring(model=model, args=arguments, train_dataset=rows, data_collator=with_reference)
     trainer.model_accepts_loss_kwargs = False  # the loss is a mean over pairs, and not a sum over tokens
     fit(trainer, work)
     figures = {}
     if before is not None:
-        margins = _margins(scored(aside), before, objective.beta)
+        margins = _margins(scored(held_out), before, objective.beta)
         figures = {"margin": round(margins.mean().item(), 4), "accuracy": round((margins > 0).float().mean().item(), 4)}
     return save(trainer, work), figures
 
@@ -90,10 +100,18 @@ def _margins(logprobs: torch.Tensor, reference: torch.Tensor, beta: float) -> to
     return beta * (chosen - rejected)
 
 
-def _logprobs(model: Any, inputs: Any) -> torch.Tensor:
-    logits = model(**inputs).logits.float().transpose(1, 2)
-    logprobs: torch.Tensor = -cross_entropy(logits, inputs["labels"], reduction="none").sum(dim=1)
-    return logprobs.view(2, -1)
+def _arguments(recipe: Recipe, work: Path) -> dict[str, Any]:
+    return {**trainer_arguments(recipe, work), "train_sampling_strategy": "group_by_length"}
+
+
+def _pair_rows(tokenizer: Any, pairs: Sequence[Pair]) -> list[dict[str, Any]]:
+    """Shortest first, so that a batch needs little padding."""
+    rows: list[dict[str, Any]] = []
+    for pair in pairs:
+        chosen, rejected = (_row(tokenizer, pair.prompt, step) for step in (pair.chosen, pair.rejected))
+        steps = {"chosen": torch.tensor(chosen["labels"]), "rejected": torch.tensor(rejected["labels"])}
+        rows.append({"input_ids": chosen["input_ids"], **steps})
+    return sorted(rows, key=lambda row: len(row["input_ids"]))
 
 
 def _row(tokenizer: Any, source: str, target: str) -> dict[str, list[int]]:
