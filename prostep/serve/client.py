@@ -43,8 +43,6 @@ class RemoteVerifier(StepJudge):
         self.name, self.prompt_hash, self.calibration = about.verifier, about.prompt_hash, about.calibration
 
     def judge(self, trajectory: Trajectory) -> Task[Verdict]:
-        if isinstance(trajectory.steps[-1], PlannedSearch):  # the service would take it to have found nothing
-            return Verdict("unknown", reason="The search has not run yet.")
         (verdict,) = yield from self._ask("v1/verify/last", trajectory, 1)
         return verdict
 
@@ -62,7 +60,7 @@ class RemoteVerifier(StepJudge):
 
     def _ask(self, path: str, trajectory: Trajectory, count: int, **more: Any) -> Task[list[Verdict]]:
         """The service's verdicts, or `count` unknown ones that say why there are none."""
-        body = {**trajectory_to_dict(trajectory), "history": trajectory.history, "checking": self._density, **more}
+        body = {**_written(trajectory), "checking": self._density, **more}
         failure: Exception | None = None
         for tries in range(_TRIES):
             try:
@@ -127,6 +125,14 @@ class _Connection(Service):
 
 _connect = cache(_Connection)
 """An application that builds an engine for each request shares one connection, and asks for the version once."""
+
+
+def _written(trajectory: Trajectory) -> dict[str, Any]:
+    """All of it that a verifier in this process would read."""
+    row = trajectory_to_dict(trajectory)
+    for item, step in zip(row["steps"], trajectory.steps, strict=True):
+        item.update(source=step.source, pending=isinstance(step, PlannedSearch))
+    return {**row, "history": trajectory.history}
 
 
 def _cause(error: Exception | None) -> str:

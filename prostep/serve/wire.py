@@ -11,7 +11,7 @@ from prostep.calibration import Calibration
 from prostep.errors import InputError
 from prostep.records import MAX_STEPS
 from prostep.search.requests import Density
-from prostep.steps import Message, Passage, Step, Trajectory, Verdict
+from prostep.steps import Message, Passage, PlannedSearch, Step, Trajectory, Verdict
 
 KEY = "PROSTEP_API_KEY"
 MAX_DOCUMENTS = 1000
@@ -47,12 +47,20 @@ class AgentStep(_Closed):
     search: str | None = None
     answer: str | None = None
     documents: Documents = Field([], description="What the search found.")
+    source: str | None = Field(None, description="The source or tool that the search went to, if there are several.")
+    pending: bool = Field(False, description="The search has not run yet, which is not to have found nothing.")
 
     @model_validator(mode="after")
     def _one_action(self) -> Self:
         if self.answer is not None and (self.search is not None or self.documents):
             raise ValueError("a step has one action; put the search and its documents in a step before the answer")
+        if self.pending and (self.search is None or self.documents):
+            raise ValueError("a pending step has a search and no documents")
         return self
+
+    def step(self, number: int) -> Step:
+        kind = PlannedSearch if self.pending else Step
+        return kind(self.thought, self.search, self.answer, passages(self.documents, number), source=self.source)
 
 
 class Question(_Closed):
@@ -70,16 +78,13 @@ class Steps(Question):
 
     @model_validator(mode="after")
     def _not_too_long(self) -> Self:
-        texts = (text or "" for step in self.steps for text in (step.thought, step.search, step.answer))
+        texts = (text or "" for step in self.steps for text in (step.thought, step.search, step.answer, step.source))
         if (length := len(self.question) + sum(map(len, texts))) > MAX_WORDING:
             raise ValueError(f"the question and the steps have {length} characters, and the limit is {MAX_WORDING}")
         return self
 
     def trajectory(self) -> Trajectory:
-        steps = (
-            Step(step.thought, step.search, step.answer, passages(step.documents, number))
-            for number, step in enumerate(self.steps, 1)
-        )
+        steps = (item.step(number) for number, item in enumerate(self.steps, 1))
         return Trajectory(self.question, tuple(steps), tuple(self.history))
 
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from prostep import Corpus, InputError, ModelError, OpenAIChat, ProStep, Trajectory, UnreachableError
+from prostep import Corpus, InputError, ModelError, OpenAIChat, ProStep, Step, Trajectory, UnreachableError
 from prostep.cli import main
 from prostep.records import trajectory_to_dict
 from prostep.roles import make_verifier
 from prostep.runtime.chores import run_one
+from prostep.steps import PlannedSearch
 from tests.serve.test_service import STEPS, held
 from tests.support import bridge
 from tests.support.files import read, write
@@ -26,6 +27,16 @@ def test_a_url_judges_as_its_model_would_here(service, llm):
     for result in there.ask(bridge.QUESTION), asyncio.run(there.aask(bridge.QUESTION)):
         assert (result.status, result.steps, result.sources) == ("verified", wanted.steps, wanted.sources)
         assert (result.run["models"], result.cost.input_tokens) == (wanted.run["models"], wanted.cost.input_tokens)
+
+
+@pytest.mark.parametrize("kind", [Step, PlannedSearch])
+def test_the_service_reads_a_searchs_source_and_whether_it_has_run(service, kind):
+    steps = Step(search="Ida", source="wiki"), kind(search="Ida", source="tickets")
+    trajectory = Trajectory(bridge.QUESTION, steps, (("user", "Hello"),))
+    for verifier in OpenAIChat("judge", base_url=service.model.url), service.url:
+        assert run_one(make_verifier(verifier).verify(trajectory)).label == "good"
+    here, there = service.model.asked
+    assert there.prompt == here.prompt
 
 
 def test_a_url_joins_an_ensemble(service, llm):

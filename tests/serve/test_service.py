@@ -46,7 +46,7 @@ def test_the_routes_and_their_fields_are_pinned(service):
     )
     closed = (item for item in api["components"]["schemas"].values() if item.get("additionalProperties") is False)
     assert {item["title"]: " ".join(item["properties"]) for item in closed} == {
-        "AgentStep": "thought search answer documents",
+        "AgentStep": "thought search answer documents source pending",
         "Ask": "question history stream",
         "Document": "text title id",
         "LastStep": "question history steps checking",
@@ -113,6 +113,7 @@ def test_an_oversized_body_gets_413(service, chunked):
         ("verify", {"question": "Who?"}, "steps: Field required"),
         ("verify", {**STEPS, "steps": [{"think": "Hm."}]}, "steps.0.think: Extra inputs"),
         ("verify", {**STEPS, "steps": [{**SEARCH, "answer": "Ida"}]}, "a step has one action"),
+        ("verify", {**STEPS, "steps": [{**SEARCH, "pending": True}]}, "a pending step has a search and no documents"),
         ("verify", {**STEPS, "steps": [{}] * 257}, "at most 256 items"),
         ("verify", {**STEPS, "steps": [{"thought": "So. " * 30_000}]}, "the limit is 100000"),
         ("verify", {**STEPS, "verifier": "hf:someone/else"}, "verifier: Extra inputs"),
