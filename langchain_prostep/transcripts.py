@@ -73,7 +73,15 @@ def _passages(result: ToolMessage) -> list[Passage]:
         return []
     artifact: Any = result.artifact
     ours = isinstance(artifact, Mapping) and {"prostep", "context"} <= artifact.keys()
-    documents = artifact["context"] if ours else artifact
+    held = artifact["context"] if ours else artifact
+    documents = list(map(_revived, held)) if isinstance(held, list) else None
     if not (isinstance(documents, list) and (documents or ours) and all(isinstance(d, Document) for d in documents)):
         documents = [Document(str(result.text), id=result.tool_call_id)]
     return [replace(to_passage(document), source=result.name) for document in documents]
+
+
+def _revived(item: Any) -> Any:
+    """A message that has been through a checkpoint or through JSON holds its Documents as dicts."""
+    if isinstance(item, Mapping) and isinstance(item.get("page_content"), str):
+        return Document(item["page_content"], id=item.get("id"), metadata=item.get("metadata") or {})
+    return item

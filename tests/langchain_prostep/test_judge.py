@@ -3,6 +3,7 @@ import asyncio
 import pytest
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from langchain_prostep import StepVerifierRunnable
 from prostep import InputError, Result
@@ -60,6 +61,14 @@ def test_a_follow_up_may_rest_on_an_earlier_turns_passages():
     result = judge(messages, verifier=lambda trajectory: seen.append(trajectory) or True)
     assert (result.status, result.sources[0].id) == ("verified", "founder")
     assert [(item.question, item.history[-1]) for item in seen] == [("In which year?", ("assistant", ANSWER))]
+
+
+@pytest.mark.parametrize("wrap", [lambda found: found, lambda found: {"context": found, "prostep": {}}])
+def test_after_a_checkpoint_the_evidence_is_still_the_documents_and_not_the_tools_own_words(wrap):
+    found = ToolMessage("Unverified: Oslo", tool_call_id="0", artifact=wrap([Document(FOUNDER.text, id="founder")]))
+    store = JsonPlusSerializer()
+    messages = store.loads_typed(store.dumps_typed([*SEARCHES[:2], found, AIMessage(ANSWER)]))
+    assert [(item.id, item.text) for item in judge(messages).steps[0].passages] == [("founder", FOUNDER.text)]
 
 
 @pytest.mark.parametrize(("question", "label"), [(QUESTION, "bad"), ("Thanks!", None)])
