@@ -89,13 +89,13 @@ class _TurnVerifier(StepVerifierRunnable):
     def _trajectory(self, messages: Sequence[BaseMessage]) -> Trajectory:
         trajectory = read_transcript(messages)
         verdicts = {
-            (step["id"], step.get("source"), step.get("search")): verdict_from_dict(step["verdict"])
+            (step["id"], step["thought"], step.get("source"), step.get("search")): verdict_from_dict(step["verdict"])
             for message in messages[last_question(messages) :]
             for step in message.response_metadata.get(_STEPS, ())
             if step["verdict"]["label"] != "unknown"  # what it went on to find may settle that
         }
         steps = (
-            replace(step, verdict=verdicts.get((step.id, step.source, step.search), step.verdict))
+            replace(step, verdict=verdicts.get((step.id, step.thought, step.source, step.search), step.verdict))
             for step in trajectory.steps
         )
         return replace(trajectory, steps=tuple(steps))

@@ -56,8 +56,14 @@ def _steps(turn: Sequence[BaseMessage], register: Register) -> Iterator[Step]:
             thought, result = "" if number else text, results.get(call["id"] or "")
             if result is None:
                 yield PlannedSearch(thought, _query(call), source=call["name"])
-            else:
+            elif result.status != "error" or not _made_again(call, turn[n + 1 :]):
                 yield Step(thought, _query(call), passages=register.add(_passages(result)), source=call["name"])
+
+
+def _made_again(call: ToolCall, later: Sequence[BaseMessage]) -> bool:
+    """Then a failed call is left out, or its retry would be rejected as a repeat."""
+    calls = (item for message in later if isinstance(message, AIMessage) for item in message.tool_calls)
+    return any((item["name"], item["args"]) == (call["name"], call["args"]) for item in calls)
 
 
 def _query(call: ToolCall) -> str:

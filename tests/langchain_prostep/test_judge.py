@@ -55,6 +55,13 @@ def test_a_call_that_has_not_run_is_not_shown_as_having_found_nothing(chat, serv
     assert "<documents>" not in server.asked[0].prompt
 
 
+@pytest.mark.parametrize(("first", "labels"), [("error", ["good", "good"]), ("success", ["good", "bad", "good"])])
+def test_a_call_may_be_made_again_only_if_it_failed(first, labels):
+    question, call, found = SEARCHES[:3]
+    messages = [question, call, ToolMessage("Timed out.", tool_call_id="0", status=first), call, found]
+    assert [step.label for step in judge([*messages, AIMessage(ANSWER)]).steps] == labels
+
+
 def test_a_follow_up_may_rest_on_an_earlier_turns_passages():
     seen = []
     messages = [*SEARCHES, AIMessage(ANSWER), HumanMessage("In which year?"), AIMessage("1902")]
