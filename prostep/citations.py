@@ -24,8 +24,10 @@ _MARKER = re.compile(rf"`[^`\n]*`|(\w{{1,40}}| )?(\[\^?(?:{_DOC})?{_NUMBERS}\]|\
 
 def cited(result: Result) -> Result:
     """The result with markers in its answer, and with every passage that they name among its sources."""
-    if result.answer is None or result.steps[-1].direct:
+    if result.answer is None:
         return result
+    if result.steps[-1].direct:  # it has no sources, but a model may copy a marker from the conversation
+        return replace(result, answer=unmarked(result.answer, ()))
     trajectory = Trajectory(result.question, result.steps)
     sources = list(result.sources)
 

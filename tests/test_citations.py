@@ -57,6 +57,11 @@ def test_the_models_own_markers_are_replaced(ask, own):
     assert by_id(ask(f"Ida Varnek was born in Łeba{own}")) == "Ida Varnek was born in Łeba [founder]."
 
 
+def test_small_talk_keeps_no_marker_from_the_conversation(server, llm):
+    server.script = lambda asked: "<reply>Gern! Es war Łeba [2].</reply>"
+    assert ProStep(lambda query: PASSAGES, llm=llm).ask("Danke!").answer == "Gern! Es war Łeba."
+
+
 def test_a_list_quoted_from_a_passage_is_no_marker(ask):
     assert by_id(ask("The sizes default to [1, 2, 3].")) == "The sizes default to [1, 2, 3] [code]."
 
