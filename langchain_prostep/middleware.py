@@ -1,7 +1,7 @@
 """`StepVerifierMiddleware`."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, astuple, replace
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
@@ -12,6 +12,7 @@ from langchain_prostep.judge import StepVerifierRunnable
 from langchain_prostep.runnable import Output
 from langchain_prostep.transcripts import last_question, read_transcript
 from prostep import InputError, Result, Step, Trajectory
+from prostep.budget import Cost
 from prostep.prompting import inert, written_action
 from prostep.release import FLAG, OnUnverified
 from prostep.results import verdict_from_dict
@@ -21,6 +22,8 @@ Response = ModelResponse[Any]
 
 _STEPS = "prostep_steps"
 """In the metadata of a message that calls tools: the turn's steps so far, with their verdicts."""
+_COST = "prostep_cost"
+"""Beside them: what judging that message cost, with the drafts that were sent back before it."""
 _DRAFT: RunnableConfig = {"run_name": "draft", "tags": ["nostream"]}
 """LangGraph then streams the message that the node returns, and none of those that were sent back."""
 
@@ -44,12 +47,13 @@ class StepVerifierMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Response:
         draft = RunnableLambda[list[Any], Response](lambda messages: handler(request.override(messages=messages)))
         rejected: list[Step] = []
+        costs: list[Cost] = []
         while True:
             response = draft.invoke([*request.messages, *_feedback(rejected)], _DRAFT)
             if not _is_step(request, response):
                 return response
             output = self._judge.invoke([*request.messages, *response.result])
-            if released := self._settle(response, output, rejected):
+            if released := self._settle(request, response, output, rejected, costs):
                 return released
 
     async def awrap_model_call(self, request: Request, handler: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -58,27 +62,34 @@ class StepVerifierMiddleware(AgentMiddleware[Any, Any, Any]):
 
         draft = RunnableLambda[list[Any], Response](write)
         rejected: list[Step] = []
+        costs: list[Cost] = []
         while True:
             response = await draft.ainvoke([*request.messages, *_feedback(rejected)], _DRAFT)
             if not _is_step(request, response):
                 return response
             output = await self._judge.ainvoke([*request.messages, *response.result])
-            if released := self._settle(response, output, rejected):
+            if released := self._settle(request, response, output, rejected, costs):
                 return released
 
-    def _settle(self, response: Response, output: Output, rejected: list[Step]) -> Response | None:
-        """The response to let through; or None, with its rejected step added to `rejected`."""
+    def _settle(
+        self, request: Request, response: Response, output: Output, rejected: list[Step], costs: list[Cost]
+    ) -> Response | None:
+        """The response to let through; or None, with its rejected step added to `rejected`. `costs` grows too."""
         (message,) = response.result
         assert isinstance(message, AIMessage)
         result = Result.from_dict(output["prostep"])
+        costs.append(result.cost)
         fault = next((step for step in result.steps[-(len(message.tool_calls) or 1) :] if step.label == "bad"), None)
         if fault and len(rejected) < self._retries:
             rejected.append(replace(fault, id=f"{fault.id}.{len(rejected) + 1}"))
             return None
         if message.tool_calls:
-            notes, content = {_STEPS: output["prostep"]["steps"]}, message.content
+            notes, content = {_STEPS: output["prostep"]["steps"], _COST: asdict(_total(costs))}, message.content
         else:
-            notes, content = {"prostep": replace(result, tree=tuple(rejected)).to_dict()}, _content(message, result)
+            turn = request.messages[last_question(request.messages) :]
+            earlier = (Cost(**item.response_metadata.get(_COST, {})) for item in turn)
+            result = replace(result, tree=tuple(rejected), cost=_total([*earlier, *costs]))
+            notes, content = {"prostep": result.to_dict()}, _content(message, result)
         update = {"content": content, "response_metadata": message.response_metadata | notes}
         return replace(response, result=[message.model_copy(update=update)])
 
@@ -105,6 +116,10 @@ def _is_step(request: Request, response: Response) -> bool:
     """Structured output is not one, and nothing is without a question."""
     one_message = response.structured_response is None and len(response.result) == 1
     return one_message and last_question(request.messages) is not None
+
+
+def _total(costs: Sequence[Cost]) -> Cost:
+    return Cost(*map(sum, zip(*map(astuple, costs), strict=True)))
 
 
 def _feedback(rejected: Sequence[Step]) -> list[HumanMessage]:

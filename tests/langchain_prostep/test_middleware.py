@@ -58,7 +58,7 @@ def test_a_rejected_step_goes_back_with_its_reason_and_is_never_run_or_kept(agen
     result = messages[-1].response_metadata["prostep"]
     assert (messages[-1].text, result["status"], result["tree"][0]["answer"]) == (ANSWER, "verified", "Oslo")
     assert sum("(No passage says so.)" in asked.prompt for asked in server.asked) == 2
-    assert sum(asked.is_judge for asked in server.asked) == 5
+    assert sum(asked.is_judge for asked in server.asked) == result["cost"]["verifier_calls"] == 5
 
 
 def test_no_draft_or_critique_is_streamed(agent):
