@@ -51,8 +51,8 @@ class Row:
 
     def texts(self, *names: str) -> list[str]:
         """Like `text`, for a field that holds one text or a list of them. Blank ones are left out."""
-        value = self.get(*names)
-        found = (self._text(names[0], item) for item in (value if isinstance(value, list) else [value]))
+        name, value = self._name(names) or "", self.get(*names)
+        found = (self._text(name, item) for item in (value if isinstance(value, list) else [value]))
         return [text for text in found if text.strip()]
 
     @property
@@ -246,12 +246,17 @@ def _is_too_deep(value: Any, depth: int = 0) -> bool:
     return depth == MAX_NESTING or any(_is_too_deep(item, depth + 1) for item in items if isinstance(item, dict | list))
 
 
+def field_name(key: str) -> str:
+    """A person writes "Golden Answers" for `golden_answers`."""
+    return "_".join(key.lower().split())
+
+
 def row_of(value: Any, place: str) -> Row:
     if isinstance(value, dict | list) and _is_too_deep(value):
         raise InputError(f"{place}: {_TOO_DEEP}")
     if not isinstance(value, dict):
         raise NotRowsError(f"{place}: expected a JSON object, found {type(value).__name__}")
-    fields = {key.strip().lower(): item for key, item in value.items()}
+    fields = {field_name(key): item for key, item in value.items()}
     if len(fields) < len(value):  # of "Text" and "text", the exact name wins
         fields |= {key: item for key, item in value.items() if key in fields}
     return Row(fields, place)

@@ -19,6 +19,8 @@ MAX_STEPS = 256
 """Of one trajectory. Each step is judged with all those before it, so the work grows as the square of this."""
 
 _QUESTION_FIELDS = ("question", "query")
+_LIST_FIELDS = ("golden_answers", "answers", "answer_aliases", "gold_ids")
+"""In JSON or Parquet that was once a CSV file, each holds its list as text."""
 # A title may hold brackets, balanced or not. Its length is bounded, so that one left open is not sought to the end.
 _DOCUMENT = re.compile(
     r"(?:^|\s)Doc \d+ ?\(Title: ((?:[^()\n]|\((?:[^()\n]|\([^()\n]*\))*\)){0,500}|[^\n]{0,500}?)\) ?"
@@ -163,6 +165,8 @@ def result_from_row(row: Row) -> Result:
 
 
 def question_from_row(row: Row) -> Question:
+    lists = {name: tables.nested(cell) for name in _LIST_FIELDS if isinstance(cell := row.get(name), str)}
+    row = Row(row.fields | lists, row.place)
     if isinstance(spans := row.get("answers"), dict):  # as SQuAD has them
         row = Row(row.fields | {"answers": spans.get("text")}, row.place)
     answers = (*row.texts("golden_answers", "answers", "answer", "gold_answer"), *row.texts("answer_aliases"))

@@ -6,13 +6,13 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
 from prostep.decoding import MAX_ROW, check_size, read_lines
 from prostep.errors import InputError, needs_extra
-from prostep.files import NotRowsError, Row, read_rows, row_of
+from prostep.files import NotRowsError, Row, field_name, read_rows, row_of
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
 FENCE = re.compile(r"```\w*")
@@ -39,9 +39,19 @@ def _unwrapped(path: Path, names: Collection[str]) -> Iterator[Row]:
     """JSON rows may stand in one object, as in `{"data": [...]}`. A question's own documents are not such rows."""
     for row in read_rows(path):
         wrapper = next((name for name in _WRAPPERS if isinstance(row.get(name), list)), None)
-        yield from (
-            row.rows(wrapper) if wrapper and row.fields.keys().isdisjoint({*names, "question", "query"}) else [row]
-        )
+        if wrapper and row.fields.keys().isdisjoint({*names, "question", "query"}):
+            yield from row.rows(wrapper)
+        elif isinstance(labels := row.get(*names), dict) and _is_frame(row, labels):
+            for label in labels:
+                yield Row({name: column[label] for name, column in row.fields.items()}, f"{row.place}, row {label}")
+        else:
+            yield row
+
+
+def _is_frame(row: Row, labels: dict[str, Any]) -> bool:
+    """By default pandas writes a table as one object of columns, each of which maps a row's number to its cell."""
+    same = all(isinstance(column, dict) and column.keys() == labels.keys() for column in row.fields.values())
+    return same and bool(labels) and all(map(str.isdigit, labels))
 
 
 def _delimited(path: Path, names: Collection[str]) -> Iterator[Row]:
@@ -64,7 +74,7 @@ def _delimited(path: Path, names: Collection[str]) -> Iterator[Row]:
                 raise InputError(f"{place}: fewer cells than the header has; a quote may have been left open")
             cells += [""] * len(header)
             pairs = ((name, cell) for name, cell in zip(header, cells, strict=False) if name)
-            yield row_of({name: _nested(cell) if name in _NESTED else cell for name, cell in pairs}, place)
+            yield row_of({name: nested(cell) if name in _NESTED else cell for name, cell in pairs}, place)
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: not valid CSV ({error})") from error
 
@@ -83,23 +93,32 @@ def _is_quoted(path: Path, top: int) -> bool:
 
 
 def _header(path: Path, names: Collection[str]) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(islice(read_lines(path), _TITLE_LINES), 1):
-        for delimiter in "\t,;":  # tab first, so that the cells of a lone column may hold the others
-            (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
-            header = _names(cells)
-            if any(header.count(name) > 1 for name in names):
-                raise InputError(f"{path}, line {number}: two columns have the same name")
-            if any(name in header for name in names):
-                return number, delimiter, header
+    lines = enumerate(islice(read_lines(path), _TITLE_LINES), 1)
+    found = ((number, *_columns(line, names)) for number, line in lines if line.strip("\t\n ,;"))
+    for (number, delimiter, header), (_, _, following) in pairwise(chain(found, [(0, "", list[str]())])):
+        fuller = {"id", "_id", "title", *_NESTED}.intersection(following)
+        if not header or (fuller and sum(map(bool, header)) == 1):  # a title may be "Question" too
+            continue
+        if twice := next((name for name in header if name in {*names, *_NESTED} and header.count(name) > 1), None):
+            raise InputError(f"{path}, line {number}: two columns have the same name, '{twice}'")
+        return number, delimiter, header
     raise NotRowsError(f"{path}: no header with a '{next(iter(names))}' column in its first {_TITLE_LINES} lines")
 
 
+def _columns(line: str, names: Collection[str]) -> tuple[str, list[str]]:
+    """A line's delimiter and its cells, or no cells if none is one of the names."""
+    for delimiter in "\t,;":  # tab first, so that the cells of a lone column may hold the others
+        (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+        if set(header := _names(cells)) & set(names):
+            return delimiter, header
+    return "", []
+
+
 def _names(cells: list[str]) -> list[str]:
-    """A person writes "Golden Answers" for `golden_answers`."""
-    return ["_".join(cell.lower().split()) for cell in cells]
+    return list(map(field_name, cells))
 
 
-def _nested(cell: str) -> Any:
+def nested(cell: str) -> Any:
     """A list or a mapping as JSON, Python or NumPy writes it. NumPy puts no commas between the items."""
     if cell[:1] + cell[-1:] not in ("[]", "{}"):
         return cell or None

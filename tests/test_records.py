@@ -20,6 +20,10 @@ LINE = '{"id": "7", "question": "When did the café open?", "golden_answers": ["
         ("q.JSONL", f"\r\n{LINE}\r\n\r\n".encode()),
         ("q.csv", "id,question,answers,answer\n7,When did the café open?,,1902".encode()),
         ("q.csv", "ID,Question,Golden Answers\n7,When did the café open?,1902".encode()),
+        ("q.csv", "Question,,\n,,\nid,question,answer\n7,When did the café open?,1902".encode()),
+        ("q.jsonl", LINE.replace("golden_answers", "Golden Answers").encode()),
+        ("q.jsonl", LINE.replace('["1902"]', "\"['1902']\"").encode()),
+        ("q.json", '{"id": {"0": 7}, "question": {"0": "When did the café open?"}, "answer": {"0": 1902}}'.encode()),
         ("q.json", f"[\n{LINE}]".encode()),
         ("q.json", f'```json\n{{"data": [{LINE}]}}\n```'.encode("utf-16-le")),
         ("q.csv", "```csv\nid,question,answer\n7,When did the café open?,1902\n```\n".encode()),
@@ -56,6 +60,11 @@ def test_a_cell_may_hold_a_list_as_json_python_or_numpy_writes_it(tmp_path, cell
     assert read_questions(tmp_path / "q.csv") == [Question("[1]", None, answers, {"gold_ids": ["a"]})]
 
 
+def test_a_lone_columns_first_cell_is_no_header(tmp_path):
+    (tmp_path / "q.csv").write_text("question\nIs it a lookup, query, or scan?")
+    assert read_questions(tmp_path / "q.csv") == [Question("Is it a lookup, query, or scan?")]
+
+
 def test_one_bad_byte_does_not_garble_the_rest_and_is_named(tmp_path, caplog):
     (tmp_path / "q.txt").write_bytes("Łódź?\n".encode() + b"Who\xff?")
     assert [question.text for question in read_questions(tmp_path / "q.txt")] == ["Łódź?", "Who\ufffd?"]
@@ -73,6 +82,8 @@ def test_one_bad_byte_does_not_garble_the_rest_and_is_named(tmp_path, caplog):
         pytest.param("q.jsonl", "[" * 100_000, "nested deeper", id="deep"),
         ("q.jsonl", "\n", "holds no questions"),
         ("q.jsonl", "PK\x03\x04\x00\x00", "not a text file"),
+        ("q.jsonl", '{"question": "Who?", "answer": {"value": "Ida"}}', "'answer' must be text"),
+        ("q.csv", "question,answer,Answer\nWho?,Ida,Bo", "line 1: two columns have the same name, 'answer'"),
         ("q.csv", "id,question\n1,Who, then?", "line 2: more cells than the header"),
     ],
 )
