@@ -68,9 +68,8 @@ class Row:
 
     def check_format(self, newest: int) -> None:
         """Refuse a row that a later release wrote in a format that this one does not know."""
-        if (found := self.get("format")) is not None and found not in [
-            kind(n) for n in range(1, newest + 1) for kind in (int, str)
-        ]:
+        found = self.get("format")
+        if found not in (None, "") and str(found).removesuffix(".0") not in map(str, range(1, newest + 1)):
             raise self.error(
                 f"format {found!r} is unknown to this release, which reads up to {newest}; upgrade prostep"
             )

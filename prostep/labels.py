@@ -66,7 +66,8 @@ class Label:
         row.check_format(FORMAT)
         if row.get("label") is None:
             raise row.error("no 'label' field, so this is not a labels file; make one with `prostep-train label`")
-        label, origin, failed = row.text("label").lower(), row.text("origin", required=True), row.get("failed") or []
+        label, origin = (row.text(name, required=True).lower() for name in ("label", "origin"))
+        failed = row.get("failed") or []
         if label not in ("good", "bad", "unknown"):
             raise row.error(f"'label' must be good, bad or unknown, not {label!r}")
         if origin not in ORIGINS:

@@ -6,6 +6,7 @@ import pytest
 
 from prostep import InputError
 from prostep.corpus.readers import read_passages
+from prostep.labels import read_labels
 from prostep.prompting import written_steps
 from prostep.records import Question, read_questions, read_trajectories
 from tests.support.files import write
@@ -116,3 +117,9 @@ def test_a_step_that_both_searches_and_answers_is_refused(tmp_path):
     path = write(tmp_path / "t.jsonl", {"question": "Where?", "steps": [{"search": "Ida", "answer": "Łeba"}]})
     with pytest.raises(InputError, match="steps item 1: a step has one action"):
         list(read_trajectories(path))
+
+
+@pytest.mark.parametrize("start", ["1,bad,person", "1.0,BAD,Person", ",bad,person"])
+def test_labels_may_be_edited_in_a_spreadsheet(tmp_path, start):
+    (tmp_path / "l.csv").write_text(f"format,label,origin,question,steps\n{start},Where?,[{{'answer': 'Oslo'}}]")
+    assert [(label.good, label.origin) for label in read_labels([tmp_path / "l.csv"])] == [(False, "person")]

@@ -49,6 +49,8 @@ def register(commands: Any) -> None:
 
 
 def review(arguments: argparse.Namespace) -> None:
+    if arguments.out.suffix.lower() in (".csv", ".tsv", ".parquet"):
+        raise InputError(f"marks are JSON Lines, so {arguments.out} could not be read back; end --out in .jsonl")
     results, out = read_results(arguments.results), writable(arguments.out)
     cases = queue.sampled(results, arguments.seed) if arguments.random else queue.doubtful(results)
     if not cases:

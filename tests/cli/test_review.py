@@ -79,6 +79,7 @@ def test_marks_are_added_to_no_other_kind_of_file(prostep, review, results, tmp_
     kept = results.read_bytes()
     assert "not a labels file" in review("g\n", results, "--out", results)[2]
     assert results.read_bytes() == kept
+    assert "end --out in .jsonl" in review("g\n", results, "--out", tmp_path / "marks.CSV")[2]
     (tmp_path / "marks.jsonl").write_text("[]")
     assert "no mark can be added" in review("g\n", results)[2]
 
