@@ -136,8 +136,8 @@ def trajectory_to_dict(trajectory: Trajectory) -> dict[str, Any]:
 
 def result_from_row(row: Row) -> Result:
     """People edit results to label them, so what is read from one afterwards is checked here."""
-    if row.get("format") is None:
-        raise row.error(f"not a result of `prostep ask`: no 'format' field (found: {row.names})")
+    if missing := next((name for name in ("format", "status") if row.get(name) is None), None):
+        raise row.error(f"not a result of `prostep ask`: no '{missing}' field (found: {row.names})")
     try:
         result = Result.from_dict(row.fields)
     except InputError as error:

@@ -5,20 +5,26 @@ from pathlib import Path
 
 from prostep.errors import InputError
 from prostep.evaluation.figures import Item
-from prostep.files import Row
+from prostep.files import NotRowsError, Row
 from prostep.labels import Label, read_labels
 from prostep.records import trajectory_from_row, trajectory_rows
 from prostep.search.nodes import UNJUDGED
 
+_HINT = "to answer questions, give --corpus or --retriever"
+
 
 def read_labelled(path: Path) -> list[Label]:
     """A labels file, or trajectories whose steps have a `judge_label`."""
-    if next(trajectory_rows(path), Row({}, "")).get("origin"):
+    try:
+        first = next(trajectory_rows(path), Row({}, ""))
+    except NotRowsError as error:
+        raise InputError(f"{error}; {_HINT}") from error
+    if first.get("origin"):
         labels = read_labels([path])
     else:
         labels = [label for row in trajectory_rows(path) for label in _step_labels(row)]
     if not labels:
-        raise InputError(f"{path} holds no labelled steps; to answer questions, give --corpus or --retriever")
+        raise InputError(f"{path} holds no labelled steps; {_HINT}")
     return labels
 
 

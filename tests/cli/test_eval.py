@@ -177,6 +177,7 @@ class TestLabelledSteps:
         assert values(tmp_path / "old") == pytest.approx(
             {"auroc": 0.95, "balanced_accuracy": 0.95, "good_accepted": 1, "bad_rejected": 0.9, "unknown": 0}
         )
+        assert "no 'status' field" in prostep("show", tmp_path / "old")[2]
         assert prostep(*command, tmp_path / "same", "--against", tmp_path / "old" / "summary.json")[0] == 0
         server.script = lambda asked: worse
         assert prostep(*command, tmp_path / "new", "--against", tmp_path / "old")[0] == 3
@@ -186,3 +187,5 @@ def test_a_file_with_nothing_to_score_against_is_refused(prostep, tmp_path, corp
     command = ["eval", write(tmp_path / "q.jsonl", {"question": "Who?"}), "--out", tmp_path / "new", *model]
     assert "give --corpus" in prostep(*command)[2]
     assert "no gold answers" in prostep(*command, "--corpus", corpus)[2]
+    (tmp_path / "q.csv").write_text("question,answer\nWho?,Ida")
+    assert "give --corpus" in prostep("eval", tmp_path / "q.csv", *command[2:])[2]
