@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from llama_index.core.base.response.schema import AsyncStreamingResponse, Response, StreamingResponse
+from llama_index.core.chat_engine.types import AgentChatResponse, StreamingAgentChatResponse
 from llama_index.core.evaluation import BaseEvaluator, EvaluationResult
 from llama_index.core.llms import LLM
 from llama_index.core.prompts.mixin import PromptDictType
@@ -61,7 +62,9 @@ class StepVerifierEvaluator(BaseEvaluator):
 
     def _of_response(self, query: Any, response: Any) -> Task[EvaluationResult]:
         whole = response.get_response() if isinstance(response, StreamingResponse) else response
-        check("response", whole, Response, "a query engine's response")
+        if isinstance(whole, AgentChatResponse | StreamingAgentChatResponse):
+            whole = Response(whole.response, whole.source_nodes, getattr(whole, "metadata", None))
+        check("response", whole, Response, "the response of a query engine or a chat engine")
         return self._evaluation(query, whole.response or "", list(map(to_passage, whole.source_nodes)), _steps(whole))
 
     def _evaluation(

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from llama_index_prostep import ProStepQueryEngine, StepVerifierEvaluator
+from llama_index_prostep import ProStepChatEngine, ProStepQueryEngine, StepVerifierEvaluator
 from prostep import InputError
 from tests.llama_index_prostep.parts import Finder
 from tests.support.bridge import BAD, FOUNDER, GOOD, QUESTION
@@ -36,6 +36,13 @@ def test_every_step_of_our_own_response_is_judged_afresh(retriever, llm, streami
 
     for result in (evaluator.evaluate_response(QUESTION, engine.query(QUESTION)), asyncio.run(awaited())):
         assert (result.passing, result.feedback) == (False, "step s2 was rejected: It fails <lambda>.")
+
+
+@pytest.mark.parametrize("way", ["chat", "stream_chat"])
+def test_a_chat_reply_is_evaluated_too(retriever, llm, way):
+    reply = getattr(ProStepChatEngine(retriever, llm), way)(QUESTION)
+    evaluator = StepVerifierEvaluator(verifier=lambda trajectory: trajectory.steps[-1].answer is not None)
+    assert evaluator.evaluate_response(QUESTION, reply).feedback == "step s2 was rejected: It fails <lambda>."
 
 
 def test_a_text_that_was_changed_afterwards_is_what_is_judged(retriever, llm):
