@@ -26,7 +26,7 @@ from prostep.text import holds, stems, subject
 Retrieval = Literal["bm25", "dense", "hybrid"]
 
 _LOG = logging.getLogger("prostep")
-_LAYOUT = 5
+_LAYOUT = 6
 """Part of the cache key. Raise it when reading, splitting or tokenizing changes."""
 _UNUSABLE = (EOFError, OSError, ValueError)
 """What opening an index raises if it is absent, or was cut short by a crash or a cache cleaner."""

@@ -24,7 +24,14 @@ SUFFIXES = (*_PROSE, *tables.SUFFIXES, *documents.SUFFIXES)
 _TEXT_FIELDS = ("text", "contents", "content", "page_content")
 _TEXT_KEY = re.compile(rf'"(?:{"|".join(_TEXT_FIELDS)})"\s*:'.encode(), re.IGNORECASE)
 # A longer line stays text: as a title it would be repeated in every passage under it.
-_HEADING = re.compile(r"^(?:(```|~~~).*?^\1[^\n]*|(#{1,6})[ \t]+(\S[^\n]{0,199}))$", re.MULTILINE | re.DOTALL)
+_HEADING = re.compile(
+    r"^(?:(```|~~~).*?^\1[^\n]*|\A---\n(?P<front>\S.*?)^---"
+    r"|(?P<marks>#{1,6})[ \t]+(?P<name>\S[^\n]{0,199})"
+    r"|(?<![^\n]\n)(?P<underlined>\w[^\n]{0,199})\n(?:(?P<top>={3,})|-{3,})[ \t]*)$",
+    re.MULTILINE | re.DOTALL,
+)
+"""Code and front matter match too, so that a comment in either is no heading."""
+_FRONT_TITLE = re.compile(r"""^title: *(["']?)(\w[^\n]{0,199}?)\1 *$""", re.MULTILINE | re.IGNORECASE)
 _HEADING_END = re.compile(r"[ \t]#+$|¶$")
 """Markdown's closing marks, or the link that Sphinx and MkDocs put after a heading."""
 
@@ -146,12 +153,19 @@ def _sections(file: Path) -> Iterator[tuple[str, str]]:
     """A file's text under each heading, titled by the headings above it, or else by the file's name."""
     suffix = file.suffix.lower()
     title, text = documents.convert(file) if suffix in documents.SUFFIXES else ("", read_text(file))
-    headings = [] if suffix in (".txt", ".pdf") else [match for match in _HEADING.finditer(text) if match[2]]
+    blocks = [] if suffix in (".txt", ".pdf") else list(_HEADING.finditer(text))
+    headings = [block for block in blocks if block["name"] or block["underlined"]]
+    if blocks and (stated := _FRONT_TITLE.search(blocks[0]["front"] or "")):
+        title = stated[2]
     above = {1: title or re.sub(r"[_-]+", " ", file.stem)}
     yield above[1], text[: headings[0].start()] if headings else text
     for heading, following in zip_longest(headings, headings[1:]):
-        level, name = len(heading[2]), _HEADING_END.sub("", heading[3].strip()).strip()
+        level, name = _level(heading), _HEADING_END.sub("", (heading["name"] or heading["underlined"]).strip()).strip()
         above = {depth: title for depth, title in above.items() if depth < level} | {level: name}
         body = text[heading.end() : following.start() if following else None].strip()
         # A heading with nothing under it would be in no passage's title, so it is a passage itself.
-        yield ": ".join(above.values()), body or ("" if following and len(following[2]) > level else name)
+        yield ": ".join(above.values()), body or ("" if following and _level(following) > level else name)
+
+
+def _level(heading: re.Match[str]) -> int:
+    return len(heading["marks"] or "") or (1 if heading["top"] else 2)

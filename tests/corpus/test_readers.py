@@ -44,6 +44,16 @@ def test_each_form_gives_the_same_passage(tmp_path, name, content):
     assert passages(tmp_path / name) == [("The Mill", TEXT)]
 
 
+def test_markdown_may_have_front_matter_and_underlined_headings(tmp_path):
+    front = "---\ntitle: 'The Mill'\n# draft\n\nowner: Ida\n---\nIt hums.\nIt is old.\n---"
+    (tmp_path / "a.md").write_text(f"{front}\n\nStaff\n-----\nBo cooks.\n\nThe Inn\n===\n\nIt shut.")
+    assert passages(tmp_path / "a.md") == [
+        ("The Mill", front),
+        ("The Mill: Staff", "Bo cooks."),
+        ("The Inn", "It shut."),
+    ]
+
+
 def test_parquet_gives_its_rows_with_dates_gaps_and_bytes(tmp_path):
     row = {"ID": 1, "title": float("nan"), "Text": TEXT.encode(), "metadata": {"day": date(1902, 3, 4)}, "a": b"\xff"}
     write_table(pyarrow.Table.from_pylist([row]), tmp_path / "c.parquet")
