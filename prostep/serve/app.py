@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from prostep.budget import Budget
 from prostep.calibration import confidence
 from prostep.engine import ProStep
-from prostep.errors import InputError, ProStepError, UnreachableError
+from prostep.errors import ProStepError, UnreachableError
 from prostep.files import json_line
 from prostep.results import Result, step_to_dict
 from prostep.runtime.chores import arun_one
@@ -165,7 +165,7 @@ async def _problem(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         return _Json({"error": _malformed(error)}, 422)
     if not isinstance(error, HTTPException):
-        return _Json({"error": str(error)}, 422 if isinstance(error, InputError) else 502)
+        return _Json({"error": str(error)}, 502)
     if error.status_code == 400:  # FastAPI's for what its JSON parser raises that is not a syntax error
         return _Json({"error": "the body is not UTF-8, is nested too deeply, or has a number that is too long"}, 422)
     return _Json({"error": f"{request.method} {request.url.path}: {error.detail}"}, error.status_code, error.headers)

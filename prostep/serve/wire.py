@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from prostep.budget import Cost
 from prostep.calibration import Calibration
+from prostep.engine import check_question
 from prostep.errors import InputError
 from prostep.records import MAX_STEPS
 from prostep.search.requests import Density
@@ -70,6 +71,11 @@ class Question(_Closed):
 
 class Ask(Question):
     stream: bool = Field(False, description="Send each step as soon as it is judged.")
+
+    @model_validator(mode="after")
+    def _answerable(self) -> Self:
+        check_question(self.question)
+        return self
 
 
 class Steps(Question):

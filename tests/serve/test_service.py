@@ -70,6 +70,12 @@ def test_steps_are_streamed_before_there_is_an_answer(service):
         assert [*lines][-1]["result"]["answer"] == bridge.ANSWER
 
 
+def test_a_retriever_that_returns_no_passages_is_not_the_callers_fault(server):
+    with serving("--model", "m", "--base-url", server.url, "--retriever", "builtins:len") as service:
+        response = service.post("/v1/ask", json={"question": bridge.QUESTION})
+    assert (response.status_code, "a retriever must return a list" in response.json()["error"]) == (502, True)
+
+
 def test_a_model_that_fails_is_named_in_a_reply_and_in_a_stream(service):
     service.model.script = lambda asked: Reply("no", status=401)
     plain, streamed = (service.post("/v1/ask", json={"question": "Who?", "stream": flag}) for flag in (False, True))
