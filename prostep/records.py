@@ -111,7 +111,9 @@ def trajectory_from_row(row: Row) -> Trajectory:
         raise row.error(f"{len(items)} steps, and the limit is {MAX_STEPS}")
     if "sources" in row.fields and "format" in row.fields:
         result = result_from_row(row)
-        steps = [Step(step.thought, step.search, step.answer, step.passages) for step in result.steps]
+        steps = [
+            Step(step.thought, step.search, step.answer, step.passages, source=step.source) for step in result.steps
+        ]
         return Trajectory(result.question, tuple(steps))
     steps = [_step(item, number) for number, item in enumerate(items, 1)]
     history = tuple((turn.text("role"), turn.text("text")) for turn in row.rows("earlier_turns"))
@@ -128,6 +130,7 @@ def trajectory_to_dict(trajectory: Trajectory) -> dict[str, Any]:
                 "search": step.search,
                 "answer": step.answer,
                 "documents": [{"id": item.id, "title": item.title, "text": item.text} for item in step.passages],
+                **({"source": step.source} if step.source else {}),
             }
             for step in trajectory.steps
         ],
@@ -189,7 +192,8 @@ def _step(row: Row, number: int) -> Step:
     search, documents = row.text("search", "query") or None, _documents(row, number)
     if answer is not None and (search or documents):
         raise row.error("a step has one action; put the search and its documents in a step before the answer")
-    return Step(row.text("think", "thought"), search, answer, documents)
+    source = row.get("source") if search and isinstance(row.get("source"), str) else None
+    return Step(row.text("think", "thought"), search, answer, documents, source=source or None)
 
 
 def _documents(row: Row, step: int) -> tuple[Passage, ...]:

@@ -75,7 +75,7 @@ def make_verifier(
     if isinstance(verifier, str | Path):
         adapter = find_adapter(verifier, "verifier", checks.STEP_FORMAT, prompted.STEP_FORMAT)
         if adapter.is_causal:
-            return prompted.PromptedVerifier(shelf.causal(adapter), density)
+            return prompted.PromptedVerifier(shelf.causal(adapter), density, prompt)
         return TrainedVerifier(adapter, shelf.t5(adapter), Reader(shelf.t5(base=adapter.base), shelf.ranker()), density)
     if callable(verifier):
         return FunctionVerifier(verifier)

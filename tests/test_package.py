@@ -18,7 +18,7 @@ ROOT = Path(__file__).parent.parent
 MODEL = "--model --base-url --timeout"
 RAY = "--ray --workers --worker-gpus"
 RECIPE = "--out --epochs --learning-rate --batch-size --rank --dropout --seed --limit"
-SOURCE = "--corpus --retriever --retrieval --embedder"
+SOURCE = "--corpus --retriever --retrieval --embedder --passages"
 
 
 def test_the_public_names_are_pinned():

@@ -2,7 +2,9 @@ import asyncio
 
 import pytest
 
-from prostep import InputError, Passage, ProStep, Result, Source, Step
+from prostep import InputError, Passage, ProStep, Result, Source, Step, Trajectory
+from prostep.files import Row
+from prostep.records import trajectory_from_row, trajectory_to_dict
 from tests.support import bridge
 from tests.support.bridge import ANSWER, BRIDGE, FOUNDER, QUESTION
 
@@ -80,3 +82,10 @@ def test_unusable_sources_are_named(llm, make, cause):
 def test_a_function_that_picks_a_missing_source_is_told_the_names(sources):
     with pytest.raises(InputError, match="no source 'web'; the sources are works, People"):
         ProStep(sources, policy=lambda _: Step(search="Ida", source="web"), strategy="greedy").ask(QUESTION)
+
+
+def test_a_stored_search_keeps_its_source(sources, llm, server):
+    server.script = picking('<search source="People">')
+    result = ProStep(sources, llm=llm).ask(QUESTION)
+    for row in (result.to_dict(), trajectory_to_dict(Trajectory(QUESTION, result.steps))):
+        assert [step.source for step in trajectory_from_row(Row(row, "")).steps] == [None, "People", None]

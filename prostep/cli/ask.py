@@ -143,6 +143,9 @@ def _step_lines(step: Step) -> list[str]:
 
 def _result_lines(result: Result) -> list[str]:
     confidence = "" if result.confidence is None else f", confidence {result.confidence:.2f}"
-    sources = [f"source: {passage.id}" + (f" ({passage.title})" if passage.title else "") for passage in result.sources]
+    sources = [
+        f"source: {passage.id}{f' ({passage.title})' * bool(passage.title)}{f' [{n}]' * (f'[{n}]' in result.text)}"
+        for n, passage in enumerate(result.sources, 1)
+    ]
     warnings = [f"warning: {warning}" for warning in result.warnings]
     return [one_line(line) for line in (result.text, f"status: {result.status}{confidence}", *sources, *warnings)]

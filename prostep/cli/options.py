@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 from prostep.cli.common import positive
 from prostep.corpus.dense import EMBEDDER
-from prostep.corpus.index import Corpus, Retrieval
+from prostep.corpus.index import PASSAGES, Corpus, Retrieval
 from prostep.corpus.readers import holds_paragraphs
 from prostep.errors import InputError, ProStepError
 from prostep.functions import Function, Retriever
@@ -35,6 +35,7 @@ def add_retriever(parser: argparse.ArgumentParser, *, required: bool = True) -> 
     source.add_argument("--retriever", metavar="MODULE:FUNCTION", help="your own function from a query to passages")
     parser.add_argument("--retrieval", choices=get_args(Retrieval), default="bm25", help="how --corpus is searched")
     parser.add_argument("--embedder", default=EMBEDDER, help="for dense and hybrid (default: %(default)s)")
+    parser.add_argument("--passages", type=positive, default=PASSAGES, help="from one search (default: %(default)s)")
 
 
 def model(arguments: argparse.Namespace) -> OpenAIChat | None:
@@ -59,10 +60,11 @@ def retriever(arguments: argparse.Namespace, *own_files: Path | None) -> tuple[R
         if reused and not holds_paragraphs(arguments.corpus):
             raise InputError(f"{arguments.corpus} is the corpus, so it cannot also be the questions or --out")
         skip = [path for path in own_files if path]
-        corpus = Corpus(arguments.corpus, skip=skip, retrieval=arguments.retrieval, embedder=arguments.embedder)
-        return corpus, corpus.fingerprint
-    if arguments.retrieval != "bm25":
-        raise InputError("--retrieval is for --corpus; your own retriever searches in its own way")
+        k, retrieval = arguments.passages, arguments.retrieval
+        corpus = Corpus(arguments.corpus, k=k, skip=skip, retrieval=retrieval, embedder=arguments.embedder)
+        return corpus, corpus.fingerprint if k == PASSAGES else f"{corpus.fingerprint}/{k}"
+    if (arguments.retrieval, arguments.passages) != ("bm25", PASSAGES):
+        raise InputError("--retrieval and --passages are for --corpus; your own retriever searches in its own way")
     return own_retriever(arguments.retriever), arguments.retriever
 
 

@@ -26,6 +26,8 @@ from prostep.text import holds, stems, subject
 Retrieval = Literal["bm25", "dense", "hybrid"]
 
 _LOG = logging.getLogger("prostep")
+PASSAGES = 6
+
 _LAYOUT = 6
 """Part of the cache key. Raise it when reading, splitting or tokenizing changes."""
 _UNUSABLE = (EOFError, OSError, ValueError)
@@ -47,7 +49,7 @@ class Corpus:
         self,
         path: str | Path,
         *,
-        k: int = 6,
+        k: int = PASSAGES,
         skip: Collection[Path] = (),
         retrieval: Retrieval = "bm25",
         embedder: str = EMBEDDER,

@@ -86,7 +86,7 @@ class CausalPolicy(StepWriter):
 
         def read(reply: ChatReply) -> Step:
             try:
-                return replace(read_step(replace(reply, text=opened + reply.text)), direct=False)
+                return replace(read_step(replace(reply, text=opened + reply.text)), direct=False, source=None)
             except Unreadable as error:
                 if reply.cut_off:
                     raise

@@ -131,7 +131,7 @@ def _written(trajectory: Trajectory) -> dict[str, Any]:
     """All of it that a verifier in this process would read."""
     row = trajectory_to_dict(trajectory)
     for item, step in zip(row["steps"], trajectory.steps, strict=True):
-        item.update(source=step.source, pending=isinstance(step, PlannedSearch))
+        item["pending"] = isinstance(step, PlannedSearch)
     return {**row, "history": trajectory.history}
 
 

@@ -40,6 +40,11 @@ def test_a_served_policy_gets_the_text_that_it_is_trained_on(server, policy):
     assert answer == "<think>Ida Varnek was born in Łeba.</think>\n<answer>Łeba</answer>"
 
 
+def test_a_trained_policy_names_no_source(server, policy):
+    server.script = lambda asked: '<search source="x">Ida' if len(server.asked) == 1 else "<answer>Łeba"
+    assert [step.source for step in served(server, policy).ask(bridge.QUESTION).steps] == [None] * 3
+
+
 def test_serving_needs_no_torch(server, policy):
     given = ["--retriever", "tests.support.bridge:retriever", "--policy", policy, "--base-url", server.url]
     absent = "sys.modules.update(torch=None, transformers=None, tokenizers=None)"

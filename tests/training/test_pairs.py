@@ -96,8 +96,8 @@ def test_the_papers_pairs_are_read_as_messages_too(tmp_path, guesser):
     row = {
         "prompt": [{"role": role, "content": text} for role, text in turns.items()],
         "chosen": [{"role": "assistant", "content": "<answer>Ida</answer>"}],
-        "rejected": "<answer>Bo</answer>",
+        "rejected": "<search>Bo</search>\n<documents>Doc 1(Title: Bo) Bo.</documents>",
     }
     (pair,) = read_pairs(write(tmp_path / "p.jsonl", row), find_policy(guesser))
     assert pair.prompt.endswith("user\nQuestion: Who?<|im_end|>\n<|im_start|>assistant\n<search>a</search>\n")
-    assert (pair.chosen, pair.rejected) == ("<answer>Ida</answer>", "<answer>Bo</answer>")
+    assert (pair.chosen, pair.rejected) == ("<answer>Ida</answer>", "<search>Bo</search>")

@@ -18,7 +18,7 @@ from prostep.policies.causal import TextForm
 from prostep.policies.plan import planner_input
 from prostep.records import trajectory_to_dict
 from prostep.roles import find_policy, make_verifier
-from prostep_training.causal import dpo_trainer
+from prostep_training.causal import dpo_trainer, tokenized
 from prostep_training.preferences import Objective, read_pairs
 from prostep_training.recipe import Recipe
 from prostep_training.rewards import StepReward, worth
@@ -86,6 +86,15 @@ def test_the_t5_loss_is_trls_and_the_reference_is_the_adapter(tmp_path, guesser)
                 weights.neg_()
         ours = dpo_loss(logprobs(), reference, tokens, objective)
         assert trainer.compute_loss(trainer.model, batch).item() == pytest.approx(ours.item(), rel=0.02) != first.item()
+
+
+def test_dpo_trains_on_the_tokens_that_are_served(tmp_path, tiny_causal):
+    start = find_policy(tiny_causal)
+    pair = read_pairs(pairs_for("Rome", tiny_causal, tmp_path / "p.jsonl"), start)[0]
+    trainer = dpo_trainer([pair], [], tmp_path, Recipe(start.base), start, Objective())
+    batch = trainer.data_collator(list(trainer.train_dataset))
+    (served,) = tokenized(trainer.processing_class, [(pair.prompt, pair.chosen)])
+    assert {key: batch[key][0][batch["attention_mask"][0] == 1].tolist() for key in served} == served
 
 
 def test_dpo_teaches_a_t5_planner_another_plan(tmp_path, tiny_policy):

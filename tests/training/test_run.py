@@ -77,11 +77,21 @@ def test_the_paper_recipe_holds_the_papers_settings():
     assert recipe["dpo"] == {"beta": 0.1, "learning-rate": 2e-5, "batch-size": 16, "epochs": 1}
     assert (recipe["sft"]["rank"], recipe["sft"]["dropout"], recipe["verifier"]["rank"]) == (64, 0.05, 16)
     assert (recipe["sample"]["samples"], recipe["sample"]["limit"], recipe["pairs"]["rule"]) == (16, 2000, "paper")
+    assert recipe["passages"] == 3
     assert ValueSearch(iterations=recipe["pairs"]["iterations"]) == ValueSearch(None, 64, 3, 1.414, 0.9, 0.3, 4)
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("[dpo]\nbetta = 1", "--betta=1"), ("[ppo]", "'ppo' is unknown"), ("[", "TOML")]
+    ("text", "cause"),
+    [
+        ("[dpo]\nbetta = 1", "--betta=1"),
+        ("[ppo]", "'ppo' is unknown"),
+        ("[", "TOML"),
+        ("[questions]\nbase_url = 'x'", "cannot set base_url"),
+        ("[questions]\nmod = 'x'", "--mod=x"),
+        ("[ask]\nlimit = 1", "cannot set limit"),
+        ("policy = 'cpu'\n[rl]", "needs a causal policy"),
+    ],
 )
 def test_a_slip_in_a_recipe_is_refused_before_any_stage(tmp_path, corpus, capsys, text, cause):
     (tmp_path / "r.toml").write_text(text)

@@ -41,4 +41,8 @@ def forecast(
         leaving.append(f"to {flags.verifier}: each step tried, with its question and its passages")
     if flags.retriever:
         leaving.append(f"to wherever {flags.retriever} sends them: the queries")
+    clusters = {vars(stage).get("ray") for stage in parsed.values()} - {None, "local"}
+    leaving += [
+        f"to the Ray cluster at {address}: the questions and their steps" for address in sorted(map(str, clusters))
+    ]
     yield f"Text that leaves this machine: {'. And '.join(leaving) or 'none'}."

@@ -1,5 +1,6 @@
 """Step pairs: how siblings of a searched tree become them, and their file, which is TRL's preference format."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
@@ -15,6 +16,8 @@ from prostep.steps import Label
 
 FORMAT = 1
 
+_RETRIEVED = re.compile(r"(?<=</search>).+", re.DOTALL)
+"""A step ends with its search. Passages after it, as in pairs from elsewhere, must carry no loss."""
 _VALUE_GAP = 0.01
 _REACH = 0.2
 _LEAD = 0.2 - 1e-9
@@ -92,6 +95,7 @@ def read_pairs(path: Path, policy: Adapter) -> list[Pair]:
                 name = key.replace("_", " ")
                 raise row.error(f"this pair is for the {name} {found!r}, but the policy has {wanted!r}")
         prompt, chosen, rejected = (_text(row, side, form) for side in Pair.SIDES)
+        chosen, rejected = (_RETRIEVED.split(step)[0] for step in (chosen, rejected))
         pairs.append(Pair(prompt, chosen, rejected, row.text("question_id") or prompt))
     if not pairs:
         raise InputError(f"{path} holds no pairs")

@@ -51,6 +51,9 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--base-url needs --model")
     plan = Plan(read_recipe(arguments.recipe), arguments)
     parsed = [_parse(stage) for stage in plan.stages]  # a slip in the last table must not wait for the first stages
+    start = find_policy(plan.given_policy) if plan.given_policy else None
+    if "rl" in plan.recipe and start and not start.is_causal:
+        raise InputError(f"the recipe's [rl] needs a causal policy, and {plan.given_policy} is on {start.base}")
     own = _own_questions(arguments.questions) if arguments.questions else []
     corpus = _corpus(plan)
     if arguments.dry_run:
@@ -59,9 +62,9 @@ def run(arguments: argparse.Namespace) -> None:
         return
 
     options.model(arguments)
-    start = plan.given_policy and find_policy(plan.given_policy).version
     chosen = {name: getattr(arguments, name) for name in ("retriever", "base", "model", "verifier", "seed")}
-    _claim(plan, digest(plan.recipe, chosen, start, corpus and corpus.fingerprint, [vars(item) for item in own]))
+    inputs = start and start.version, corpus and corpus.fingerprint, [vars(item) for item in own]
+    _claim(plan, digest(plan.recipe, chosen, *inputs))
     if corpus and not plan.file("corpus.jsonl").exists():
         write_rows(plan.file("corpus.jsonl"), map(passage_to_dict, corpus))
     if not plan.file("policy").exists():
@@ -78,6 +81,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 class _StageParser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings, allow_abbrev=False)
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"the recipe cannot be used: {message}")
 

@@ -17,8 +17,12 @@ RECIPES = Path(__file__).parent / "recipes"
 NAMES = ("quick", "cpu", "gpu", "paper")
 
 _SETTINGS = ("format", "base", "policy", "test_questions")
+_SEARCH = ("retrieval", "embedder", "passages")
+"""Settings that hold for every stage that searches the corpus."""
 _TABLES = ("questions", "sft", "sample", "label", "verifier", "pairs", "dpo", "rl", "ask")
 """Each holds one command's flags. `verifier` and `rl` run only if the recipe has their table."""
+_RUNS_OWN = ("corpus", "retriever", "questions", "out", "trees", "policy", "verifier", "model", "base-url", "seed")
+"""No table sets these, so that `--dry-run` can tell from `run`'s flags where text goes."""
 
 
 def read_recipe(name: str) -> dict[str, Any]:
@@ -31,9 +35,14 @@ def read_recipe(name: str) -> dict[str, Any]:
         raise InputError(f"{path}: not valid TOML: {error}") from error
     Row(recipe, str(path)).check_format(FORMAT)
     for key, value in recipe.items():
-        if key not in (_TABLES if isinstance(value, dict) else _SETTINGS):
-            known = f"the settings {', '.join(_SETTINGS)}, and the tables {', '.join(_TABLES)}"
+        if key not in (_TABLES if isinstance(value, dict) else _SETTINGS + _SEARCH):
+            known = f"the settings {', '.join(_SETTINGS + _SEARCH)}, and the tables {', '.join(_TABLES)}"
             raise InputError(f"{path}: {key!r} is unknown; a recipe has {known}")
+        if value == "":
+            raise InputError(f"{path}: {key} is empty")
+        for name in value if isinstance(value, dict) else ():
+            if name.replace("_", "-") in _RUNS_OWN + _SEARCH or (key, name) in (("ask", "limit"), ("sft", "base")):
+                raise InputError(f"{path}: [{key}] cannot set {name}; the recipe's settings or the flags of `run` do")
     if not isinstance(count := recipe.setdefault("test_questions", 100), int) or count < 1:
         raise InputError(f"{path}: test_questions must be a whole number from 1 up, not {count!r}")
     return recipe
@@ -88,7 +97,8 @@ class Plan:
 
     def _stages(self) -> Iterator[Stage]:
         flags, file, stage = self.flags, self.file, self._stage
-        search = {"retriever": flags.retriever} if flags.retriever else {"corpus": file("corpus.jsonl")}
+        own, corpus = {"retriever": flags.retriever}, {"corpus": file("corpus.jsonl")}
+        search = own if flags.retriever else corpus | {name: self.recipe.get(name) for name in _SEARCH}
         teacher = (
             {"model": flags.model, "base-url": flags.base_url, "timeout": int(flags.timeout)} if flags.model else {}
         )
@@ -96,9 +106,10 @@ class Plan:
         policy, seed, train = self.start, {"seed": flags.seed}, file("train.jsonl")
 
         if self.writes_questions:
-            yield stage("questions", None, "written.jsonl", {"corpus": file("corpus.jsonl")} | search | teacher | seed)
+            yield stage("questions", None, "written.jsonl", corpus | own | teacher | seed)
             base = flags.base or self.recipe.get("base", BASE)
-            start = {"policy": self.given_policy} if self.given_policy else {"base": base}
+            kept = {"policy": self.given_policy, "room": None, "system-prompt": None}  # it has its own text form
+            start = kept if self.given_policy else {"base": base}
             yield stage("sft", file("demonstrations.jsonl"), "sft", start | search | seed)
             policy = file("sft")
         if self.trains_verifier or "rl" in self.recipe:
