@@ -7,11 +7,13 @@ from pathlib import Path
 
 from prostep.cli import main
 from prostep.evaluation.metrics import RIGHT, f1
-from prostep.files import read_rows
+from prostep.files import read_rows, write_rows
 from prostep.records import Question, read_questions, result_from_row
 from prostep.results import Result
 
 SETS = ("hotpotqa", "2wiki", "musique")
+SEEN = 150
+"""Faults on each set's first dev questions prompted changes to the verifier, so those are passed over."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,11 @@ class Answer:
 
 
 def dev_files(data: Path, name: str) -> tuple[Path, Path]:
-    return data / "qa" / name / "dev" / "questions.jsonl", data / "qa" / name / "dev" / "corpus.jsonl"
+    """The questions to report on, and their corpus."""
+    folder, unseen = data / "qa" / name / "dev", Path("runs/dev", f"{name}.jsonl")
+    if not unseen.exists():
+        write_rows(unseen, [row.fields for row in read_rows(folder / "questions.jsonl")][SEEN:])
+    return unseen, folder / "corpus.jsonl"
 
 
 def ask_arguments(questions: Path, corpus: Path, out: Path, limit: int) -> list[str]:

@@ -70,18 +70,6 @@ def copied(trajectory: Trajectory) -> str:
     return next(step.passages[0].text for step in reversed(trajectory.before.steps) if step.passages)
 
 
-def screening(answers: Sequence[Answer]) -> None:
-    """A bridge is a gold passage that does not hold the answer."""
-    verifier, kept = make_verifier("cpu"), {"holds the answer": [], "bridge": [], "other": []}
-    found = [(item.question, item.result.steps[0].passages) for item in answers if item.result.steps]
-    verdicts = run_in_order(verifier.screen(Trajectory(asked.text), asked.text, passages) for asked, passages in found)
-    for (question, passages), each in zip(found, verdicts, strict=True):
-        for passage, verdict in zip(passages, each, strict=True):
-            gold = "holds the answer" if any(answer in passage.text for answer in question.answers) else "bridge"
-            kept[gold if passage.id in question.gold_ids else "other"].append(verdict.label != "bad")
-    table(["passage", "kept"], [[kind, share(flags)] for kind, flags in kept.items()])
-
-
 def agreement(data: Path) -> None:
     """The rollouts have gold answers and no gold passages, so the rules decide only their answer steps."""
     rows, same = {row.text("trajectory_id"): row for row in read_rows(data / "steps" / "rollouts.jsonl")}, []
@@ -134,5 +122,4 @@ if __name__ == "__main__":
         "those, reworded": claims("reworded"),
     }
     table(["valid steps", "rejected"], [[name, share(rejected(items))] for name, items in valid.items()])
-    screening(some(answers, 2 * arguments.limit))
     agreement(arguments.data)

@@ -74,7 +74,7 @@ def untrained() -> StepJudge:
     """The same checks and rules, with the base model's own yes or no in place of the adapter and the signals."""
     adapter, base = find_adapter("cpu", "verifier", STEP_FORMAT), shelf.t5()
     alone = {"all": {"bias": 0.0, "model": 1.0}, "signals": {"bias": 0.0}}
-    manifest = {"weights": dict.fromkeys(adapter.manifest["weights"], alone)}
+    manifest = {"weights": dict.fromkeys(adapter.manifest["weights"], alone), "caution": adapter.manifest["caution"]}
     return TrainedVerifier(replace(adapter, version="", manifest=manifest), base, Reader(base, shelf.ranker()))
 
 

@@ -39,8 +39,10 @@ _SURE = (0.1, 0.9)
 """Outside these scores from the signals alone, adaptive checking does not ask the model."""
 _FAULTY = 0.25
 """What a fault leaves of a score: a sure rejection, which still ranks the less bad first."""
-_CAUTION = {"conclusion": 3.0, "answer": 2.0}
+CAUTION = {"conclusion": 4.5, "answer": 3.0}
 """An accepted answer ends the search as verified, so it must be this many times likelier right than wrong."""
+_UNSTATED_CAUTION = {"conclusion": 3.0, "answer": 2.0}
+"""Of an adapter whose manifest gives none. Its scores, and so its calibrations, depend on it."""
 _AXES = {"fact": "grounding", "claim": "grounding", "search": "logic", "answer": "logic", "reply": "logic"}
 _DEFAULT_FAULT = {"fact": "missing", "claim": "missing", "search": "off", "answer": "early", "reply": "off"}
 
@@ -60,7 +62,9 @@ class TrainedVerifier(StepJudge):
         if "weights" not in adapter.manifest:
             raise ModelError(f"{adapter.folder} has no signal weights; make it with `prostep-train verifier`")
         self._weights: Mapping[str, Mapping[str, logistic.Weights]] = adapter.manifest["weights"]
-        self.name = f"{adapter.base}+{digest(adapter.version, self._weights)}"
+        stated = adapter.manifest.get("caution")
+        self._caution: Mapping[str, float] = stated or _UNSTATED_CAUTION
+        self.name = f"{adapter.base}+{digest(adapter.version, self._weights, *([stated] if stated else []))}"
         if fitted := adapter.manifest.get("calibration"):
             self.calibration = Calibration.from_row(Row(fitted, str(adapter.folder)))
 
@@ -99,7 +103,7 @@ class TrainedVerifier(StepJudge):
             reply = yield from call(self._model, Judge(tuple(check.prompt for check in asked)))
             replies = iter(zip(reply.logits, reply.remarks, strict=True))
         return [
-            _cautious(mark or self._with_model(check, *next(replies)))
+            _cautious(mark or self._with_model(check, *next(replies)), self._caution.get(check.weighed_as, 1.0))
             for check, mark in zip(checks, marks, strict=True)
         ]
 
@@ -118,8 +122,8 @@ def _helps(mark: Mark) -> bool:
     return mark.score >= HELPS or bool(mark.check.signals["linked"])
 
 
-def _cautious(mark: Mark) -> Mark:
-    score = mark.score / (mark.score + _CAUTION.get(mark.check.weighed_as, 1.0) * (1 - mark.score))
+def _cautious(mark: Mark, odds: float) -> Mark:
+    score = mark.score / (mark.score + odds * (1 - mark.score))
     return replace(mark, score=score, doubted=score < GOOD <= mark.score)
 
 

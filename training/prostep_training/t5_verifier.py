@@ -19,6 +19,7 @@ from prostep.models.local import T5, Judge, Scores
 from prostep.reading import Reader
 from prostep.runtime.chores import run_all
 from prostep.verifiers.checks import STEP_FORMAT
+from prostep.verifiers.trained import CAUTION
 from prostep_training.examples import SHARES, Marked, PromptsOnly, balanced, marked_checks
 from prostep_training.labels import Label
 from prostep_training.outputs import workshop
@@ -55,7 +56,8 @@ def train(labels: Sequence[Label], out: Path, recipe: Recipe, limit: int, proven
         model = shelf.t5(find_adapter(folder, "verifier", STEP_FORMAT))
         aside = [label for label in labels if held_out(label.group) and label.origin != "near_miss"]
         weights, scores = fit_weights(_marked(aside, reader), model)
-        write_manifest(folder, "verifier", STEP_FORMAT, recipe.base, **details, weights=weights, scores=scores)
+        fitted = {"weights": weights, "caution": CAUTION, "scores": scores}
+        write_manifest(folder, "verifier", STEP_FORMAT, recipe.base, **details, **fitted)
 
 
 def fit_weights(marked: Sequence[Marked], model: T5) -> tuple[dict[str, Any], dict[str, Any]]:
