@@ -96,8 +96,8 @@ def dpo_loss(logprobs: torch.Tensor, reference: torch.Tensor, tokens: Any, objec
 
 
 def _margins(logprobs: torch.Tensor, reference: torch.Tensor, beta: float) -> torch.Tensor:
-    chosen, rejected = logprobs - reference
-    return beta * (chosen - rejected)
+    gains = logprobs - reference
+    return beta * (gains[0] - gains[1])
 
 
 def _arguments(recipe: Recipe, work: Path) -> dict[str, Any]:
