@@ -9,8 +9,6 @@ from prostep.text import plain
 
 UNJUDGED = 0.5
 """What a step is worth while it has no score."""
-DETOUR = 0.25
-"""Between rejected paths, low scores say less than the policy's own order: each later choice costs this factor."""
 
 
 @dataclass(eq=False)
@@ -69,8 +67,7 @@ class Node:
 
 def _merit(answer: Node) -> tuple[bool, bool, float, float]:
     unrejected = all(node.step.label != "bad" for node in answer.path)
-    detours = sum(node is not parent.children[0] for node in answer.path if (parent := node.parent))
-    return answer.verified, unrejected, answer.value * (1 if unrejected else DETOUR**detours), score_of(answer.step)
+    return answer.verified, unrejected, answer.value, score_of(answer.step)
 
 
 def score_of(step: Step) -> float:
