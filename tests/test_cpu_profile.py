@@ -1,15 +1,19 @@
 """The bundled adapters on the real base model. These are examples that must keep working; benchmarks/ has the rates."""
 
 import json
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from prostep import Corpus, Passage, ProStep, Step, Trajectory
+from prostep.adapters import find_adapter
 from prostep.roles import make_verifier
 from prostep.runtime.chores import run_one
+from prostep.verifiers.checks import STEP_FORMAT
 from tests.support import bridge
 
 NOTES = Path(__file__).parent.parent / "examples" / "notes"
@@ -111,6 +115,45 @@ def test_the_last_claim_of_a_long_step_is_judged():
         "What is in stock?", [Passage(" ".join(crates))], Step(" ".join([*crates, "Ida Varnek stole them."]))
     )
     assert (found.label, "Ida Varnek stole them." in found.reason) == ("bad", True)
+
+
+@pytest.mark.parametrize("checking", ["every", "adaptive"])
+@pytest.mark.parametrize(
+    ("claim", "label"),
+    [
+        ("You can buy a Teskal pump for 90 euros.", "good"),
+        ("A Teskal pump does not cost 90 euros.", "bad"),
+        ("A Teskal pump costs 90 euros, with free delivery and a spare filter cartridge.", "bad"),
+    ],
+)
+def test_a_claim_may_be_reworded_but_not_negated_or_added_to(claim, label, checking):
+    trajectory = Trajectory(PRICE, (Step(search=PRICE, passages=(NEW_PRICE,)), Step(claim)))
+    assert run_one(make_verifier("cpu", None, checking).verify(trajectory)).label == label
+
+
+def test_a_search_that_finds_the_same_text_under_a_new_id_is_no_progress():
+    def score(passage):
+        first = Step("I need its price.", "Teskal pump", passages=(NEW_PRICE,))
+        second = Step("I will look again.", "what a Teskal pump costs", passages=(passage,))
+        return run_one(make_verifier("cpu").verify(Trajectory(PRICE, (first, second)))).score
+
+    assert score(replace(NEW_PRICE, id="again")) == score(NEW_PRICE) < score(Passage("Teskal pumps cost 90 euros."))
+
+
+@pytest.mark.parametrize(("answer", "label"), [("90 euros", "good"), ("4 kg", "bad"), ("a Teskal pump", "bad")])
+def test_an_agents_answer_must_be_what_was_asked_for(answer, label):
+    search = Step("I need its price.", "Teskal pump price", passages=(Passage(f"{NEW_PRICE.text} It weighs 4 kg."),))
+    assert run_one(make_verifier("cpu").verify(Trajectory(PRICE, (search, Step(answer=answer))))).label == label
+
+
+def test_an_adapter_with_no_weights_for_agents_weighs_them_as_the_planner(tmp_path):
+    folder = shutil.copytree(find_adapter("cpu", "verifier", STEP_FORMAT).folder, tmp_path / "older")
+    manifest = json.loads((folder / "prostep.json").read_text())
+    del manifest["weights"]["agent_search"], manifest["weights"]["agent_answer"], manifest["calibration"]
+    (folder / "prostep.json").write_text(json.dumps(manifest))
+    search = Step("I need its price.", "Teskal pump price", passages=(NEW_PRICE,))
+    trajectories = (Trajectory(PRICE, (search, Step(answer=answer))) for answer in ("90 euros", "70 euros"))
+    assert [run_one(make_verifier(folder).verify(item)).label for item in trajectories] == ["good", "bad"]
 
 
 def test_another_language_is_flagged_and_not_scored():

@@ -14,7 +14,18 @@ from prostep.steps import Passage, PlannedSearch, Trajectory
 from prostep.tasks import Task, gather
 from prostep.text import coverage, excerpt, holds, names, stems, subject, terms
 from prostep.values import alike
-from prostep.verifiers.claims import Quote, bare_lead, claims_of, is_long, known_terms, nearest, quotes, unknown_names
+from prostep.verifiers.claims import (
+    Quote,
+    admits_gap,
+    bare_lead,
+    claims_of,
+    is_long,
+    known_terms,
+    nearest,
+    quotes,
+    unknown_names,
+    unknown_run,
+)
 from prostep.verifiers.faults import comparison, disputed, invented
 
 STEP_FORMAT = "t5-checks-1"
@@ -37,11 +48,17 @@ class Check:
     """Why it fails, where code can tell."""
     weakest_link: str | None = None
     """Of the facts that an answer is drawn from, the one that the reader is least sure of."""
+    by_agent: bool = False
+    """It is the action of a policy that reads and reasons in its own way, and not the planner's."""
 
     @property
     def weighed_as(self) -> str:
-        """The model sees no passage for an answer drawn from facts, so its reply counts for less there."""
-        return "conclusion" if self.weakest_link else self.kind
+        """The same signals mean different things in different hands.
+
+        The model sees no passage for an answer drawn from facts, so its reply counts for less there. The reader
+        always agrees with the planner, whose answers it wrote, but to another agent it is a second opinion.
+        """
+        return "conclusion" if self.weakest_link else f"agent_{self.kind}" if self.by_agent else self.kind
 
 
 def grounding_checks(trajectory: Trajectory, reader: Reader) -> Task[list[Check]]:
@@ -128,6 +145,7 @@ def _claim_check(claim: str, trajectory: Trajectory, candidates: Sequence[Quote]
     signals = {
         "overlap": len(terms(claim) & known) / max(1, len(terms(claim))),
         "unknown": min(len(terms(claim) - known), 10) / 5,
+        "run": min(unknown_run(claim, known), 6) / 3,
         "near": coverage(claim, context),
         "nearest": coverage(claim, _context(chosen[:1])),
         "phrases": len(pairs & theirs) / max(1, len(pairs)),
@@ -149,16 +167,17 @@ def _search_check(query: str, trajectory: Trajectory, reader: Reader) -> Task[Ch
     signals = {
         "relevance": max(ranked.values(), default=-10.0) / 5,
         "found": max((coverage(query, passage.whole) for passage in step.passages), default=0.0),
-        "fresh": bool(ranked) and next(iter(ranked)) not in before.passages,
+        "fresh": bool(ranked) and next(iter(ranked)).whole not in {passage.whole for passage in before.passages},
         "known": len(terms(query) & known_terms(before)) / max(1, len(terms(query))),
         "invented": bool(unknown_names(f"for {query}", known_terms(before))),
         "on_question": coverage(query, trajectory.question),
         "repeat": max((min(coverage(query, other), coverage(other, query)) for other in earlier), default=0.0),
         "earlier": min(len(earlier), 4) / 2,
+        "gap": admits_gap(step),
     }
     done = _fact_lines(facts_of(trajectory.steps)) or fold("; ".join(earlier[-3:]))[-_QUOTE_CHARACTERS:] or "nothing"
     prompt = f'Question: {_asked(trajectory)} So far: {done} Is "{_clip(query)}" a useful next search? yes or no'
-    return Check("search", query, prompt, signals)
+    return Check("search", query, prompt, signals, by_agent=by_agent(trajectory))
 
 
 def _answer_check(answer: str, trajectory: Trajectory, reader: Reader) -> Task[Check]:
@@ -178,6 +197,7 @@ def _answer_check(answer: str, trajectory: Trajectory, reader: Reader) -> Task[C
         **_agreement(reading, answer),
         **_form(answer, question, before),
         "in_prose": not facts and any(step.thought for step in trajectory.steps),  # as other agents reason
+        "gap": admits_gap(trajectory.steps[-1]),
         "overlap": coverage(question, read_from),
         "names": coverage(" ".join(names(question)), read_from),
         "near": coverage(question, _context(chosen)),
@@ -188,7 +208,7 @@ def _answer_check(answer: str, trajectory: Trajectory, reader: Reader) -> Task[C
         fault = None if answer.isdigit() else invented(f"is {answer}", known_terms(before))  # a count is new
         fault = fault or disputed(question, answer, chosen[0], quotes(before.passages))
     prompt = _is_answer(_context(chosen), answer, question)
-    return Check("answer", answer, prompt, signals, next(iter(chosen), None), fault)
+    return Check("answer", answer, prompt, signals, next(iter(chosen), None), fault, by_agent=by_agent(trajectory))
 
 
 def _conclusion_check(answer: str, question: str, trajectory: Trajectory, reader: Reader) -> Task[Check]:
@@ -214,6 +234,12 @@ def _conclusion_check(answer: str, question: str, trajectory: Trajectory, reader
     weakest = min(checks, key=lambda check: check.signals.get("sure", 0.0))
     prompt = _is_answer(_fact_lines(facts), answer, question)
     return Check("answer", answer, prompt, signals, fault=fault, weakest_link=weakest.subject)
+
+
+def by_agent(trajectory: Trajectory) -> bool:
+    """The planner starts from a search for the question itself, and its only thoughts are facts."""
+    steps = trajectory.steps
+    return not facts_of(steps) and (any(step.thought for step in steps) or steps[0].search != trajectory.question)
 
 
 def _form(answer: str, question: str, before: Trajectory) -> dict[str, float]:

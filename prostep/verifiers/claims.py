@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from prostep.facts import Fact
 from prostep.steps import Evidence, Passage, Step, Trajectory
-from prostep.text import coverage, holds, names, pieces, terms
+from prostep.text import coverage, holds, names, pieces, stems, terms
 
 SHORT_ANSWER = 12
 """Words. A longer answer is judged sentence by sentence."""
@@ -14,15 +15,35 @@ SHORT_ANSWER = 12
 _CLAIM_CHARACTERS = 400
 _LEAD_WORDS = 5
 _MARKUP = re.compile(
-    r"\*\*|^\W*(?:step \d+\W*|\d+[.)]\s+)|^[-*•#>\s]+|\(?\[?\b(?:passage|doc|document)s? \d+\b\]?\)?", re.I
+    r"^\W*(?:step \d+\W*|\d+[.)]\s+)|\*\*|^[-*•#>\s]+|\bstep \d+\b"
+    r"|\(?\[?\b(?:passage|doc|document)s? \d+\b(?:(?:,|,? and| &) \d\b)*\]?\)?",
+    re.IGNORECASE,
 )
 _NOT_A_CLAIM = re.compile(
     r"[:?]$|^(?:to (?:solve|answer|determine|find)|identify|determine|find|search|compare|check|sure|let)\b"
+    r"|^(?:good luck|enjoy|hope|happy)\b.{0,30}!$"
     r"|\b(?:I|we)(?:'ll| will| need| should| must| can search| hope| cannot| couldn't)\b|\blet(?:'s| me)\b"
-    r"|\b(?:the|this|my|search) query\b"
-    r"|\b(?:results?|passages?|documents?|search)\b.{0,30}(?:\bnot|n't|\bno)\b.{0,30}(?:mention|provid|specif|say|inform|contain)",
+    r"|\b(?:the|this|my|search) query\b",
     re.IGNORECASE,
 )
+_GAP = re.compile(
+    r"\b(?:results?|passages?|documents?|search)\b.{0,50}(?:\bnot|n't|\bno)\b.{0,30}"
+    r"(?:mention|provid|specif|say|inform|contain|address|cover|give|relevant)"
+    r"|(?:^|\b(?:I|we)\b.{0,6})(?:unable to|can ?not|can't|could not|couldn't|do not|don't)"
+    r" (?:find|answer|determine|confirm|provide|give|have)\b",
+    re.IGNORECASE,
+)
+_CARRIES_ON = re.compile(r"\b(?:but|however|though)\b", re.IGNORECASE)
+_DISCOURSE = terms(
+    "about above according additionally after again all also although another answer any based because before being "
+    "below between both can conclusion could document each etc even example finally first following found further "
+    "furthermore given here however i if include information just know known lastly like made make many may mention "
+    "might more moreover most much must my need next no not note now once only other our out over overall own passage "
+    "provided question refer result same search second see should since so some specific state step still suggest "
+    "summary sure text than therefore third those through thus too under until up us use very we well while would "
+    "you your"
+)
+"""Words that frame and join statements, and so need no source."""
 
 
 @dataclass(frozen=True)
@@ -41,18 +62,38 @@ class Quote:
 def claims_of(trajectory: Trajectory) -> list[str]:
     """The statements of fact in the last step's thought and long answer.
 
-    Plans and pleasantries are left out, unless they slip in a name or number that nothing so far has given.
+    Plans, pleasantries and remarks on what the passages lack are left out, unless they slip in a name or number that
+    nothing so far has given.
     """
     step = trajectory.steps[-1]
     known = known_terms(trajectory.before)
     lines = [line for line in step.thought.splitlines() if not Fact.parse(line)]
     lines += [step.answer] if step.answer and is_long(step) else []
-    found = (" ".join(_MARKUP.sub(" ", piece).split()) for line in lines for piece in pieces(line, _CLAIM_CHARACTERS))
+    found = {_bare(piece): piece for line in lines for piece in pieces(line, _CLAIM_CHARACTERS)}
     return [
         claim
-        for claim in dict.fromkeys(found)
-        if unknown_names(claim, known) or (len(terms(claim)) > 1 and not _NOT_A_CLAIM.search(claim))
+        for claim, piece in found.items()
+        if unknown_names(claim, known) or (_states_something(claim) and not _is_gap(piece))
     ]
+
+
+def admits_gap(step: Step) -> bool:
+    """Whether a step says that what it needs has not been found."""
+    return bool(_GAP.search(step.thought))
+
+
+def _states_something(claim: str) -> bool:
+    return len(terms(claim)) > 1 and not terms(claim) <= _DISCOURSE and not _NOT_A_CLAIM.search(claim)
+
+
+def _is_gap(sentence: str) -> bool:
+    """What follows in "the passages do not say, but…" is a claim like any other."""
+    gap = _GAP.search(sentence)
+    return bool(gap and not _CARRIES_ON.search(sentence, gap.end()))
+
+
+def _bare(sentence: str) -> str:
+    return " ".join(_MARKUP.sub(" ", sentence).split())
 
 
 def is_long(step: Step) -> bool:
@@ -62,7 +103,7 @@ def is_long(step: Step) -> bool:
 def bare_lead(answer: str) -> str | None:
     """A few words that open a long answer, as in "Oslo. The mill…". They are the real answer, whatever follows them."""
     lead = next(iter(pieces(answer, _CLAIM_CHARACTERS)), "")
-    bare = " ".join(_MARKUP.sub(" ", lead).split()).rstrip(".!")
+    bare = _bare(lead).rstrip(".!")
     return bare if terms(bare) and len(bare.split()) <= _LEAD_WORDS and not _NOT_A_CLAIM.search(bare) else None
 
 
@@ -74,6 +115,12 @@ def known_terms(trajectory: Trajectory) -> frozenset[str]:
 
 def unknown_names(text: str, known: frozenset[str]) -> list[str]:
     return [name for name in dict.fromkeys(names(text)) if not terms(name) <= known]
+
+
+def unknown_run(text: str, known: frozenset[str]) -> int:
+    """The most terms in a row that nothing has given. A rewording changes a word here and there; an addition, many."""
+    content = (stem for stem in stems(text) if stem not in _DISCOURSE)
+    return max((len(list(run)) for given, run in groupby(content, known.__contains__) if not given), default=0)
 
 
 def quotes(passages: Sequence[Passage]) -> list[Quote]:

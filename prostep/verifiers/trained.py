@@ -103,18 +103,23 @@ class TrainedVerifier(StepJudge):
             reply = yield from call(self._model, Judge(tuple(check.prompt for check in asked)))
             replies = iter(zip(reply.logits, reply.remarks, strict=True))
         return [
-            _cautious(mark or self._with_model(check, *next(replies)), self._caution.get(check.weighed_as, 1.0))
+            _cautious(mark or self._with_model(check, *next(replies)), self._caution.get(self._kind(check), 1.0))
             for check, mark in zip(checks, marks, strict=True)
         ]
 
+    def _kind(self, check: Check) -> str:
+        """An adapter that was shown no other agent's steps weighs them as the planner's."""
+        return check.weighed_as if check.weighed_as in self._weights else check.kind
+
     def _without_model(self, check: Check) -> Mark | None:
-        score = logistic.predict(self._weights[check.weighed_as]["signals"], check.signals)
+        score = logistic.predict(self._weights[self._kind(check)]["signals"], check.signals)
         if check.fault:
             return Mark(check, score * _FAULTY)
-        return Mark(check, score) if self._adaptive and not _SURE[0] < score < _SURE[1] else None
+        passes = score >= _SURE[1] and check.kind != "claim"  # shared words cannot tell a claim from its opposite
+        return Mark(check, score) if self._adaptive and (passes or score <= _SURE[0]) else None
 
     def _with_model(self, check: Check, logit: float, remark: str) -> Mark:
-        weights = self._weights[check.weighed_as]["all"]
+        weights = self._weights[self._kind(check)]["all"]
         return Mark(check, logistic.predict(weights, {**check.signals, "model": logit}), remark)
 
 

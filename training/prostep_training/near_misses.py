@@ -17,6 +17,7 @@ Change = Callable[[Label, Random], Label | None]
 _NAME = re.compile(r"\b[A-Z][a-z]+(?: [A-Z][a-z]+)+\b")
 _YEAR = re.compile(r"\b(?:1[0-9]|20)\d\d\b")
 _NUMBER = re.compile(r"\b(?!(?:1[0-9]|20)\d\d\b)\d+\b")
+_VALUE = re.compile(rf"{_NAME.pattern}|\b\d+\b")
 _VERB = re.compile(r"\b(is|was|are|were|can|will|must|should)\b(?! not)")
 
 
@@ -105,6 +106,20 @@ def _early_answer(label: Label, random: Random) -> Label | None:
     return _answered(label, early, "early", f"{link} is only a link on the way to the answer.")
 
 
+def _wrong_value(label: Label, random: Random) -> Label | None:
+    """Sound thoughts, and then another name or number from the question or from the answer's own passage."""
+    trajectory, step = label.trajectory, label.trajectory.steps[-1]
+    source = None if is_long(step) else holder(step.answer or "", trajectory.before.passages)
+    if not source or not step.answer or step.answer.lower() in ("yes", "no"):
+        return None
+    found = _VALUE.findall(f"{trajectory.question} {source.text[:600]}")
+    if not (others := [value for value in found if not terms(value) & terms(step.answer)]):
+        return None
+    other = random.choice(others)
+    wrong = trajectory.before.then(replace(step, answer=other))
+    return _answered(label, wrong, "relation", f"{other} is not what the question asks for.")
+
+
 def _no_evidence(label: Label, random: Random) -> Label | None:
     """The right answer, with every passage that holds it taken away."""
     trajectory = label.trajectory
@@ -127,6 +142,7 @@ KINDS: dict[str, Change] = {
     "negation": _negation,
     "skipped_hop": _skipped_hop,
     "early_answer": _early_answer,
+    "wrong_value": _wrong_value,
     "no_evidence": _no_evidence,
 }
 

@@ -18,7 +18,7 @@ from prostep.models import shelf
 from prostep.models.local import T5, Judge, Scores
 from prostep.reading import Reader
 from prostep.runtime.chores import run_all
-from prostep.verifiers.checks import STEP_FORMAT
+from prostep.verifiers.checks import STEP_FORMAT, by_agent
 from prostep.verifiers.trained import CAUTION
 from prostep_training.examples import SHARES, Marked, PromptsOnly, balanced, marked_checks
 from prostep_training.labels import Label
@@ -33,6 +33,10 @@ SETTINGS: dict[str, Any] = {"learning_rate": 7e-4, "frozen": r"encoder\.block\.[
 _FEW = 10
 """With fewer held-out checks than this of either verdict, a kind of check is left to the model alone."""
 _MODEL_ALONE = {"bias": 0.0, "model": 1.0}
+_AGENT_KINDS = ("agent_search", "agent_answer")
+_AGENT_STEPS = 1000
+_POSITION = ("earlier", "searches")
+"""An agent's late steps are often bad, but lateness is no fault: a question may need many hops."""
 
 
 def train(labels: Sequence[Label], out: Path, recipe: Recipe, limit: int, provenance: dict[str, Any]) -> None:
@@ -54,28 +58,43 @@ def train(labels: Sequence[Label], out: Path, recipe: Recipe, limit: int, proven
         }
         write_manifest(folder, "verifier", STEP_FORMAT, recipe.base, **details)
         model = shelf.t5(find_adapter(folder, "verifier", STEP_FORMAT))
-        aside = [label for label in labels if held_out(label.group) and label.origin != "near_miss"]
-        weights, scores = fit_weights(_marked(aside, reader), model)
+        weights, scores = fit_weights(_for_weights(labels, reader), model)
         fitted = {"weights": weights, "caution": CAUTION, "scores": scores}
         write_manifest(folder, "verifier", STEP_FORMAT, recipe.base, **details, **fitted)
 
 
 def fit_weights(marked: Sequence[Marked], model: T5) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Fit on real steps that the adapter never saw, so that a score is a probability and not a memory."""
     weights, scores = {}, {}
-    for kind in (*SHARES, "conclusion"):
+    for kind in (*SHARES, "conclusion", *_AGENT_KINDS):
         items = list({item.check.prompt: item for item in marked if item.check.weighed_as == kind}.values())
         truth = [item.good for item in items]
-        weights[kind] = {"all": _MODEL_ALONE, "signals": {"bias": 0.0}}
+        if kind not in _AGENT_KINDS:
+            weights[kind] = {"all": _MODEL_ALONE, "signals": {"bias": 0.0}}
         if min(truth.count(True), truth.count(False)) >= _FEW:
             (reply,) = model.run([Judge(tuple(item.check.prompt for item in items))])
             assert isinstance(reply, Scores)
-            signals = [item.check.signals for item in items]
+            unused = _POSITION if kind in _AGENT_KINDS else ()
+            signals = [{k: v for k, v in item.check.signals.items() if k not in unused} for item in items]
             rows = [{**row, "model": logit} for row, logit in zip(signals, reply.logits, strict=True)]
             weights[kind] = {"all": logistic.fit(rows, truth, _MODEL_ALONE), "signals": logistic.fit(signals, truth)}
             scores[kind] = {"held_out": len(items), "model_auroc": round(auroc(reply.logits, truth), 3)}
             print(f"{kind}: AUROC {scores[kind]['model_auroc']} on {len(items)} held-out checks", file=sys.stderr)
     return weights, scores
+
+
+def _for_weights(labels: Sequence[Label], reader: Reader) -> list[Marked]:
+    """Real steps that the adapter never saw, so that a score is a probability and not a memory.
+
+    Labelled actions of other agents are too scarce for that, and are weighed mostly by their signals, so all count.
+    Their real wrong answers are all subtle, so blatant ones are mixed in.
+    """
+    real = [label for label in labels if label.origin != "near_miss"]
+    acted = [label for label in labels if label.by == "wrong_value"]
+    acted += [label for label in real if not held_out(label.group)]
+    acted = [label for label in acted if by_agent(label.trajectory)]
+    acted = [label for label in acted if label.trajectory.steps[-1].search or label.trajectory.steps[-1].answer]
+    seen = [item for item in _marked(acted[:_AGENT_STEPS], reader) if item.check.by_agent]
+    return [*_marked([label for label in real if held_out(label.group)], reader), *seen]
 
 
 def _thinned(labels: list[Label], limit: int, random: Random) -> list[Label]:

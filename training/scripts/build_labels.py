@@ -1,12 +1,12 @@
 """Turn our model-labelled steps, claims and long answers into a labels file."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from public_data import OURS
+from public_data import OURS, set_aside
 
 from prostep.files import read_rows, write_rows
 from prostep.records import read_trajectories
@@ -41,13 +41,13 @@ def claims() -> Iterator[Label]:
         yield replace(bad, fault=FAULTS.get(kind, "missing"), question_id=row.text("id"), by=kind)
 
 
-def long_answers(random: Random) -> Iterator[Label]:
+def long_answers(name: str, random: Random, group: Callable[[str], str] = str) -> Iterator[Label]:
     """Each sentence alone; and the supported sentences as an answer, to their own question and to another."""
-    rows = list(read_rows(OURS / "long_answers.jsonl"))
+    rows = list(read_rows(OURS / name))
     for row in rows:
         passages = tuple(Passage(text, id=f"p{n}") for n, text in enumerate(row.get("passages")))
         start = Trajectory(row.text("question"), (Step(search=row.text("question"), passages=passages),))
-        good = Label(start, True, "model", question_id=row.text("id"))
+        good = Label(start, True, "model", question_id=group(row.text("id")))
         bad = replace(good, good=False, failed=("entity",))
         for sentence in row.rows("sentences"):
             label = good if sentence.get("supported") else replace(bad, critique=sentence.text("critique"))
@@ -63,5 +63,6 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="the folder that holds steps/rollouts.jsonl")
     parser.add_argument("--out", type=Path, required=True)
     arguments = parser.parse_args()
-    labels = [*rollouts(arguments.data), *claims(), *long_answers(Random(0))]
+    labels = [*rollouts(arguments.data), *claims(), *long_answers("long_answers.jsonl", Random(0))]
+    labels += long_answers("chat_answers.jsonl", Random(0), set_aside)  # the true-to-life ones fit the weights
     write_rows(arguments.out, (label.to_dict() for label in labels))

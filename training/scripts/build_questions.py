@@ -2,12 +2,11 @@
 
 import argparse
 from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 from random import Random
 from typing import Any
 
-from public_data import SETS, plans
+from public_data import SETS, plans, set_aside
 
 from prostep.files import Row, read_rows, write_rows
 from prostep.policies.plan import conclude, read_move, write_move
@@ -41,8 +40,8 @@ def one_hop(question: dict[str, Any], passages: dict[str, str]) -> Iterator[dict
     for hop in question["metadata"]["decomposition"]:
         if holders := [id for id in question["metadata"]["gold_ids"] if holds(passages[id], hop["answer"] or "")]:
             gold_id = max(holders, key=lambda id: coverage(hop["question"], passages[id]))
-            ids = (f"{question['id']}-{hop['question']}-{number}" for number in count())
-            asked = {"id": next(filter(held_out, ids)), "question": hop["question"], "golden_answers": [hop["answer"]]}
+            id = set_aside(f"{question['id']}-{hop['question']}")
+            asked = {"id": id, "question": hop["question"], "golden_answers": [hop["answer"]]}
             yield {**asked, "metadata": {"gold_ids": [gold_id], "decomposition": [hop]}}
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from random import Random
 
@@ -10,12 +11,18 @@ from prostep.facts import Fact
 from prostep.files import Row, read_rows
 from prostep.values import alike, compare
 from prostep_training.demonstrations import Demonstration
+from prostep_training.splits import held_out
 
 OURS = Path(__file__).parent.parent / "data"
 SETS = ("hotpotqa", "2wiki", "musique")
 WORDINGS: dict[str, list[str]] = {
     row.text("relation"): row.get("wordings") for row in read_rows(OURS / "relation_wordings.jsonl")
 }
+
+
+def set_aside(id: str) -> str:
+    """An id like this one, under which a question trains no adapter."""
+    return next(filter(held_out, (f"{id}-{number}" for number in count())))
 
 
 def plans(data: Path, name: str, random: Random) -> Iterator[tuple[Row, Demonstration]]:
