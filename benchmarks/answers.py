@@ -13,7 +13,7 @@ from prostep.results import Result
 
 SETS = ("hotpotqa", "2wiki", "musique")
 SEEN = 150
-"""Faults on each set's first dev questions prompted changes to the verifier, so those are passed over."""
+"""Faults on these sets' first dev questions prompted changes to the verifier, so those are passed over."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class Answer:
 def dev_files(data: Path, name: str) -> tuple[Path, Path]:
     """The questions to report on, and their corpus."""
     folder, unseen = data / "qa" / name / "dev", Path("runs/dev", f"{name}.jsonl")
+    if name not in SETS:
+        return folder / "questions.jsonl", folder / "corpus.jsonl"
     if not unseen.exists():
         write_rows(unseen, [row.fields for row in read_rows(folder / "questions.jsonl")][SEEN:])
     return unseen, folder / "corpus.jsonl"

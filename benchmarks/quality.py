@@ -10,7 +10,6 @@ from report import bootstrap, mean, share, table
 from prostep.calibration import calibrate, confidence
 from prostep.files import read_rows, write_rows
 from prostep.records import read_questions
-from prostep.roles import make_verifier
 
 RUNS = {
     "one_shot": ["--strategy", "one_shot"],
@@ -75,16 +74,19 @@ def calibration_errors(answers: list[Answer]) -> None:
     table(["calibration error, as bundled", "fitted to the other half"], [[error(bundled), error(refitted)]])
 
 
-def threshold(answers: list[Answer]) -> None:
-    """Whether the bundled calibration's threshold, fitted on training questions, holds its error rate here."""
-    fitted = make_verifier("cpu").calibration
-    if fitted and fitted.min_confidence:
-        kept = [(answer.result.confidence or 0.0) >= fitted.min_confidence for answer in answers]
-        wrong = [not answer.right for answer, keep in zip(answers, kept, strict=True) if keep]
-        table(
-            ["min_confidence", "its bound", "kept", "wrong, of those"],
-            [[fitted.min_confidence, fitted.error_bound, share(kept), share(wrong)]],
-        )
+def thresholds(answers: list[Answer]) -> None:
+    """Whether a threshold fitted to one half of the answers holds its error rate on the other half, and vice versa."""
+    halves, rows = (answers[1::2], answers[::2]), []
+    for rate in (0.15, 0.25, 0.35):
+        fits = [calibrate("", [a.result.steps for a in half], [a.right for a in half], rate) for half in halves]
+        wrong = [
+            not answer.right
+            for fit, other in zip(fits, reversed(halves), strict=True)
+            for answer in other
+            if fit.min_confidence and (confidence(answer.result.steps, fit) or 0.0) >= fit.min_confidence
+        ]
+        rows.append([f"{rate:.0%}", [fit.min_confidence for fit in fits], share(wrong) if wrong else "none kept"])
+    table(["error rate", "min_confidence", "wrong, of those kept"], rows)
 
 
 def plot(runs: dict[str, Run], path: Path) -> None:
@@ -128,6 +130,6 @@ if __name__ == "__main__":
     verified(runs)
     if "tree" in runs:
         calibration_errors(pooled(runs["tree"]))
-        threshold(pooled(runs["tree"]))
+        thresholds(pooled(runs["tree"]))
     if arguments.plot:
         plot(answerable, arguments.plot)

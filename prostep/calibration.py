@@ -110,5 +110,7 @@ def _scores(steps: Sequence[Step]) -> list[float]:
 def _signals(steps: Sequence[Step]) -> dict[str, float] | None:
     if not steps or steps[-1].verdict is None or steps[-1].verdict.score is None:
         return None
-    scores = _scores(steps)
-    return {"answer": logistic.logit(scores[-1]), "weakest": logistic.logit(min(scores))}
+    scores, logic = _scores(steps), steps[-1].verdict.axes.get("logic", steps[-1].verdict.score)
+    answer = logistic.logit(scores[-1])
+    # An unsupported remark on the way sinks a step, and yet its answer may be right.
+    return {"answer": answer, "weakest": logistic.logit(min(scores)), "aside": max(0, logistic.logit(logic) - answer)}

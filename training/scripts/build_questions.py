@@ -46,9 +46,9 @@ def one_hop(question: dict[str, Any], passages: dict[str, str]) -> Iterator[dict
 
 
 def write_held_out(data: Path, name: str, corpus: list[dict[str, Any]], out: Path) -> None:
-    """Questions with a plan or without. A real corpus lacks some answers, so one in seven loses a gold passage."""
+    """Questions with a plan or without. They are easier than new ones, so one in three loses a gold passage."""
     rows = [row for row in read_rows(data / "qa" / name / "train" / "questions.jsonl") if held_out(row.text("id"))]
-    hidden = {row.get("metadata")["gold_ids"][-1] for row in rows[::7]}
+    hidden = {row.get("metadata")["gold_ids"][-1] for row in rows[::3]}
     passages = (passage for passage in corpus if passage["id"] not in hidden)
     write_rows(out / f"{name}.held_out.jsonl", (row.fields for row in rows))
     write_rows(out / f"{name}.held_out.corpus.jsonl", passages)

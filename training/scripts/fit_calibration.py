@@ -1,0 +1,49 @@
+"""Fit the calibration that a verifier adapter comes with: on our policy's answers, and on another agent's."""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from public_data import OURS, SETS
+
+from prostep.adapters import find_adapter, write_manifest
+from prostep.calibration import calibrate
+from prostep.evaluation.metrics import RIGHT, f1
+from prostep.files import read_rows
+from prostep.records import read_questions, read_results, trajectory_from_row
+from prostep.roles import make_verifier
+from prostep.runtime.chores import run_in_order
+from prostep.steps import Step
+from prostep.verifiers.base import StepJudge
+from prostep.verifiers.checks import STEP_FORMAT
+
+ERROR_RATE = 0.15
+
+
+def ours(questions: Path, results: Path) -> Iterator[tuple[Sequence[Step], bool]]:
+    for name in SETS:
+        answers = {question.id: question.answers for question in read_questions(questions / f"{name}.held_out.jsonl")}
+        for result in read_results(results / f"{name}.jsonl"):
+            yield result.steps, f1(result.answer, answers[result.id]) >= RIGHT
+
+
+def rollouts(data: Path, verifier: StepJudge) -> Iterator[tuple[Sequence[Step], bool]]:
+    """Only those whose steps we labelled. The others are for measuring."""
+    labelled = {row.text("trajectory_id") for row in read_rows(OURS / "rollout_labels.jsonl")}
+    rows = [row for row in read_rows(data / "steps" / "rollouts.jsonl") if row.text("trajectory_id") in labelled]
+    judged = run_in_order(verifier.verify_all(trajectory_from_row(row)) for row in rows)
+    return ((steps, row.get("is_correct")) for steps, row in zip(judged, rows, strict=True) if steps[-1].answer)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds steps/rollouts.jsonl")
+    parser.add_argument("adapter", type=Path)
+    parser.add_argument("questions", type=Path, help="the folder that build_questions.py wrote")
+    parser.add_argument("results", type=Path, help="a folder with this verifier's results on each set's held-out ones")
+    arguments = parser.parse_args()
+    adapter, verifier = find_adapter(arguments.adapter, "verifier", STEP_FORMAT), make_verifier(arguments.adapter)
+    paths, right = zip(*ours(arguments.questions, arguments.results), *rollouts(arguments.data, verifier), strict=True)
+    fitted = calibrate(verifier.name, paths, right, ERROR_RATE)
+    write_manifest(adapter.folder, **{**adapter.manifest, "calibration": fitted.to_dict()})
+    print(fitted)
