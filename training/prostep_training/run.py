@@ -49,7 +49,7 @@ def register(commands: Any) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if arguments.base_url and not arguments.model:
         raise InputError("--base-url needs --model")
-    plan = Plan(read_recipe(arguments.recipe), arguments)
+    plan = Plan(_recipe(arguments), arguments)
     parsed = [_parse(stage) for stage in plan.stages]  # a slip in the last table must not wait for the first stages
     start = find_policy(plan.given_policy) if plan.given_policy else None
     if "rl" in plan.recipe and start and not start.is_causal:
@@ -78,6 +78,18 @@ def run(arguments: argparse.Namespace) -> None:
                 shelf.clear()
         conclude(plan)
     print((plan.file("policy") / CARD).read_text(encoding="utf-8"), plan.file("policy"), sep="\n")
+
+
+def _recipe(arguments: argparse.Namespace) -> dict[str, Any]:
+    """A release may retune the tables of a bundled recipe. A run begun before that goes on with the ones it had."""
+    recipe, record = read_recipe(arguments.recipe), arguments.out / _RECORD
+
+    def outline(whole: dict[str, Any]) -> dict[str, Any]:
+        return {key: None if isinstance(value, dict) else value for key, value in whole.items()}
+
+    rows = read_rows(record) if arguments.recipe in NAMES and record.is_file() else ()
+    kept = (row.get("recipe") for row in rows)
+    return next((old for old in kept if isinstance(old, dict) and outline(old) == outline(recipe)), recipe)
 
 
 class _StageParser(argparse.ArgumentParser):
