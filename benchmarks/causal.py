@@ -13,9 +13,9 @@ from report import mean, table
 from prostep.evaluation.answers import measure_answers
 from prostep.files import read_rows, write_rows
 from prostep_training.cli import main
+from prostep_training.demonstrations import WORKPLACE
 from prostep_training.splits import held_out
 
-PLANS = Path(__file__).parent.parent / "training" / "data" / "workplace_plans.jsonl"
 SYSTEM = "Think in <think>, then write a <search> or a short <answer>."
 WARM_UP, TRAINED, MEASURED = 80, 36, 16
 """Questions for `sft`; others for `dpo` and `rl`; and test questions on which those two report their own figures."""
@@ -23,7 +23,7 @@ WARM_UP, TRAINED, MEASURED = 80, 36, 16
 
 def write_inputs(folder: Path, out: Path) -> None:
     questions = {row.text("id"): row.fields for row in read_rows(folder / "workplace.jsonl")}
-    plans = {row.text("id"): row.fields for row in read_rows(PLANS)}
+    plans = {row.text("id"): row.fields for row in read_rows(WORKPLACE)}
     test = [id for id in plans if id in questions and held_out(id)]
     later = [id for id in questions if id in plans and not held_out(id)][:TRAINED]
     warm_up = Random(0).sample([id for id in plans if not held_out(id) and id not in later], WARM_UP)

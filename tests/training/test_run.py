@@ -41,7 +41,8 @@ def test_the_whole_pipeline_runs_and_resumes(tmp_path, corpus, teacher, server, 
     server.script, server.asked = mills.teacher, []
     assert train(*command) == 0
     assert all(asked.is_judge for asked in server.asked)  # no question was paid for twice
-    assert "| 6 test questions, `greedy` | before | after | difference |" in capsys.readouterr().out
+    card = capsys.readouterr().out
+    assert "| 6 test questions, `greedy` | before | after | difference |" in card and "0 took two hops" in card
     assert ProStep(mills.retriever, policy=out / "policy", strategy="greedy").ask("Ashby?").answer in mills.TOWNS
     assert [stage.get("method") for stage in find_policy(out / "rl").manifest["after"]] == ["sft", "dpo"]
 

@@ -65,6 +65,14 @@ def test_a_causal_verifiers_loss_falls_on_the_verdict_alone(tiny_causal):
     assert tokenizer.decode(learnt) == written_verdict(label) + tokenizer.eos_token
 
 
+@pytest.mark.parametrize(("share", "least", "most"), [(0, 0, 0), (5, 10, 20), (1e308, 800, 1000)])
+def test_rehearsal_adds_bundled_steps_in_proportion(tmp_path, tiny_t5, share, least, most):
+    own = {"question": "Who built it?", "hops": [{"ask": "=", "answer": "Ida"}], "finish": "#1"}
+    command = "sft", write(tmp_path / "d.jsonl", own), "--base", tiny_t5, "--batch-size", 256
+    assert train(*command, "--rehearse", share, "--out", tmp_path / "p") == 0
+    assert least <= json.loads((tmp_path / "p" / "prostep.json").read_text())["data"]["examples"] - 2 <= most
+
+
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path, tiny_t5, tiny_policy):
     out = tmp_path / "policy"
     command = ["sft", write(tmp_path / "d.jsonl", DEMONSTRATION), "--base", tiny_t5, "--out", out, "--epochs", 150]

@@ -36,6 +36,7 @@ def conclude(plan: Plan) -> None:
         f"| {len(before)} test questions, `{strategy}` | before | after | difference |\n|---|---|---|---|",
         *(_row(name, before[:, column], after[:, column]) for column, name in enumerate(_MEASURES)),
         f"\nBrackets hold a 95% bootstrap interval. The questions are {origin}; no stage trained on them.\n",
+        *_blind_spot(plan),
         f"Its base is `{kept.manifest['base']}`, and the recipe was `{Path(plan.flags.recipe).name}`. `prostep.json` "
         "holds each stage's settings and data hashes. Use it with `prostep ask --policy` or `ProStep(policy=…)`.",
     ]
@@ -43,6 +44,16 @@ def conclude(plan: Plan) -> None:
         shutil.copytree(kept.folder, work / ADAPTER, copy_function=shutil.copyfile, dirs_exist_ok=True)
         (work / ADAPTER).chmod(0o755)  # the installed package, which it may be a copy of, is often read-only
         (work / ADAPTER / CARD).write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _blind_spot(plan: Plan) -> list[str]:
+    if plan.flags.questions:
+        return []
+    longer = sum(len(question.gold_ids) > 1 for question in read_questions(plan.file("test.jsonl")))
+    return [
+        f"Of them, {longer} took two hops. They resemble the training questions, so they can hide a loss on real ones: "
+        "compare the two policies on questions of your own, with `prostep eval`.\n"
+    ]
 
 
 def _scores(results: Path, questions: Path) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from prostep.facts import Fact
 from prostep.files import Row
@@ -14,6 +15,8 @@ from prostep.search.requests import Retrieve
 from prostep.steps import Message, Step, Trajectory
 
 FORMAT = 1
+WORKPLACE = Path(__file__).with_name("workplace_plans.jsonl")
+"""Model-written demonstrations of one to three hops, on no corpus in particular."""
 
 Example = tuple[str, str]
 """What a model reads, and what it should write."""

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from prostep.adapters import BASE, Adapter
@@ -16,10 +17,11 @@ from prostep.models.exchange import ROOM
 from prostep.policies.causal import SYSTEM, TextForm
 from prostep.roles import find_policy
 from prostep.steps import Trajectory
-from prostep_training.demonstrations import Demonstration, Example
+from prostep_training.demonstrations import WORKPLACE, Demonstration, Example
 from prostep_training.outputs import check_free, workshop
 from prostep_training.policies import describe
-from prostep_training.recipe import Recipe, add_recipe
+from prostep_training.recipe import Recipe, add_recipe, amount
+from prostep_training.splits import held_out
 from prostep_training.trajectories import prefixes
 
 _CAUSAL: dict[str, Any] = {"learning_rate": 2e-4, "rank": 16, "batch_size": 8}
@@ -33,6 +35,9 @@ def register(commands: Any) -> None:
     start.add_argument("--policy", help="go on from this policy: cpu, an adapter folder, or hf:OWNER/NAME")
     add_recipe(parser)
     parser.add_argument("--limit", type=positive, help="use only the first N demonstrations")
+    parser.add_argument(
+        "--rehearse", type=amount, default=0, help="for a T5 policy: bundled demonstrations to add for each of yours"
+    )
     options.add_retriever(parser, required=False)
     parser.add_argument("--system-prompt", type=Path, help="a file with the system prompt of a new causal policy")
     parser.add_argument("--room", type=positive, default=ROOM, help="the characters of passages in its prompts")
@@ -56,6 +61,7 @@ def train(arguments: argparse.Namespace) -> None:
     elif recorded:
         raise recorded[0].error("a T5 planner learns from 'hops'; rows with 'steps' are for a causal --base")
     else:
+        plans += _rehearsed(arguments.rehearse * len(plans), arguments.seed)
         examples = list(dict.fromkeys(example for plan in plans for example in plan.examples()))
     if not examples:
         raise InputError(f"{arguments.demonstrations[0]} holds no demonstrations")
@@ -69,6 +75,12 @@ def train(arguments: argparse.Namespace) -> None:
             folder = t5.train_t5(examples, work, recipe, start)
         describe(folder, "sft", recipe, start, form, data={"examples": len(examples), "hash": digest(examples)})
     print(arguments.out)
+
+
+def _rehearsed(count: float, seed: int) -> list[Demonstration]:
+    """Questions written from a corpus mostly have one hop, and a planner that sees no others stops planning."""
+    rows = [row for row in read_rows(WORKPLACE) if not held_out(row.text("id"))]
+    return [Demonstration.from_row(row) for row in Random(seed).sample(rows, round(min(count, len(rows))))]
 
 
 def _form(start: Adapter | None, arguments: argparse.Namespace) -> TextForm:

@@ -11,7 +11,7 @@ from public_data import OURS, set_aside
 from prostep.files import read_rows, write_rows
 from prostep.records import read_trajectories
 from prostep.steps import Passage, Step, Trajectory
-from prostep_training.demonstrations import Demonstration
+from prostep_training.demonstrations import WORKPLACE, Demonstration
 from prostep_training.labels import Label
 
 FAULTS = {"namesake": "person", "relation": "relation", "number": "number", "date": "number", "negation": "opposite"}
@@ -26,7 +26,7 @@ def rollouts(data: Path) -> Iterator[Label]:
 
 def claims() -> Iterator[Label]:
     """Each hop of the workplace questions as a plain claim, a reworded one and a near miss. `by` says which."""
-    plans = {row.text("id"): row for row in read_rows(OURS / "workplace_plans.jsonl")}
+    plans = {row.text("id"): row for row in read_rows(WORKPLACE)}
     for row in read_rows(OURS / "workplace_claims.jsonl"):
         plan = plans[row.text("id")]
         passages = tuple(

@@ -10,7 +10,7 @@ from random import Random
 from prostep.facts import Fact
 from prostep.files import Row, read_rows
 from prostep.values import alike, compare
-from prostep_training.demonstrations import Demonstration
+from prostep_training.demonstrations import WORKPLACE, Demonstration
 from prostep_training.splits import held_out
 
 OURS = Path(__file__).parent.parent / "data"
@@ -28,7 +28,7 @@ def set_aside(id: str) -> str:
 def plans(data: Path, name: str, random: Random) -> Iterator[tuple[Row, Demonstration]]:
     """Each training question of a set that has a plan, with that plan. `workplace` is the set that we wrote whole."""
     if name == "workplace":
-        yield from ((row, Demonstration.from_row(row)) for row in read_rows(OURS / "workplace_plans.jsonl"))
+        yield from ((row, Demonstration.from_row(row)) for row in read_rows(WORKPLACE))
         return
     written = {row.text("id"): row for row in read_rows(OURS / "hotpotqa_plans.jsonl")}
     for row in read_rows(data / "qa" / name / "train" / "questions.jsonl"):
