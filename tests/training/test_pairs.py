@@ -22,7 +22,8 @@ def step(text, f1, label, value=None):
         (step("a", 1, "good"), step("b", 0, "good"), "aaa"),
         (step("a", 1, "bad"), step("b", 0, "good"), "-aa"),  # luck never beats an accepted step
         (step("a", 1, "bad"), step("b", 1, "good"), "b--"),  # and loses to one that is right too
-        (step("a", 1, "bad"), step("b", 0, "bad"), "-aa"),
+        (step("a", 1, "bad"), step("b", 0, "bad"), "aaa"),  # the verdicts cannot tell them apart
+        (step("a", 1, "bad"), step("b", 0, "unknown"), "-aa"),
         (step("a", 1, "bad"), Sibling("b", "search", 1, 1, None, "good"), "---"),
         (step("a", 0.6, "good"), step("b", 0.4, "good"), "aaa"),
         (step("a", 0.5, "good"), step("b", 0.4, "good"), "---"),

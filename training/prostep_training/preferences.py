@@ -46,11 +46,12 @@ def _by_value(chosen: Sibling, rejected: Sibling) -> bool:
 
 
 def _by_verdict(chosen: Sibling, rejected: Sibling) -> bool:
-    """A rejected step is never chosen, and one that was lucky loses to one of its kind that earned its answer.
+    """A rejected step can beat only another, and one that was lucky loses to one of its kind that earned its answer.
 
+    Two rejected siblings often share their fault, a misread fact, and the better one teaches how to recover from it.
     Across kinds, an answer that was rejected by mistake would teach the policy to search on for nothing.
     """
-    if chosen.label == "bad":
+    if chosen.label == "bad" and rejected.label != "bad":
         return False
     rivals = (chosen.label, rejected.label) == ("good", "bad") and chosen.action_type == rejected.action_type
     return (rivals and min(chosen.f1, rejected.f1) >= RIGHT) or _by_value(chosen, rejected)
