@@ -10,7 +10,7 @@ from prostep_training.gold import gold_hops
 
 
 def held_out(question_id: str) -> bool:
-    """One question in eight never trains an adapter. Weights, thresholds and settings are fitted on those."""
+    """One question in eight is set aside by a trainer. Weights, thresholds and settings are fitted on those."""
     return zlib.crc32(question_id.encode()) % 8 == 0
 
 

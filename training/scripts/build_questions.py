@@ -54,12 +54,6 @@ def write_held_out(data: Path, name: str, corpus: list[dict[str, Any]], out: Pat
     write_rows(out / f"{name}.held_out.corpus.jsonl", passages)
 
 
-def write_for_mining(data: Path, name: str, out: Path) -> None:
-    """In a random order, so that `--limit` takes a fair sample."""
-    rows = [row for row in read_rows(data / "qa" / name / "train" / "questions.jsonl") if not held_out(row.text("id"))]
-    write_rows(out / f"{name}.mining.jsonl", (row.fields for row in Random(0).sample(rows, len(rows))))
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds qa/NAME/train")
@@ -73,7 +67,6 @@ if __name__ == "__main__":
         if name in SETS:
             corpus = [row.fields for row in read_rows(arguments.data / "qa" / name / "train" / "corpus.jsonl")]
             write_held_out(arguments.data, name, corpus, arguments.out)
-            write_for_mining(arguments.data, name, arguments.out)
         else:
             corpus = [item for row, _ in found for item in own_passages(row)]
             write_rows(arguments.out / f"{name}.corpus.jsonl", corpus)
