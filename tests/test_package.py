@@ -99,7 +99,7 @@ def test_the_parameters_are_pinned(function, parameters):
         (
             train_cli.main,
             "sample",
-            f"{SOURCE} --out {MODEL} --policy --samples --withhold --limit --seed {RAY}",
+            f"{SOURCE} --out {MODEL} --policy --samples --withhold --concurrency --limit --seed {RAY}",
         ),
         (train_cli.main, "label", f"--out {MODEL} --concurrency --limit {RAY}"),
         (train_cli.main, "verifier", f"--base --leave-out {RECIPE}"),

@@ -87,6 +87,14 @@ def test_a_finished_adapter_is_never_overwritten(tmp_path, tiny_policy, capsys):
     assert "already exists" in capsys.readouterr().err
 
 
+def test_sampling_can_give_a_slow_server_one_question_at_a_time(tmp_path, server):
+    questions = write(tmp_path / "q.jsonl", *({"question": f"{bridge.QUESTION} ({n})"} for n in range(3)))
+    sources = ["--retriever", "tests.support.bridge:retriever", "--model", "scripted", "--base-url", server.url]
+    assert train("sample", questions, *sources, "--concurrency", 1, "--out", tmp_path / "s.jsonl") == 0
+    order = [next(n for n in range(3) if f"({n})" in asked.prompt) for asked in server.asked]
+    assert order == sorted(order) and len(order) > len(set(order)) == 3
+
+
 def test_sampled_trajectories_are_labelled_by_gold_evidence(tmp_path, server):
     gold = {"question": bridge.QUESTION, "answer": bridge.ANSWER, "metadata": {"gold_ids": ["bridge", "founder"]}}
     sources = ["--retriever", "tests.support.bridge:retriever", "--model", "scripted", "--base-url", server.url]

@@ -39,6 +39,7 @@ def register(commands: Any) -> None:
     options.add_adapter(parser, "policy")
     parser.add_argument("--samples", type=positive, default=2, help="trajectories a question; the first is greedy")
     parser.add_argument("--withhold", type=float, default=0.15, help="share of questions that lose a gold passage")
+    parser.add_argument("--concurrency", type=positive, default=CONCURRENCY, help="questions in hand at once")
     parser.add_argument("--limit", type=positive, help="use only the first N questions")
     parser.add_argument("--seed", type=int, default=0)
     add_ray(parser)
@@ -48,7 +49,7 @@ def register(commands: Any) -> None:
 def sample(arguments: argparse.Namespace) -> None:
     questions = read_questions(arguments.questions)
     with (
-        working(_prepare, arguments, CONCURRENCY) as work,
+        working(_prepare, arguments, arguments.concurrency) as work,
         journal(arguments.out, [vars(item) for item in questions], work.settings, sources=[arguments.questions]) as out,
     ):
         todo = [position for position in out.todo if position < len(questions[: arguments.limit])]
@@ -78,7 +79,7 @@ def _prepare(arguments: argparse.Namespace) -> Work:
         return Job(task(), inquiry.meter)
 
     settings = policy.name, corpus, arguments.samples, arguments.withhold, arguments.seed
-    return Work(settings, lambda questions: finished(map(job_for, questions), CONCURRENCY))
+    return Work(settings, lambda questions: finished(map(job_for, questions), arguments.concurrency))
 
 
 def without_last_gold(retriever: Callable[[str], Any], question: Question) -> Retriever:
