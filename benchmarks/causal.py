@@ -3,72 +3,136 @@
 import argparse
 import json
 import sys
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
 import numpy as np
-from answers import ask
-from report import mean, table
+from answers import ask, read_answers
+from numpy.typing import NDArray
+from objectives import preferences, rewards
+from report import share, table
+from served import same_tokens, served
 
+from prostep import Corpus, Trajectory
 from prostep.evaluation.answers import measure_answers
+from prostep.evaluation.intervals import Estimate, bootstrap
 from prostep.files import read_rows, write_rows
+from prostep.roles import find_policy
 from prostep_training.cli import main
 from prostep_training.demonstrations import WORKPLACE
+from prostep_training.preferences import read_pairs
 from prostep_training.splits import held_out
 
 SYSTEM = "Think in <think>, then write a <search> or a short <answer>."
-WARM_UP, TRAINED, MEASURED = 80, 36, 16
-"""Questions for `sft`; others for `dpo` and `rl`; and test questions on which those two report their own figures."""
+WARM_UP, UNSEEN = 80, 36
+"""Demonstrations for `sft`, and the training questions of the later stages that are sure not to be among them."""
+PASSAGES, SAMPLES, ALL = 2, 2, 1000
+FLAGS = {
+    "sft": ["--learning-rate=1e-3", "--batch-size=4"],
+    "pairs": ["--iterations=4", "--concurrency=3"],
+    "sample": ["--samples=1", "--withhold=0", "--concurrency=8"],
+    "dpo": ["--learning-rate=1e-4", "--batch-size=4", "--sft-weight=1"],
+    "rl": ["--learning-rate=2e-4", "--batch-size=8", "--limit=120"],
+    "ask": ["--strategy=greedy", "--concurrency=8"],
+}
 
 
-def write_inputs(folder: Path, out: Path) -> None:
-    questions = {row.text("id"): row.fields for row in read_rows(folder / "workplace.jsonl")}
-    plans = {row.text("id"): row.fields for row in read_rows(WORKPLACE)}
-    test = [id for id in plans if id in questions and held_out(id)]
-    later = [id for id in questions if id in plans and not held_out(id)][:TRAINED]
-    warm_up = Random(0).sample([id for id in plans if not held_out(id) and id not in later], WARM_UP)
-    write_rows(out / "demonstrations.jsonl", map(plans.get, warm_up))
-    write_rows(out / "train.jsonl", map(questions.get, [*later, *test[:MEASURED]]))
-    write_rows(out / "test.jsonl", map(questions.get, test))
-    (out / "system.txt").write_text(SYSTEM)
+@dataclass(frozen=True)
+class Run:
+    questions: Path
+    llama_cpp: Path
+    base: str
+    out: Path
 
+    @property
+    def corpus(self) -> Path:
+        return self.questions / "workplace.corpus.jsonl"
 
-def train(base: str, search: list[str], out: Path) -> None:
-    warm = ["--policy", out / "sft"]
-    stages = {
-        "sft": ["sft", out / "demonstrations.jsonl", "--base", base, "--system-prompt", out / "system.txt", *search],
-        "pairs.jsonl": ["pairs", out / "train.jsonl", *warm, *search, "--iterations=2"],
-        "dpo": ["dpo", out / "pairs.jsonl", *warm, "--learning-rate=1e-4", "--batch-size=4", "--sft-weight=1"],
-        "samples.jsonl": ["sample", out / "train.jsonl", *warm, *search, "--samples=1", "--withhold=0"],
-        "rl": ["rl", out / "samples.jsonl", *warm, *search, "--learning-rate=1e-4", "--batch-size=8"],
-    }
-    stages["sft"] += ["--learning-rate=1e-3", "--batch-size=4"]
-    for name, words in stages.items():
-        done = words[0] != "sample" and (out / name).exists()  # the others' output appears whole
-        if not done and (status := main([*map(str, words), f"--out={out / name}"])):
+    def write_inputs(self) -> None:
+        """No stage trains on `test.jsonl`."""
+        plans = {row.text("id"): row.fields for row in read_rows(WORKPLACE)}
+        questions = {row.text("id"): row.fields for row in read_rows(self.questions / "workplace.jsonl")}
+        trained = [id for id in questions if not held_out(id)]
+        warm_up = Random(0).sample([id for id in plans if not held_out(id) and id not in trained[:UNSEEN]], WARM_UP)
+        write_rows(self.out / "demonstrations.jsonl", map(plans.get, warm_up))
+        write_rows(self.out / "train.jsonl", map(questions.get, trained))
+        write_rows(self.out / "test.jsonl", (questions[id] for id in plans if id in questions and held_out(id)))
+        (self.out / "system.txt").write_text(SYSTEM)
+
+    def train(self) -> None:
+        search, warm = [f"--corpus={self.corpus}", f"--passages={PASSAGES}"], f"--policy={self.out / 'sft'}"
+        new = f"--base={self.base}", f"--system-prompt={self.out / 'system.txt'}"
+        self._stage("sft", "demonstrations.jsonl", "sft", *new, *search)
+        if not (self.out / "test.pairs.jsonl").exists():
+            with served(self.out / "sft", self.llama_cpp) as url:
+                remote = [warm, f"--base-url={url}/v1", *search]
+                self._stage("sample", "train.jsonl", "samples.jsonl", *remote)
+                self._stage("pairs", "train.jsonl", "train.pairs.jsonl", *remote)
+                self._stage("pairs", "test.jsonl", "test.pairs.jsonl", *remote)
+        self._stage("dpo", "train.pairs.jsonl", "dpo", warm)
+        self._stage("rl", "samples.jsonl", "rl", warm, *search)
+
+    def _stage(self, command: str, source: str, name: str, *flags: str) -> None:
+        done = command != "sample" and (self.out / name).exists()  # the others' output appears whole
+        words = [command, str(self.out / source), *flags, *FLAGS[command], f"--out={self.out / name}"]
+        if not done and (status := main(words)):
             sys.exit(status)
 
+    def steps(self) -> list[Trajectory]:
+        """Each step of the `sft` policy on the test questions. Every policy's reward is measured at these points."""
+        results = [item.result for item in read_answers(self.out / "test.jsonl", self.out / "sft.answers.jsonl", ALL)]
+        return [Trajectory(one.question, one.steps[: at + 1]) for one in results for at in range(1, len(one.steps))]
 
-def compare(corpus: Path, flags: list[str], out: Path) -> None:
-    rows, start = [], None
-    for name in ("sft", "dpo", "rl"):
-        policy = ["--policy", str(out / name), "--strategy", "greedy"]
-        answers = ask(out / "test.jsonl", corpus, out / f"{name}.answers.jsonl", 100, [*policy, *flags])
-        items = measure_answers([item.question for item in answers], [item.result for item in answers], {}, None)
-        figures = 100 * np.array([[item[key] for item in items] for key in ("f1", "evidence_recall")])
-        gains, start = (("", ""), figures) if start is None else (map(mean, figures - start), start)
-        own = json.loads((out / name / "prostep.json").read_text()).get("scores", "")
-        rows.append([name, len(answers), *map(mean, figures), *gains, own])
-    table(["policy", "questions", "F1", "evidence recall", "gain in F1", "gain in recall", "its own figures"], rows)
+    def measure(self, name: str) -> dict[str, list[float]]:
+        policy, kept = self.out / name, self.out / f"{name}.figures.json"
+        if kept.exists():
+            return json.loads(kept.read_text())
+        with served(policy, self.llama_cpp) as url:
+            flags = [f"--policy={policy}", f"--base-url={url}/v1", f"--passages={PASSAGES}", *FLAGS["ask"]]
+            answers = ask(self.out / "test.jsonl", self.corpus, self.out / f"{name}.answers.jsonl", ALL, flags)
+            items = measure_answers([item.question for item in answers], [item.result for item in answers], {}, None)
+            figures = {key: [100 * item[key] for item in items] for key in ("f1", "evidence_recall")}
+            figures["tokens"] = list(same_tokens(policy, url, self.steps()))
+            if name != "dpo":
+                states = [step.before for step in self.steps()]
+                figures["reward"] = rewards(policy, url, states, Corpus(self.corpus, k=PASSAGES), SAMPLES)
+        if name != "rl":
+            figures["preference"] = preferences(policy, read_pairs(self.out / "test.pairs.jsonl", find_policy(policy)))
+        kept.write_text(json.dumps(figures))
+        return figures
+
+    def report(self) -> None:
+        figures = {name: self.measure(name) for name in ("sft", "dpo", "rl")}
+        pairs = read_pairs(self.out / "test.pairs.jsonl", find_policy(self.out / "sft"))
+
+        def row(key: str, digits: int, groups: Sequence[Hashable] | None = None) -> list[object]:
+            start = np.array(figures["sft"][key])
+            gains = (np.array(figures[name][key]) - start if key in figures[name] else None for name in ("dpo", "rl"))
+            cells = ("" if values is None else _mean(values, groups).text(digits) for values in (start, *gains))
+            return [key, len(start), *cells]
+
+        rows = [row("f1", 1), row("evidence_recall", 1), row("preference", 3, [pair.group for pair in pairs])]
+        rows.append(row("reward", 3, [step.question for step in self.steps()]))
+        table(["held out", "items", "`sft`", "`dpo` adds", "`rl` adds"], rows)
+        table(
+            [f"{name}: served tokens are training's" for name in figures],
+            [[share(f["tokens"]) for f in figures.values()]],
+        )
+
+
+def _mean(values: NDArray[np.float64], groups: Sequence[Hashable] | None) -> Estimate:
+    return bootstrap(lambda sample: float(values[sample].mean()), len(values), groups)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("questions", type=Path, help="the folder that training/scripts/build_questions.py wrote")
+    parser.add_argument("llama_cpp", type=Path, help="a checkout of llama.cpp, built in its build/")
     parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--out", type=Path, default=Path("runs/causal"))
-    arguments = parser.parse_args()
-    corpus, flags = arguments.questions / "workplace.corpus.jsonl", ["--passages", "2"]
-    write_inputs(arguments.questions, arguments.out)
-    train(arguments.base, ["--corpus", str(corpus), *flags], arguments.out)
-    compare(corpus, flags, arguments.out)
+    run = Run(**vars(parser.parse_args()))
+    run.write_inputs()
+    run.train()
+    run.report()
