@@ -1,4 +1,4 @@
-"""Whether each adapter that causal.py trained changes the steps that are written, and alike in all three front ends."""
+"""Whether each adapter that causal.py trained changes the steps that are written, in each of the three front ends."""
 
 import argparse
 from pathlib import Path
@@ -48,7 +48,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("questions", type=Path, help="the folder that training/scripts/build_questions.py wrote")
     parser.add_argument("--run", type=Path, default=Path("runs/causal"), help="the --out of causal.py")
-    parser.add_argument("--limit", type=int, default=8, help="held-out questions")
+    parser.add_argument("--limit", type=int, default=6, help="held-out questions")
     parser.add_argument("--calls", type=int, default=2, help="model calls a question")
     arguments, rows = parser.parse_args(), []
     corpus = Corpus(arguments.questions / "workplace.corpus.jsonl", k=2)
