@@ -122,8 +122,9 @@ def reinforce(
     rows = data(prompts)
     recipe = replace(recipe, batch_size=min(recipe.batch_size, group * len(rows)))  # TRL drops a batch that is not full
     arguments: dict[str, Any] = trainer_arguments(recipe, work, at_once=group) | SAMPLING
+    dtype = "bfloat16" if arguments["bf16"] else None  # or every weight is rounded anew for each token drawn
     trainer = GRPOTrainer(
-        trainable(load_causal(recipe.base), recipe, start),
+        trainable(load_causal(recipe.base, dtype=dtype), recipe, start),
         reward,
         GRPOConfig(**arguments, num_generations=group, max_completion_length=MAX_TOKENS, beta=kl),
         train_dataset=rows,

@@ -77,9 +77,10 @@ def fit(trainer: Any, work: Path) -> None:
 
 
 def evaluate(trainer: Any) -> dict[str, float]:
-    """The trainer's own figures on its held-out rows, with the same random draws each time."""
-    set_seed(trainer.args.seed)
-    with redirect_stdout(sys.stderr):
+    """The trainer's own figures on its held-out rows. It draws alike each time, and apart from training."""
+    gpus = [trainer.args.device] if trainer.args.device.type == "cuda" else []
+    with torch.random.fork_rng(gpus), redirect_stdout(sys.stderr):
+        torch.manual_seed(trainer.args.seed)
         return {name.removeprefix("eval_"): round(value, 4) for name, value in trainer.evaluate().items()}
 
 
