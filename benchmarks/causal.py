@@ -34,7 +34,7 @@ FLAGS = {
     "pairs": ["--iterations=4", "--concurrency=3"],
     "sample": ["--samples=1", "--withhold=0", "--concurrency=8"],
     "dpo": ["--learning-rate=1e-4", "--batch-size=4", "--sft-weight=1"],
-    "rl": ["--learning-rate=2e-4", "--batch-size=8", "--limit=120"],
+    "rl": ["--learning-rate=1e-4", "--batch-size=8", "--limit=64"],
     "ask": ["--strategy=greedy", "--concurrency=8"],
 }
 

@@ -161,6 +161,22 @@ def test_writing_nothing_is_no_way_to_save_tokens():
     assert nothing < rejected == -3
 
 
+def test_a_search_that_finds_nothing_new_earns_nothing():
+    state, verifier = mills.answered("Ashby", "Rome").before, make_verifier(lambda trajectory: True)
+    steps = [f"<search>{query}</search>" for query in ("Is Ashby a mill?", "Nowhere", "Ashby or Elmton?")]
+    assert StepReward([state], verifier, mills.retriever).reward(steps, [[0]] * 3, [0] * 3) == pytest.approx([0, 0, 1])
+
+
+def test_a_search_is_never_preferred_to_an_answer_for_being_safer():
+    state = mills.answered("Ashby", "Rome").before
+    verifier = make_verifier(lambda trajectory: trajectory.steps[-1].answer != "Rome")
+    reward = StepReward([state, state], verifier, mills.retriever)
+    search, right, wrong = "<search>Elmton</search>", "<answer>Paris</answer>", "<answer>Rome</answer>"
+    found = reward.reward([search, search, right, wrong, search, wrong], [[0]] * 6, [0, 0, 0, 0, 1, 1])
+    assert found == pytest.approx([0.75, 0.75, 1.25, 0.25, 0.5, 0.5])
+    assert reward.flat == [False, True]
+
+
 def test_no_axis_makes_up_for_another_and_unknown_is_no_reward():
     assert worth(Verdict("bad", 0.4, {"grounding": 0.0, "logic": 1.0})) == 0
     assert worth(Verdict("good", 0.9)) == 0.9

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from statistics import fmean
+from typing import Any, NamedTuple
 
 from prostep.errors import ModelError
 from prostep.functions import Function, Retriever
@@ -13,7 +14,7 @@ from prostep.policies.replies import read_step
 from prostep.runtime.chores import run_in_order
 from prostep.runtime.retrieval import Retrieval
 from prostep.search.requests import Retrieve
-from prostep.steps import Trajectory, Verdict
+from prostep.steps import Passage, Trajectory, Verdict
 from prostep.tasks import Task
 from prostep.verifiers.base import StepJudge
 
@@ -26,6 +27,32 @@ _MAX_BLIND = 20
 def worth(verdict: Verdict) -> float | None:
     """The product of the axes, so that no axis makes up for another; never more than the verdict's own score."""
     return None if verdict.score is None else min(verdict.score, math.prod(verdict.axes.values()))
+
+
+def is_idle(found: Sequence[Passage], state: Trajectory) -> bool:
+    """A search that finds nothing new earns nothing, however sensible it reads."""
+    return {passage.whole for passage in found} <= {passage.whole for passage in state.passages}
+
+
+class _Draw(NamedTuple):
+    state: int
+    reward: float | None
+    searches: bool | None = None
+    """None for text that is no step."""
+
+
+def _levelled(draw: _Draw, draws: Sequence[_Draw]) -> float | None:
+    """Its reward, shifted so that a group's searches and its answers have one mean, which is still the group's.
+
+    A search is far easier to get accepted than an answer. Set against each other, they teach a policy to stall.
+    """
+    if draw.reward is None or draw.searches is None:
+        return draw.reward
+    group = [
+        (kind, reward) for at, reward, kind in draws if at == draw.state and reward is not None and kind is not None
+    ]
+    own = fmean(reward for kind, reward in group if kind == draw.searches)
+    return draw.reward - own + fmean(reward for _, reward in group)
 
 
 @dataclass
@@ -49,17 +76,24 @@ class StepReward:
         judged = dict(zip(distinct, run_in_order(self._judge(*sample) for sample in distinct), strict=True))
         if self._blind >= _MAX_BLIND:
             raise ModelError(f"{self.verifier.name} could not judge {self._blind} steps in a row")
-        self.flat += [len({judged[item] for item in distinct if item[0] == one}) == 1 for one in set(state)]
-        return [judged[sample] for sample in samples]
+        draws = [judged[sample] for sample in samples]
+        rewards = [_levelled(draw, draws) for draw in draws]
+        for one in set(state):
+            found = [reward for at, reward in zip(state, rewards, strict=True) if at == one and reward is not None]
+            self.flat.append(all(math.isclose(reward, found[0], abs_tol=1e-9) for reward in found))
+        return rewards
 
-    def _judge(self, state: int, text: str, tokens: int) -> Task[float | None]:
+    def _judge(self, state: int, text: str, tokens: int) -> Task[_Draw]:
         try:
             step = read_step(ChatReply(text, cut_off=tokens >= MAX_TOKENS))
         except Unreadable:
-            return _UNREADABLE - self.token_cost * MAX_TOKENS
+            return _Draw(state, _UNREADABLE - self.token_cost * MAX_TOKENS)
+        cost = self.token_cost * tokens
         if step.search is not None:
             found = yield from Retrieval(Function(self.retriever, is_model=False)).search(Retrieve(step.search))
+            if is_idle(found, self.states[state]):
+                return _Draw(state, -cost, searches=True)
             step = replace(step, passages=found)
         value = worth((yield from self.verifier.verify(self.states[state].then(step))))
         self._blind = self._blind + 1 if value is None else 0
-        return None if value is None else value - self.token_cost * tokens
+        return _Draw(state, None if value is None else value - cost, searches=step.search is not None)
