@@ -28,13 +28,15 @@ from prostep_training.splits import held_out
 SYSTEM = "Think in <think>, then write a <search> or a short <answer>."
 WARM_UP, UNSEEN = 80, 36
 """Demonstrations for `sft`, and the training questions of the later stages that are sure not to be among them."""
+CHOSEN_ON = 70
+"""The spare questions on which the rules of `rl`'s reward were chosen. Only the others are reported."""
 PASSAGES, SAMPLES, ALL = 2, 2, 1000
 FLAGS = {
     "sft": ["--learning-rate=1e-3", "--batch-size=4"],
     "pairs": ["--iterations=4", "--concurrency=3"],
     "sample": ["--samples=1", "--withhold=0", "--concurrency=8"],
     "dpo": ["--learning-rate=1e-4", "--batch-size=4", "--sft-weight=1"],
-    "rl": ["--learning-rate=1e-4", "--batch-size=8", "--limit=64"],
+    "rl": ["--learning-rate=2e-4", "--batch-size=8"],
     "ask": ["--strategy=greedy", "--concurrency=8"],
 }
 
@@ -56,9 +58,13 @@ class Run:
         questions = {row.text("id"): row.fields for row in read_rows(self.questions / "workplace.jsonl")}
         trained = [id for id in questions if not held_out(id)]
         warm_up = Random(0).sample([id for id in plans if not held_out(id) and id not in trained[:UNSEEN]], WARM_UP)
+        spare = [
+            row.fields for row in read_rows(self.questions / "workplace.spare.jsonl") if row.text("id") not in warm_up
+        ]
+        Random(1).shuffle(spare)
         write_rows(self.out / "demonstrations.jsonl", map(plans.get, warm_up))
         write_rows(self.out / "train.jsonl", map(questions.get, trained))
-        write_rows(self.out / "test.jsonl", (questions[id] for id in plans if id in questions and held_out(id)))
+        write_rows(self.out / "test.jsonl", spare[CHOSEN_ON:])
         (self.out / "system.txt").write_text(SYSTEM)
 
     def train(self) -> None:

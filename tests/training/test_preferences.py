@@ -161,6 +161,15 @@ def test_writing_nothing_is_no_way_to_save_tokens():
     assert nothing < rejected == -3
 
 
+def test_text_that_is_no_step_is_last_in_a_large_group():
+    state = mills.answered("Ashby", "Rome").before
+    verifier = make_verifier(lambda trajectory: trajectory.steps[-1].answer == "Paris")
+    steps = ["", "<answer>Rome</answer>", *["<answer>Paris</answer>"] * 8, *["<search>Elmton</search>"] * 30]
+    nothing, wrong, *others = StepReward([state], verifier, mills.retriever).reward(steps, [[0]] * 40, [0] * 40)
+    assert nothing < wrong < min(others)
+    assert wrong == pytest.approx(8 / 39 - 8 / 9)
+
+
 def test_a_search_that_finds_nothing_new_earns_nothing():
     state, verifier = mills.answered("Ashby", "Rome").before, make_verifier(lambda trajectory: True)
     steps = [f"<search>{query}</search>" for query in ("Is Ashby a mill?", "Nowhere", "Ashby or Elmton?")]

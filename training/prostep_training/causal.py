@@ -123,10 +123,17 @@ def reinforce(
     recipe = replace(recipe, batch_size=min(recipe.batch_size, group * len(rows)))  # TRL drops a batch that is not full
     arguments: dict[str, Any] = trainer_arguments(recipe, work, at_once=group) | SAMPLING
     dtype = "bfloat16" if arguments["bf16"] else None  # or every weight is rounded anew for each token drawn
+    config = GRPOConfig(
+        **arguments,
+        num_generations=group,
+        max_completion_length=MAX_TOKENS,
+        beta=kl,
+        scale_rewards="none",  # or of two bad steps, 0.02 against 0.01 would teach as much as 1 against 0
+    )
     trainer = GRPOTrainer(
         trainable(load_causal(recipe.base, dtype=dtype), recipe, start),
         reward,
-        GRPOConfig(**arguments, num_generations=group, max_completion_length=MAX_TOKENS, beta=kl),
+        config,
         train_dataset=rows,
         eval_dataset=data(aside) if aside else None,
         processing_class=tokenizer,

@@ -18,8 +18,6 @@ from prostep.steps import Passage, Trajectory, Verdict
 from prostep.tasks import Task
 from prostep.verifiers.base import StepJudge
 
-_UNREADABLE = -0.5
-"""With the cost of a longest step added, so that writing nothing is never the way to save tokens."""
 _MAX_BLIND = 20
 """Steps in a row that the verifier may fail to judge."""
 
@@ -87,7 +85,8 @@ class StepReward:
         try:
             step = read_step(ChatReply(text, cut_off=tokens >= MAX_TOKENS))
         except Unreadable:
-            return _Draw(state, _UNREADABLE - self.token_cost * MAX_TOKENS)
+            # Below the least that levelling can leave a step, so that writing nothing never pays.
+            return _Draw(state, -1 - 2 * self.token_cost * MAX_TOKENS)
         cost = self.token_cost * tokens
         if step.search is not None:
             found = yield from Retrieval(Function(self.retriever, is_model=False)).search(Retrieve(step.search))

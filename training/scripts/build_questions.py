@@ -72,4 +72,7 @@ if __name__ == "__main__":
             write_rows(arguments.out / f"{name}.corpus.jsonl", corpus)
         texts = {passage["id"]: f"{passage['title']} {passage['text']}" for passage in corpus}
         hops = [hop for question in aside[:SPLIT_UP] for hop in one_hop(question, texts)]
-        write_rows(arguments.out / f"{name}.jsonl", [*aside[:SET_ASIDE], *hops, *random.sample(rest, TRAINED[name])])
+        trained = random.sample(rest, TRAINED[name])
+        write_rows(arguments.out / f"{name}.jsonl", [*aside[:SET_ASIDE], *hops, *trained])
+        if name not in SETS:
+            write_rows(arguments.out / f"{name}.spare.jsonl", (item for item in rest if item not in trained))
