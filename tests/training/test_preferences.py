@@ -11,6 +11,7 @@ import pytest
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from torch.testing import assert_close
 
 from prostep import ProStep, Verdict
 from prostep.adapters import MANIFEST, WEIGHTS
@@ -26,6 +27,7 @@ from prostep_training.t5 import dpo_loss
 from tests.frameworks.fronts import LangChain, LlamaIndex
 from tests.support import bridge, mills
 from tests.support.files import write
+from tests.support.processes import kill_when, start
 from tests.support.tiny import make_guesser, train
 
 
@@ -144,14 +146,41 @@ def test_a_full_disk_is_a_clear_error_and_the_run_resumes(tmp_path, guesser, cap
     assert train(*command, "--out", tmp_path / "a") == 0
 
 
-def test_rl_raises_the_held_out_reward(tmp_path, server, guesser):
-    server.script = lambda asked: f"Label: {int('<answer>Rome' in asked.prompt)}"
+@pytest.fixture
+def points(tmp_path, server):
+    """The input of `rl`, its retriever, and `server` as its verifier."""
     states = write(tmp_path / "s.jsonl", *(trajectory_to_dict(mills.answered(name, "Paris")) for name in mills.NAMES))
-    given = ["--retriever", "tests.support.mills:retriever", "--model", "m", "--base-url", server.url]
+    return [states, "--retriever", "tests.support.mills:retriever", "--model", "m", "--base-url", server.url]
+
+
+def test_rl_raises_the_held_out_reward(tmp_path, server, guesser, points):
+    server.script = lambda asked: f"Label: {int('<answer>Rome' in asked.prompt)}"
     settings = ["--learning-rate", 0.004, "--batch-size", 4, "--epochs", 2, "--token-cost", 0.001]
-    assert train("rl", states, *given, "--policy", guesser, *settings, "--out", tmp_path / "a") == 0
+    assert train("rl", *points, "--policy", guesser, *settings, "--out", tmp_path / "a") == 0
     assert scores(tmp_path / "a")["reward_after"] > scores(tmp_path / "a")["reward_before"]
     assert answer(tmp_path / "a") == "Rome"
+
+
+def test_rl_reports_that_a_verifier_which_rejects_all_teaches_nothing(tmp_path, server, guesser, points):
+    server.script = lambda asked: "Label: 0"
+    assert train("rl", *points, "--policy", guesser, "--limit", 4, "--out", tmp_path / "a") == 0
+    assert scores(tmp_path / "a")["share_of_groups_with_equal_rewards"] == 1
+
+
+@pytest.mark.parametrize("stage", ["dpo", "rl"])
+def test_a_killed_run_resumes_to_the_same_weights(tmp_path, server, guesser, points, stage):
+    """It starts from an adapter, so each checkpoint also holds a reference that must stay as it was."""
+    pairs = pairs_for("Rome", guesser, tmp_path / "p.jsonl")
+    assert train("dpo", pairs, "--policy", guesser, "--limit", 2, "--out", tmp_path / "start") == 0
+    server.script = lambda asked: f"Label: {int('<answer>Rome' in asked.prompt)}"
+    inputs = {"dpo": [pairs, "--batch-size", 1], "rl": [*points, "--batch-size", 4]}[stage]
+    command = [stage, *inputs, "--policy", tmp_path / "start", "--limit", 7, "--epochs", 12, "--learning-rate", 0.001]
+    resumed, unbroken = tmp_path / "resumed", tmp_path / "unbroken"
+    kill_when(start("prostep_training", *command, "--out", resumed), lambda: any(tmp_path.rglob("whole")))
+    assert not resumed.exists()
+    assert train(*command, "--out", resumed) == train(*command, "--out", unbroken) == 0
+    assert_close(load_file(resumed / WEIGHTS), load_file(unbroken / WEIGHTS))
+    assert scores(resumed) == scores(unbroken)
 
 
 def test_writing_nothing_is_no_way_to_save_tokens():
@@ -183,7 +212,6 @@ def test_a_search_is_never_preferred_to_an_answer_for_being_safer():
     search, right, wrong = "<search>Elmton</search>", "<answer>Paris</answer>", "<answer>Rome</answer>"
     found = reward.reward([search, search, right, wrong, search, wrong], [[0]] * 6, [0, 0, 0, 0, 1, 1])
     assert found == pytest.approx([0.75, 0.75, 1.25, 0.25, 0.5, 0.5])
-    assert reward.flat == [False, True]
 
 
 def test_no_axis_makes_up_for_another_and_unknown_is_no_reward():

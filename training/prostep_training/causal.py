@@ -3,7 +3,9 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from datasets import Dataset
@@ -109,7 +111,7 @@ def reinforce(
     *,
     group: int,
     kl: float,
-) -> tuple[Path, dict[str, float]]:
+) -> tuple[Path, dict[str, float | None]]:
     """GRPO, with one row for each step. `reward` is given each row's other fields by name."""
     tokenizer = load_tokenizer(recipe.base)
     tokenizer.padding_side = "left"
@@ -119,7 +121,7 @@ def reinforce(
             fitting(rows, lambda row: len(tokenizer(row["prompt"]).input_ids) + MAX_TOKENS, recipe.base)
         )
 
-    rows = data(prompts)
+    rows = data(prompts).shuffle(recipe.seed)
     recipe = replace(recipe, batch_size=min(recipe.batch_size, group * len(rows)))  # TRL drops a batch that is not full
     arguments: dict[str, Any] = trainer_arguments(recipe, work, at_once=group) | SAMPLING
     dtype = "bfloat16" if arguments["bf16"] else None  # or every weight is rounded anew for each token drawn
@@ -128,6 +130,7 @@ def reinforce(
         num_generations=group,
         max_completion_length=MAX_TOKENS,
         beta=kl,
+        shuffle_dataset=False,  # TRL's own order would be another after a resume
         scale_rewards="none",  # or of two bad steps, 0.02 against 0.01 would teach as much as 1 against 0
     )
     trainer = GRPOTrainer(
@@ -142,4 +145,10 @@ def reinforce(
     fit(trainer, work)
     if aside:
         figures["reward_after"] = evaluate(trainer)["reward"]
-    return save(trainer, work), figures
+    return save(trainer, work), {**figures, "share_of_groups_with_equal_rewards": _flat(trainer.state.log_history)}
+
+
+def _flat(history: Sequence[dict[str, float]]) -> float | None:
+    """The share of groups that taught nothing. The Trainer's log outlives a kill, and holds a mean for each stretch."""
+    means = {entry["step"]: entry["frac_reward_zero_std"] for entry in history if "frac_reward_zero_std" in entry}
+    return round(fmean(means.values(), [end - start for start, end in pairwise([0, *means])]), 4) if means else None

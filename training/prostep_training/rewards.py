@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -61,8 +61,6 @@ class StepReward:
     verifier: StepJudge
     retriever: Retriever
     token_cost: float = 0.0
-    flat: list[bool] = field(default_factory=list)
-    """For each group of samples, whether all got one reward. Such a group teaches nothing."""
     _blind: int = 0
 
     def reward(
@@ -75,11 +73,7 @@ class StepReward:
         if self._blind >= _MAX_BLIND:
             raise ModelError(f"{self.verifier.name} could not judge {self._blind} steps in a row")
         draws = [judged[sample] for sample in samples]
-        rewards = [_levelled(draw, draws) for draw in draws]
-        for one in set(state):
-            found = [reward for at, reward in zip(state, rewards, strict=True) if at == one and reward is not None]
-            self.flat.append(all(math.isclose(reward, found[0], abs_tol=1e-9) for reward in found))
-        return rewards
+        return [_levelled(draw, draws) for draw in draws]
 
     def _judge(self, state: int, text: str, tokens: int) -> Task[_Draw]:
         try:

@@ -69,7 +69,6 @@ def train(arguments: argparse.Namespace) -> None:
         folder, figures = reinforce(
             prompts, aside, work, recipe, start, reward.reward, group=arguments.samples, kl=arguments.kl
         )
-        flat = round(sum(reward.flat) / len(reward.flat), 4) if reward.flat else None
-        scores = {"held_out_points": len(aside), **figures, "share_of_groups_with_equal_rewards": flat}
+        scores = {"held_out_points": len(aside), **figures}
         describe(folder, "rl", recipe, start, form, objective=objective, data=data, scores=scores)
     print(arguments.out)
