@@ -26,6 +26,7 @@ from prostep_training.demonstrations import Example
 from prostep_training.lora import evaluate, fit, save, trainable, trainer_arguments
 from prostep_training.preferences import Objective, Pair
 from prostep_training.recipe import Recipe
+from prostep_training.sharing import can_share, share_prompts
 
 WINDOW = 8192
 """The most tokens in one row."""
@@ -125,6 +126,10 @@ def reinforce(
     recipe = replace(recipe, batch_size=min(recipe.batch_size, group * len(rows)))  # TRL drops a batch that is not full
     arguments: dict[str, Any] = trainer_arguments(recipe, work, at_once=group) | SAMPLING
     dtype = "bfloat16" if arguments["bf16"] else None  # or every weight is rounded anew for each token drawn
+    base = load_causal(recipe.base, dtype=dtype)
+    if not arguments["activation_checkpointing"] and can_share(base):
+        share_prompts(base)
+        arguments["steps_per_generation"] = 1  # or TRL would mix the rows of several prompts
     config = GRPOConfig(
         **arguments,
         num_generations=group,
@@ -134,7 +139,7 @@ def reinforce(
         scale_rewards="none",  # or of two bad steps, 0.02 against 0.01 would teach as much as 1 against 0
     )
     trainer = GRPOTrainer(
-        trainable(load_causal(recipe.base, dtype=dtype), recipe, start),
+        trainable(base, recipe, start),
         reward,
         config,
         train_dataset=rows,
