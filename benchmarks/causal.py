@@ -1,4 +1,4 @@
-"""Every stage of training on a small causal model, with the model-written workplace questions. It resumes."""
+"""`sft`, then `dpo` or `rl`, on a small causal model, with the model-written workplace questions. It resumes."""
 
 import argparse
 import json
@@ -22,7 +22,7 @@ from prostep.files import read_rows, write_rows
 from prostep.roles import find_policy
 from prostep_training.cli import main
 from prostep_training.demonstrations import WORKPLACE
-from prostep_training.preferences import read_pairs
+from prostep_training.preferences import Pair, read_pairs
 from prostep_training.splits import held_out
 
 SYSTEM = "Think in <think>, then write a <search> or a short <answer>."
@@ -36,7 +36,7 @@ FLAGS = {
     "pairs": ["--iterations=4", "--concurrency=3"],
     "sample": ["--samples=1", "--withhold=0", "--concurrency=8"],
     "dpo": ["--learning-rate=1e-4", "--batch-size=4", "--sft-weight=1"],
-    "rl": ["--learning-rate=2e-4", "--batch-size=8"],
+    "rl": ["--learning-rate=1.5e-4", "--samples=8", "--batch-size=8"],
     "ask": ["--strategy=greedy", "--concurrency=8"],
 }
 
@@ -45,6 +45,7 @@ FLAGS = {
 class Run:
     questions: Path
     llama_cpp: Path
+    method: str
     base: str
     out: Path
 
@@ -52,8 +53,15 @@ class Run:
     def corpus(self) -> Path:
         return self.questions / "workplace.corpus.jsonl"
 
+    @property
+    def test(self) -> Path:
+        """No stage trains on these. `rl` has its own, since `dpo`'s prompted the rules of its reward."""
+        return self._kept("test.jsonl")
+
+    def _kept(self, name: str) -> Path:
+        return self.out / f"{self.method}.{name}"
+
     def write_inputs(self) -> None:
-        """No stage trains on `test.jsonl`."""
         plans = {row.text("id"): row.fields for row in read_rows(WORKPLACE)}
         questions = {row.text("id"): row.fields for row in read_rows(self.questions / "workplace.jsonl")}
         trained = [id for id in questions if not held_out(id)]
@@ -64,21 +72,27 @@ class Run:
         Random(1).shuffle(spare)
         write_rows(self.out / "demonstrations.jsonl", map(plans.get, warm_up))
         write_rows(self.out / "train.jsonl", map(questions.get, trained))
-        write_rows(self.out / "test.jsonl", spare[CHOSEN_ON:])
+        write_rows(self.out / "dpo.test.jsonl", (questions[id] for id in plans if id in questions and held_out(id)))
+        write_rows(self.out / "rl.test.jsonl", spare[CHOSEN_ON:])
         (self.out / "system.txt").write_text(SYSTEM)
 
     def train(self) -> None:
         search, warm = [f"--corpus={self.corpus}", f"--passages={PASSAGES}"], f"--policy={self.out / 'sft'}"
         new = f"--base={self.base}", f"--system-prompt={self.out / 'system.txt'}"
         self._stage("sft", "demonstrations.jsonl", "sft", *new, *search)
-        if not (self.out / "test.pairs.jsonl").exists():
-            with served(self.out / "sft", self.llama_cpp) as url:
-                remote = [warm, f"--base-url={url}/v1", *search]
-                self._stage("sample", "train.jsonl", "samples.jsonl", *remote)
+        if (self.out / self.method).exists():
+            return
+        with served(self.out / "sft", self.llama_cpp) as url:
+            remote = [warm, f"--base-url={url}/v1", *search]
+            if self.method == "dpo":
                 self._stage("pairs", "train.jsonl", "train.pairs.jsonl", *remote)
-                self._stage("pairs", "test.jsonl", "test.pairs.jsonl", *remote)
-        self._stage("dpo", "train.pairs.jsonl", "dpo", warm)
-        self._stage("rl", "samples.jsonl", "rl", warm, *search)
+                self._stage("pairs", self.test.name, "test.pairs.jsonl", *remote)
+            else:
+                self._stage("sample", "train.jsonl", "samples.jsonl", *remote)
+        if self.method == "dpo":
+            self._stage("dpo", "train.pairs.jsonl", "dpo", warm)
+        else:
+            self._stage("rl", "samples.jsonl", "rl", warm, *search)
 
     def _stage(self, command: str, source: str, name: str, *flags: str) -> None:
         done = command != "sample" and (self.out / name).exists()  # the others' output appears whole
@@ -88,44 +102,47 @@ class Run:
 
     def steps(self) -> list[Trajectory]:
         """Each step of the `sft` policy on the test questions. Every policy's reward is measured at these points."""
-        results = [item.result for item in read_answers(self.out / "test.jsonl", self.out / "sft.answers.jsonl", ALL)]
+        results = [item.result for item in read_answers(self.test, self._kept("sft.answers.jsonl"), ALL)]
         return [Trajectory(one.question, one.steps[: at + 1]) for one in results for at in range(1, len(one.steps))]
 
     def measure(self, name: str) -> dict[str, list[float]]:
-        policy, kept = self.out / name, self.out / f"{name}.figures.json"
+        policy, kept = self.out / name, self._kept(f"{name}.figures.json")
         if kept.exists():
             return json.loads(kept.read_text())
         with served(policy, self.llama_cpp) as url:
             flags = [f"--policy={policy}", f"--base-url={url}/v1", f"--passages={PASSAGES}", *FLAGS["ask"]]
-            answers = ask(self.out / "test.jsonl", self.corpus, self.out / f"{name}.answers.jsonl", ALL, flags)
+            answers = ask(self.test, self.corpus, self._kept(f"{name}.answers.jsonl"), ALL, flags)
             items = measure_answers([item.question for item in answers], [item.result for item in answers], {}, None)
             figures = {key: [100 * item[key] for item in items] for key in ("f1", "evidence_recall")}
             figures["tokens"] = list(same_tokens(policy, url, self.steps()))
-            if name != "dpo":
+            if self.method == "rl":
                 states = [step.before for step in self.steps()]
                 figures["reward"] = rewards(policy, url, states, Corpus(self.corpus, k=PASSAGES), SAMPLES)
-        if name != "rl":
-            figures["preference"] = preferences(policy, read_pairs(self.out / "test.pairs.jsonl", find_policy(policy)))
+        if self.method == "dpo":
+            figures["preference"] = preferences(policy, self.pairs())
         kept.write_text(json.dumps(figures))
         return figures
 
+    def pairs(self) -> list[Pair]:
+        return read_pairs(self.out / "test.pairs.jsonl", find_policy(self.out / "sft"))
+
     def report(self) -> None:
-        figures = {name: self.measure(name) for name in ("sft", "dpo", "rl")}
-        pairs = read_pairs(self.out / "test.pairs.jsonl", find_policy(self.out / "sft"))
+        before, after = self.measure("sft"), self.measure(self.method)
 
         def row(key: str, digits: int, groups: Sequence[Hashable] | None = None) -> list[object]:
-            start = np.array(figures["sft"][key])
-            gains = (np.array(figures[name][key]) - start if key in figures[name] else None for name in ("dpo", "rl"))
-            cells = ("" if values is None else _mean(values, groups).text(digits) for values in (start, *gains))
-            return [key, len(start), *cells]
+            start = np.array(before[key])
+            return [key, len(start), *(_mean(values, groups).text(digits) for values in (start, after[key] - start))]
 
-        rows = [row("f1", 1), row("evidence_recall", 1), row("preference", 3, [pair.group for pair in pairs])]
-        rows.append(row("reward", 3, [step.question for step in self.steps()]))
-        table(["held out", "items", "`sft`", "`dpo` adds", "`rl` adds"], rows)
+        if self.method == "dpo":
+            objective = row("preference", 3, [pair.group for pair in self.pairs()])
+        else:
+            objective = row("reward", 3, [step.question for step in self.steps()])
         table(
-            [f"{name}: served tokens are training's" for name in figures],
-            [[share(f["tokens"]) for f in figures.values()]],
+            ["held out", "items", "`sft`", f"`{self.method}` adds"],
+            [objective, row("f1", 1), row("evidence_recall", 1)],
         )
+        tokens = [[name, share(figures["tokens"])] for name, figures in (("sft", before), (self.method, after))]
+        table(["policy", "served tokens are training's"], tokens)
 
 
 def _mean(values: NDArray[np.float64], groups: Sequence[Hashable] | None) -> Estimate:
@@ -136,6 +153,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("questions", type=Path, help="the folder that training/scripts/build_questions.py wrote")
     parser.add_argument("llama_cpp", type=Path, help="a checkout of llama.cpp, built in its build/")
+    parser.add_argument("method", choices=["dpo", "rl"])
     parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--out", type=Path, default=Path("runs/causal"))
     run = Run(**vars(parser.parse_args()))

@@ -17,6 +17,7 @@ from prostep.roles import find_policy
 
 Written = list[tuple[str | None, ...]]
 FRONTS = ("`ProStep`", "LlamaIndex", "LangChain")
+STARTS = {"sft": "the base", "dpo": "sft", "rl": "sft"}
 
 
 class Nodes(BaseRetriever):
@@ -47,16 +48,20 @@ def written(policy: str, corpus: Corpus, questions: list[str], calls: int) -> li
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("questions", type=Path, help="the folder that training/scripts/build_questions.py wrote")
+    parser.add_argument("--adapters", nargs="+", choices=STARTS, default=list(STARTS))
     parser.add_argument("--run", type=Path, default=Path("runs/causal"), help="the --out of causal.py")
     parser.add_argument("--limit", type=int, default=6, help="held-out questions")
     parser.add_argument("--calls", type=int, default=2, help="model calls a question")
     arguments, rows = parser.parse_args(), []
     corpus = Corpus(arguments.questions / "workplace.corpus.jsonl", k=2)
-    questions = [item.text for item in read_questions(arguments.run / "test.jsonl")[: arguments.limit]]
-    policies = {name: str(arguments.run / name) for name in ("sft", "dpo", "rl")}
+    questions = [item.text for item in read_questions(arguments.run / "dpo.test.jsonl")[: arguments.limit]]
+    policies = {name: str(arguments.run / name) for name in STARTS}
     policies["the base"] = f"hf:{find_policy(policies['sft']).base}"
-    runs = {name: written(policy, corpus, questions, arguments.calls) for name, policy in policies.items()}
-    for name, start in (("sft", "the base"), ("dpo", "sft"), ("rl", "sft")):
+    compared = {name: STARTS[name] for name in arguments.adapters}
+    runs = {
+        name: written(policies[name], corpus, questions, arguments.calls) for name in {*compared, *compared.values()}
+    }
+    for name, start in compared.items():
         fronts = zip(runs[name], runs[start], strict=True)
         changed = [share([new != old for new, old in zip(*front, strict=True)]) for front in fronts]
         rows.append([name, start, *changed, share([a == b == c for a, b, c in zip(*runs[name], strict=True)])])
