@@ -30,6 +30,8 @@ WARM_UP, UNSEEN = 80, 36
 """Demonstrations for `sft`, and the training questions of the later stages that are sure not to be among them."""
 CHOSEN_ON = 70
 """The spare questions on which the rules of `rl`'s reward were chosen. Only the others are reported."""
+REINFORCED = 24
+"""Training questions for `rl`, of those it does not set aside: its own held-out passes are slow, with no interval."""
 PASSAGES, SAMPLES, ALL = 2, 2, 1000
 FLAGS = {
     "sft": ["--learning-rate=1e-3", "--batch-size=4"],
@@ -71,7 +73,9 @@ class Run:
         ]
         Random(1).shuffle(spare)
         write_rows(self.out / "demonstrations.jsonl", map(plans.get, warm_up))
-        write_rows(self.out / "train.jsonl", map(questions.get, trained))
+        reinforced = [questions[id] for id in trained if not held_out(questions[id]["question"])][:REINFORCED]
+        write_rows(self.out / "dpo.train.jsonl", map(questions.get, trained))
+        write_rows(self.out / "rl.train.jsonl", reinforced)
         write_rows(self.out / "dpo.test.jsonl", (questions[id] for id in plans if id in questions and held_out(id)))
         write_rows(self.out / "rl.test.jsonl", spare[CHOSEN_ON:])
         (self.out / "system.txt").write_text(SYSTEM)
@@ -85,10 +89,10 @@ class Run:
         with served(self.out / "sft", self.llama_cpp) as url:
             remote = [warm, f"--base-url={url}/v1", *search]
             if self.method == "dpo":
-                self._stage("pairs", "train.jsonl", "train.pairs.jsonl", *remote)
+                self._stage("pairs", "dpo.train.jsonl", "train.pairs.jsonl", *remote)
                 self._stage("pairs", self.test.name, "test.pairs.jsonl", *remote)
             else:
-                self._stage("sample", "train.jsonl", "samples.jsonl", *remote)
+                self._stage("sample", "rl.train.jsonl", "samples.jsonl", *remote)
         if self.method == "dpo":
             self._stage("dpo", "train.pairs.jsonl", "dpo", warm)
         else:
