@@ -12,6 +12,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch.testing import assert_close
+from torch.utils.flop_counter import FlopCounterMode
 
 from prostep import ProStep, Verdict
 from prostep.adapters import MANIFEST, WEIGHTS
@@ -19,7 +20,7 @@ from prostep.policies.causal import TextForm
 from prostep.policies.plan import planner_input
 from prostep.records import trajectory_to_dict
 from prostep.roles import find_policy, make_verifier
-from prostep_training.causal import dpo_trainer, tokenized
+from prostep_training.causal import dpo_trainer, scoring_steps_only, tokenized
 from prostep_training.preferences import Objective, read_pairs
 from prostep_training.recipe import Recipe
 from prostep_training.rewards import StepReward, worth
@@ -88,6 +89,22 @@ def test_the_t5_loss_is_trls_and_the_reference_is_the_adapter(tmp_path, guesser)
                 weights.neg_()
         ours = dpo_loss(logprobs(), reference, tokens, objective)
         assert trainer.compute_loss(trainer.model, batch).item() == pytest.approx(ours.item(), rel=0.02) != first.item()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="on a GPU, TRL leaves the prompt out by itself")
+def test_scoring_only_the_steps_gives_the_same_loss_for_less_arithmetic(tmp_path, guesser):
+    start = find_policy(guesser)
+    pairs = read_pairs(pairs_for("Rome", guesser, tmp_path / "p.jsonl"), start)[:2]
+    trainer = dpo_trainer(pairs, [], tmp_path, Recipe(start.base), start, Objective())
+    batch = trainer.data_collator(list(trainer.train_dataset))
+
+    def measure():
+        with torch.no_grad(), FlopCounterMode(display=False) as counter:
+            return trainer.compute_loss(trainer.model.eval(), batch).item(), counter.get_total_flops()
+
+    (loss, work), (our_loss, our_work) = measure(), scoring_steps_only(measure)()
+    assert our_loss == pytest.approx(loss, rel=0.01)
+    assert our_work < work
 
 
 def test_dpo_trains_on_the_tokens_that_are_served(tmp_path, tiny_causal):

@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+from unittest.mock import patch
 
 from datasets import Dataset
 from trl.trainer.dpo_config import DPOConfig
@@ -33,6 +34,9 @@ WINDOW = 8192
 
 Tokens = dict[str, list[int]]
 
+scoring_steps_only = patch("trl.trainer.utils._use_triton", lambda _: True, create=True)
+"""On a CPU, TRL would score the prompt's tokens too, and then mask them. That module asks this only to decide so."""
+
 
 def tokenized(tokenizer: Any, examples: Sequence[Example]) -> list[Tokens]:
     """Each prompt is split into tokens alone, as it is when served, so that none merges with the step after it."""
@@ -55,6 +59,7 @@ def fitting(items: Sequence[T], length: Callable[[T], int], base: str) -> list[T
     return kept
 
 
+@scoring_steps_only
 def imitate(rows: Sequence[Tokens], work: Path, recipe: Recipe, start: Adapter | None = None) -> Path:
     trainer = SFTTrainer(
         trainable(load_causal(recipe.base), recipe, start),
@@ -66,6 +71,7 @@ def imitate(rows: Sequence[Tokens], work: Path, recipe: Recipe, start: Adapter |
     return save(trainer, work)
 
 
+@scoring_steps_only
 def prefer(
     pairs: Sequence[Pair], aside: Sequence[Pair], work: Path, recipe: Recipe, start: Adapter, objective: Objective
 ) -> tuple[Path, dict[str, float]]:
@@ -102,6 +108,7 @@ def dpo_trainer(
     return DPOTrainer(model, args=config, train_dataset=data(pairs), eval_dataset=held_out, processing_class=tokenizer)
 
 
+@scoring_steps_only
 def reinforce(
     prompts: Sequence[dict[str, Any]],
     aside: Sequence[dict[str, Any]],

@@ -1,4 +1,4 @@
-"""Read a prompt once for all the steps drawn after it. With its passages, it is about ten times as long as a step."""
+"""Read a prompt once for all the steps drawn after it. With its passages, it is several times as long as a step."""
 
 from functools import partial, update_wrapper
 from typing import Any
