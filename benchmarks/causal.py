@@ -30,8 +30,6 @@ WARM_UP, UNSEEN = 80, 36
 """Demonstrations for `sft`, and the training questions of the later stages that are sure not to be among them."""
 CHOSEN_ON = 70
 """The spare questions on which the rules of `rl`'s reward were chosen. Only the others are reported."""
-REINFORCED = 24
-"""Training questions for `rl`, of those it does not set aside: its own held-out passes are slow, with no interval."""
 PASSAGES, SAMPLES, ALL = 2, 2, 1000
 FLAGS = {
     "sft": ["--learning-rate=1e-3", "--batch-size=4"],
@@ -73,7 +71,8 @@ class Run:
         ]
         Random(1).shuffle(spare)
         write_rows(self.out / "demonstrations.jsonl", map(plans.get, warm_up))
-        reinforced = [questions[id] for id in trained if not held_out(questions[id]["question"])][:REINFORCED]
+        # None that `rl` would set aside: its own held-out passes are slow, and give no interval.
+        reinforced = [questions[id] for id in trained if not held_out(questions[id]["question"])]
         write_rows(self.out / "dpo.train.jsonl", map(questions.get, trained))
         write_rows(self.out / "rl.train.jsonl", reinforced)
         write_rows(self.out / "dpo.test.jsonl", (questions[id] for id in plans if id in questions and held_out(id)))
