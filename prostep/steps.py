@@ -46,6 +46,10 @@ class Verdict:
     reason: str = ""
     evidence: tuple[Evidence, ...] = ()
     by: str = ""
+    doubted: bool = False
+    """The step is `bad`, but no answer or fact in it was found wrong: its evidence is weak, or its search is poor."""
+    retryable: bool = False
+    """The step is `unknown` because a call failed, so judging it again may give a verdict."""
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ class RemoteVerifier(StepJudge):
                 if not may_pass(error):
                     break
         reason = f"the verifier service at {self._connection.name} gave no verdict: {_cause(failure)}"
-        return [Verdict("unknown", reason=reason, by=self.name)] * count
+        return [Verdict("unknown", reason=reason, by=self.name, retryable=True)] * count
 
 
 class _Connection(Service):

@@ -54,7 +54,7 @@ class StepJudge(ABC):
         try:
             verdict = yield from judging
         except (CallFailed, PromptError) as failure:
-            verdict = Verdict("unknown", reason=str(failure))
+            verdict = Verdict("unknown", reason=str(failure), retryable=isinstance(failure, CallFailed))
         return replace(verdict, by=verdict.by or self.name)
 
 

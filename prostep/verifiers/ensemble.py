@@ -59,10 +59,11 @@ class EnsembleVerifier(StepJudge):
             passed = score >= 0.5
         reason = " ".join(f"{v.by}: {v.reason}" for v in verdicts if v.label != "good") or verdicts[0].reason
         if passed and len(scored) < len(verdicts):
-            return Verdict("unknown", reason=reason, by=self.name)
+            return Verdict("unknown", reason=reason, by=self.name, retryable=any(v.retryable for v in verdicts))
         axes = {axis: min(v.axes[axis] for v in verdicts if axis in v.axes) for v in verdicts for axis in v.axes}
         evidence = tuple(dict.fromkeys(item for verdict in verdicts for item in verdict.evidence))
         # Disagreement takes away up to half of what the score has over its label's floor.
         floor = min(score, 0.5) if passed else 0.0
         score = floor + (score - floor) * (1 - (max(scores) - min(scores)) / 2)
-        return Verdict("good" if passed else "bad", round(score, 4), axes, reason, evidence, self.name)
+        doubted = not passed and all(verdict.doubted for verdict in verdicts if verdict.label == "bad")
+        return Verdict("good" if passed else "bad", round(score, 4), axes, reason, evidence, self.name, doubted)
