@@ -23,7 +23,7 @@ class Answer:
 
     @property
     def f1(self) -> float:
-        return 100 * f1(self.result.answer, self.question.answers)
+        return 100 * f1(self.result.best_guess, self.question.answers)
 
     @property
     def right(self) -> bool:

@@ -19,7 +19,7 @@ if __name__ == "__main__":
         for strategy in ("one_shot", "tree"):
             answers = ask(*files, arguments.out / strategy / f"{name}.jsonl", arguments.limit, ["--strategy", strategy])
             f1.append([item.f1 for item in answers])
-            cells += [mean([100 * exact_match(item.result.answer, item.question.answers) for item in answers])]
+            cells += [mean([100 * exact_match(item.result.best_guess, item.question.answers) for item in answers])]
             cells += [mean(f1[-1])]
         rows.append([name, len(answers), *cells, mean([after - before for before, after in zip(*f1, strict=True)])])
     table(["set", "questions", "one_shot EM", "one_shot F1", "tree EM", "tree F1", "gain in F1"], rows)

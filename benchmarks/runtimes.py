@@ -19,6 +19,6 @@ if __name__ == "__main__":
         runs.append([answer for answers in sets for answer in answers])
     pairs = list(zip(*runs, strict=True))
     difference = mean([fast.f1 - plain.f1 for fast, plain in pairs])
-    same = share([fast.result.answer == plain.result.answer for fast, plain in pairs])
+    same = share([fast.result.best_guess == plain.result.best_guess for fast, plain in pairs])
     scores = [mean([answer.f1 for answer in run]) for run in runs]
     table(["F1, CTranslate2", "F1, transformers", "difference", "same answer"], [[*scores, difference, same]])

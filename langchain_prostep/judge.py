@@ -13,7 +13,7 @@ from langchain_prostep.runnable import Output, to_output
 from langchain_prostep.transcripts import read_transcript
 from prostep import InputError, Result, Trajectory
 from prostep.judging import judged
-from prostep.release import OnUnverified
+from prostep.release import OnUnverified, checked_notices
 from prostep.runtime.chores import arun_one, run_one
 from prostep.tasks import Task
 
@@ -25,7 +25,12 @@ class StepVerifierRunnable(WithVerifier, RunnableSerializable[Transcript, Output
 
     model_config = WithVerifier.model_config
 
-    on_unverified: OnUnverified = "answer"
+    on_unverified: OnUnverified = "mark"
+    notices: Mapping[str, str] | None = None
+
+    def _set_up(self) -> None:
+        checked_notices(self.notices)
+        super()._set_up()
 
     def invoke(self, input: Transcript, config: RunnableConfig | None = None, **kwargs: Any) -> Output:
         return self._call_with_config(self._run, input, config, **kwargs)
@@ -43,7 +48,7 @@ class StepVerifierRunnable(WithVerifier, RunnableSerializable[Transcript, Output
         if isinstance(input, Mapping) and "messages" not in input:
             raise InputError(f"the input needs the key 'messages', and has {', '.join(map(repr, input)) or 'none'}")
         messages = read_messages(input["messages"] if isinstance(input, Mapping) else input, "the input")
-        return (yield from judged(self._judge, self._trajectory(messages), self.on_unverified))
+        return (yield from judged(self._judge, self._trajectory(messages), self.on_unverified, self.notices))
 
     def _trajectory(self, messages: Sequence[BaseMessage]) -> Trajectory:
         return read_transcript(messages)

@@ -1,8 +1,8 @@
 """`StepVerifierMiddleware`."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import asdict, astuple, replace
-from typing import Any
+from typing import Any, Literal, get_args
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
@@ -13,12 +13,14 @@ from langchain_prostep.runnable import Output
 from langchain_prostep.transcripts import last_question, read_transcript
 from prostep import InputError, Result, Step, Trajectory
 from prostep.budget import Cost
+from prostep.engine import check_choice
 from prostep.prompting import inert, written_action
-from prostep.release import FLAG, OnUnverified
-from prostep.results import verdict_from_dict
+from prostep.release import OnUnverified
+from prostep.results import NOTICES, verdict_from_dict
 
 Request = ModelRequest[Any]
 Response = ModelResponse[Any]
+OnRejectedCall = Literal["block", "run"]
 
 _STEPS = "prostep_steps"
 """In the metadata of a message that calls tools: the turn's steps so far, with their verdicts."""
@@ -31,18 +33,29 @@ _DRAFT: RunnableConfig = {"run_name": "draft", "tags": ["nostream"]}
 class StepVerifierMiddleware(AgentMiddleware[Any, Any, Any]):
     """Sends an agent's rejected tool call or answer back to its model, with the reason, up to `retries` times.
 
-    A step that was sent back is never run or streamed. The answer's `response_metadata["prostep"]` is the result.
+    A step that was sent back is never run or streamed. If the last try is a rejected call too, the turn ends with a
+    sentence that says so, unless `on_rejected_call` is `run`.
+    The answer's `response_metadata["prostep"]` is the result.
     """
 
     def __init__(
-        self, llm: Any = None, *, verifier: Any = None, retries: int = 2, on_unverified: OnUnverified = "answer"
+        self,
+        llm: Any = None,
+        *,
+        verifier: Any = None,
+        retries: int = 2,
+        on_unverified: OnUnverified = "mark",
+        on_rejected_call: OnRejectedCall = "block",
+        notices: Mapping[str, str] | None = None,
     ) -> None:
         if isinstance(retries, bool) or not isinstance(retries, int) or retries < 0:
             raise InputError(f"retries must be a whole number from 0 up, not {retries!r}")
+        check_choice("on_rejected_call", on_rejected_call, get_args(OnRejectedCall))
         self._judge = _TurnVerifier(
-            llm=llm, verifier=verifier, on_unverified=on_unverified, name="StepVerifierRunnable"
+            llm=llm, verifier=verifier, on_unverified=on_unverified, notices=notices, name="StepVerifierRunnable"
         )
-        self._retries = retries
+        self._retries, self._blocks = retries, on_rejected_call == "block"
+        self._blocked = (notices or {}).get("blocked", NOTICES["blocked"])
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Response:
         draft = RunnableLambda[list[Any], Response](lambda messages: handler(request.override(messages=messages)))
@@ -83,15 +96,15 @@ class StepVerifierMiddleware(AgentMiddleware[Any, Any, Any]):
         if fault and len(rejected) < self._retries:
             rejected.append(replace(fault, id=f"{fault.id}.{len(rejected) + 1}"))
             return None
+        if message.tool_calls and not (fault and self._blocks):
+            notes = {_STEPS: output["prostep"]["steps"], _COST: asdict(_total(costs))}
+            return replace(response, result=[_noted(message, notes)])
         if message.tool_calls:
-            notes, content = {_STEPS: output["prostep"]["steps"], _COST: asdict(_total(costs))}, message.content
-        else:
-            turn = request.messages[last_question(request.messages) :]
-            earlier = (Cost(**item.response_metadata.get(_COST, {})) for item in turn)
-            result = replace(result, tree=tuple(rejected), cost=_total([*earlier, *costs]))
-            notes, content = {"prostep": result.to_dict()}, _content(message, result)
-        update = {"content": content, "response_metadata": message.response_metadata | notes}
-        return replace(response, result=[message.model_copy(update=update)])
+            result = replace(result, stop_reason="blocked", notice=self._blocked)
+        turn = request.messages[last_question(request.messages) :]
+        earlier = (Cost(**item.response_metadata.get(_COST, {})) for item in turn)
+        result = replace(result, tree=tuple(rejected), cost=_total([*earlier, *costs]))
+        return replace(response, result=[_noted(_shown(message, result), {"prostep": result.to_dict()})])
 
 
 class _TurnVerifier(StepVerifierRunnable):
@@ -132,7 +145,16 @@ def _feedback(rejected: Sequence[Step]) -> list[HumanMessage]:
     return [HumanMessage("\n\n".join([*notes, closing]))] if notes else []
 
 
-def _content(message: AIMessage, result: Result) -> Any:
-    if result.status == "deferred":
-        return result.text
-    return f"{FLAG}{message.text}" if result.answer != result.steps[-1].answer else message.content
+def _noted(message: AIMessage, notes: dict[str, Any]) -> AIMessage:
+    return message.model_copy(update={"response_metadata": message.response_metadata | notes})
+
+
+def _shown(message: AIMessage, result: Result) -> AIMessage:
+    """The message as the reader may see it. An agent's own markers stay, since they are its tools' numbers."""
+    judged = result.steps[-1].answer
+    if result.text == judged:
+        return message
+    if result.answer is not None and judged:
+        return message.model_copy(update={"content": result.text.removesuffix(judged) + message.text})
+    # Providers keep copies of a reply's text and calls in its other fields, and may send those back in its place.
+    return AIMessage(result.text, name=message.name, usage_metadata=message.usage_metadata)

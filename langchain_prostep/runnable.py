@@ -12,7 +12,8 @@ from pydantic import Field, InstanceOf, PrivateAttr
 from langchain_prostep.inputs import Input, read_input
 from langchain_prostep.retriever import LangChainRetriever
 from langchain_prostep.roles import WithModels, chat_model, for_role
-from prostep import Budget, ProStep, Result, Source, Step
+from langchain_prostep.scope import RETRIEVER_KEY, take_scope
+from prostep import Budget, InputError, ProStep, Result, Source, Step
 from prostep.engine import for_batches
 from prostep.policies.prompted import AnswerStyle
 from prostep.release import OnUnverified
@@ -35,7 +36,8 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
 
     model_config = WithModels.model_config
 
-    retriever: Runnable[str, Any] | list[InstanceOf[Source]] = Field(repr=False, exclude=True)
+    retriever: Runnable[str, Any] | list[InstanceOf[Source]] | None = Field(repr=False, exclude=True)
+    retriever_key: str = RETRIEVER_KEY
     policy: Any = Field(default=None, repr=False, exclude=True)
     strategy: str = "tree"
     checking: Density = "auto"
@@ -44,7 +46,8 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
     answer_style: AnswerStyle = "full"
     min_confidence: float | None = None
     calibration: str | Path | None = None
-    on_unverified: OnUnverified = "answer"
+    on_unverified: OnUnverified = "mark"
+    notices: Mapping[str, str] | None = None
     seed: int = 0
     citations: bool = True
     prompts: Mapping[str, str] | None = None
@@ -53,7 +56,7 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
 
     def _set_up(self) -> None:
         self._engine = ProStep(
-            retrieving(self.retriever, LangChainRetriever),
+            None if self.retriever is None else retrieving(self.retriever, LangChainRetriever),
             llm=chat_model(self.llm),
             policy=for_role(self.policy, "policy"),
             verifier=for_role(self.verifier, "verifier"),
@@ -65,13 +68,14 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
             min_confidence=self.min_confidence,
             calibration=self.calibration,
             on_unverified=self.on_unverified,
+            notices=self.notices,
             seed=self.seed,
             citations=self.citations,
             prompts=self.prompts,
         )
 
     def invoke(self, input: Input, config: RunnableConfig | None = None, **kwargs: Any) -> Output:
-        """Every way to run it takes `retriever=`, for that call alone."""
+        """Answer one question. A retriever for this call alone goes in the config, under `retriever_key`."""
         return self._call_with_config(self._answer, input, config, **kwargs)
 
     async def ainvoke(self, input: Input, config: RunnableConfig | None = None, **kwargs: Any) -> Output:
@@ -100,25 +104,33 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
         return self._atransform_stream_with_config(inputs(), self._achunks, config, **kwargs)
 
     def _answer(self, input: Input, run_manager: object, config: RunnableConfig, **kwargs: Any) -> Output:
-        engine, question, keywords = self._read(input, **kwargs)
-        with closing(engine.stream(question, context=config, **keywords)) as items:
+        engine, question, keywords = self._read(input, config, **kwargs)
+        with closing(engine.stream(question, **keywords)) as items:
             while isinstance(item := next(items), Step):
                 dispatch_custom_event(STEP_EVENT, step_to_dict(item), config=config)
         return to_output(item)
 
     async def _aanswer(self, input: Input, run_manager: object, config: RunnableConfig, **kwargs: Any) -> Output:
-        engine, question, keywords = self._read(input, **kwargs)
-        async with aclosing(engine.astream(question, context=config, **keywords)) as items:
+        engine, question, keywords = self._read(input, config, **kwargs)
+        async with aclosing(engine.astream(question, **keywords)) as items:
             while isinstance(item := await anext(items), Step):
                 await adispatch_custom_event(STEP_EVENT, step_to_dict(item), config=config)
         return to_output(item)
 
     def _read(
-        self, input: Input, retriever: Any = None, _engine: ProStep | None = None
+        self, input: Input, config: RunnableConfig, retriever: Any = None, _engine: ProStep | None = None
     ) -> tuple[ProStep, str, dict[str, Any]]:
         question, history = read_input(input)
+        scoped, inner = take_scope(config, self.retriever_key)
+        if scoped is not None and retriever is not None:
+            raise InputError(f"the call has both retriever= and the config's {self.retriever_key!r}; give one")
+        retriever = scoped if retriever is None else retriever
+        if retriever is None and self.retriever is None:
+            raise InputError(
+                f"this chain has no retriever, so each call needs one in the config's {self.retriever_key!r}"
+            )
         own = None if retriever is None else retrieving(retriever, LangChainRetriever)
-        return _engine or self._engine, question, {"history": history, "retriever": own}
+        return _engine or self._engine, question, {"history": history, "retriever": own, "context": inner}
 
     def _chunks(
         self, inputs: Iterator[Input], run_manager: object, config: RunnableConfig, **kwargs: Any

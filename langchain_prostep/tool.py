@@ -2,11 +2,12 @@
 
 from typing import Any, Literal
 
-from langchain_core.runnables import Runnable
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import ArgsSchema, BaseTool
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
 from langchain_prostep.runnable import Output, ProStepRunnable
+from langchain_prostep.scope import with_scope
 from prostep.release import TOOL_DESCRIPTION, TOOL_NAME
 
 
@@ -19,7 +20,7 @@ class Question(BaseModel):
 class ProStepTool(BaseTool):
     """The engine as an agent's tool. It takes the keywords of any tool, and those of `ProStepRunnable`.
 
-    An agent sees only the text, so `on_unverified` defaults to `flag`. The artifact is the Runnable's output.
+    The agent reads the same text as a person, and the titles that it cites. The artifact is the Runnable's output.
     """
 
     name: str = TOOL_NAME
@@ -27,13 +28,23 @@ class ProStepTool(BaseTool):
     args_schema: ArgsSchema | None = Question
     response_format: Literal["content", "content_and_artifact"] = "content_and_artifact"
 
-    _chain: Runnable[Any, Output] = PrivateAttr()
+    _chain: ProStepRunnable = PrivateAttr()
 
     def __init__(self, **keywords: Any) -> None:
         own = {name: keywords.pop(name) for name in list(keywords) if name in type(self).model_fields}
         super().__init__(**own)
-        keywords.setdefault("on_unverified", "flag")
         self._chain = ProStepRunnable(**keywords)
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        """Run the tool. It takes `retriever=` as the Runnable does, where any other tool would drop it."""
+        return super().invoke(input, self._scoped(config, kwargs), **kwargs)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        """Run the tool, as `invoke` does, without blocking the event loop."""
+        return await super().ainvoke(input, self._scoped(config, kwargs), **kwargs)
+
+    def _scoped(self, config: RunnableConfig | None, kwargs: dict[str, Any]) -> RunnableConfig | None:
+        return with_scope(config, self._chain.retriever_key, kwargs.pop("retriever", None))
 
     def _run(self, question: str) -> tuple[str, Output]:
         return _reply(self._chain.invoke(question))

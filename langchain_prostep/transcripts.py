@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessag
 from langchain_prostep.inputs import role_of
 from langchain_prostep.retriever import to_passage
 from prostep import InputError, Passage, Step, Trajectory, Verdict
-from prostep.citations import unmarked
+from prostep.markers import strip_markers
 from prostep.runtime.passages import Register
 from prostep.small_talk import may_be_small_talk
 from prostep.steps import PlannedSearch
@@ -36,8 +36,8 @@ def read_transcript(messages: Sequence[BaseMessage]) -> Trajectory:
     steps = [*([Step(passages=carried, verdict=_CARRIED)] if carried else []), *_steps(messages[asked:], register)]
     if (answer := steps[-1].answer) is not None:
         passages = [passage for step in steps for passage in step.passages]
-        direct = may_be_small_talk(question) and not any(step.search for step in steps)
-        steps[-1] = replace(steps[-1], answer=unmarked(answer, passages), direct=direct)
+        chats = may_be_small_talk(question) and not any(step.search for step in steps)
+        steps[-1] = replace(steps[-1], answer=strip_markers(answer, passages), kind="small_talk" if chats else "whole")
     numbered = (replace(step, id=f"s{n + 1}", parent=f"s{n}" if n else None) for n, step in enumerate(steps))
     history = ((role_of(item), str(item.text)) for item in earlier if item.text and not isinstance(item, ToolMessage))
     return Trajectory(question, tuple(numbered), tuple(history))

@@ -16,8 +16,8 @@ from llama_index_prostep.checks import check, check_each
 from llama_index_prostep.llms import verifier_for
 from llama_index_prostep.retrievers import to_passage
 from prostep import InputError, Passage, Result, Step, Trajectory
-from prostep.citations import unmarked
 from prostep.judging import judged
+from prostep.markers import strip_markers
 from prostep.models.chat import ChatModel
 from prostep.runtime.chores import arun_one, run_one
 from prostep.runtime.passages import Register
@@ -74,17 +74,20 @@ class StepVerifierEvaluator(BaseEvaluator):
             raise InputError("a response is judged against its query: give query as a string")
         steps = [replace(step, verdict=None) for step in steps] or [
             Step(search=query, passages=Register().add(passages), id="s1"),
-            Step(answer=unmarked(text, passages), id="s2", parent="s1"),
+            Step(answer=strip_markers(text, passages), id="s2", parent="s1"),
         ]
         result = yield from judged(self._judge, Trajectory(query, tuple(steps)))
         feedback = " ".join(result.warnings) or "Every step was accepted."
-        undecided = result.status != "verified" and all(step.label != "bad" for step in result.steps)
+        passing = all(step.label == "good" for step in result.steps)
+        if passing and result.steps[-1].declines:
+            passing, feedback = False, "The response gives no answer."
+        undecided = {step.label for step in result.steps} in ({"unknown"}, {"good", "unknown"})
         return EvaluationResult(
             query=query,
             contexts=[passage.text for passage in passages],
             response=text,
-            passing=None if undecided else result.status == "verified",
-            score=None if undecided else result.confidence,
+            passing=None if undecided else passing,
+            score=None if undecided else _score(result, passing),
             feedback=feedback,
             invalid_result=undecided,
             invalid_reason=feedback if undecided else None,
@@ -96,6 +99,14 @@ class StepVerifierEvaluator(BaseEvaluator):
     def _update_prompts(self, prompts_dict: PromptDictType) -> None:
         if prompts_dict:
             raise InputError(f"this evaluator has no prompt {next(iter(prompts_dict))!r} to replace")
+
+
+def _score(result: Result, passing: bool) -> float:
+    """The confidence, kept on the verdict's side of 0.5. An answer can be likely right and yet rest on a false step."""
+    if passing:
+        return 1.0 if result.confidence is None else max(result.confidence, 0.5)
+    scores = (step.verdict.score or 0.0 for step in result.steps if step.verdict)
+    return min(result.confidence or 0.0, *scores, 0.49)
 
 
 def _steps(response: Response) -> Sequence[Step]:

@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Generator, Iterable, Sequence
 from contextlib import aclosing, closing
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 from llama_index.core import Settings
@@ -64,7 +65,7 @@ class ProStepQueryEngine(BaseQueryEngine):
 
     def __init__(
         self,
-        retriever: Retrievers,
+        retriever: Retrievers | None,
         llm: LLM | ChatModel | None = None,
         *,
         node_postprocessors: Sequence[BaseNodePostprocessor] | None = None,
@@ -89,33 +90,34 @@ class ProStepQueryEngine(BaseQueryEngine):
             postprocessor.callback_manager = self.callback_manager
 
     @classmethod
-    def from_args(cls, retriever: Retrievers, llm: LLM | ChatModel | None = None, **keywords: Any) -> Self:
+    def from_args(cls, retriever: Retrievers | None, llm: LLM | ChatModel | None = None, **keywords: Any) -> Self:
         """The constructor, under the name that `RetrieverQueryEngine` gives it."""
         return cls(retriever, llm, **keywords)
 
     @property
-    def retriever(self) -> Retrievers:
+    def retriever(self) -> Retrievers | None:
         return self._retriever
 
     def with_retriever(self, retriever: Retrievers) -> Self:
         """A copy that searches elsewhere, such as with one tenant's filter. It is cheap enough for each request."""
+        if retriever is None:
+            raise InputError("with_retriever needs a retriever, not None")
         engine = copy(self)
         engine._search_with(retriever)
         return engine
 
     def as_tool(self, name: str = TOOL_NAME, description: str = TOOL_DESCRIPTION) -> QueryEngineTool:
-        """An agent sees only a tool's text, so here `on_unverified` is `flag` unless you have set it."""
-        engine = copy(self)
-        engine._configure(**{"on_unverified": "flag"} | self._settings)
-        return QueryEngineTool.from_defaults(engine, name, description)
+        """The engine as an agent's tool. The agent reads the same text as a person would."""
+        return QueryEngineTool.from_defaults(self, name, description)
 
     def query_many(self, questions: Iterable[str]) -> list[Response]:
         """A response for each question, in order. One that fails or hangs gets the status `error`; the rest go on."""
         results = ProStep(self._service, **self._settings).ask_many(questions, context=threading.Lock())
         return [Response(result.text, **_evidence(result)) for result in results]
 
-    def _search_with(self, retriever: Retrievers) -> None:
-        self._service = retrieving(retriever, lambda one: NodeRetriever(one, self._postprocessors))
+    def _search_with(self, retriever: Retrievers | None) -> None:
+        wrap = partial(NodeRetriever, postprocessors=self._postprocessors)
+        self._service = None if retriever is None else retrieving(retriever, wrap)
         self._retriever = retriever
 
     def _configure(self, **changes: Any) -> None:
@@ -187,7 +189,7 @@ def _filled(role: str, template: BasePromptTemplate) -> str:
 
 
 def _evidence(result: Result) -> dict[str, Any]:
-    """The winning path's nodes, the cited ones first, and the result. Small talk rests on no node."""
-    path = () if result.stop_reason == "direct" else result.steps
+    """The winning path's nodes, the cited ones first, and the result. Small talk and refusals rest on none."""
+    path = () if result.stop_reason == "direct" or result.status == "no_answer" else result.steps
     passages = dict.fromkeys([*result.sources, *(passage for step in path for passage in step.passages)])
     return {"source_nodes": [passage.original for passage in passages], "metadata": {"prostep": result.to_dict()}}

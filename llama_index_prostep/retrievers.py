@@ -46,14 +46,14 @@ class NodeRetriever(Service):
 
 def to_passage(found: NodeWithScore) -> Passage:
     node = found.node
-    # Models read the title too, so it must not bring back what the node hides from them.
-    title = None if "title" in node.excluded_llm_metadata_keys else node.metadata.get("title")
+    # Models read the title, and a result's record is stored and passed on. Neither may hold what the node hides.
+    metadata = {key: value for key, value in node.metadata.items() if key not in node.excluded_llm_metadata_keys}
     return Passage(
         node.get_content(MetadataMode.LLM),
-        title=str(title or ""),
+        title=str(metadata.get("title") or ""),
         id=node.node_id,
         score=found.score,
-        metadata=node.metadata,
+        metadata=metadata,
         original=found,
     )
 

@@ -12,10 +12,12 @@ class Budget:
 
     model_calls: int = 48
     retrievals: int = 12
-    tokens: int = 100_000
+    tokens: int = 300_000
     seconds: float = 300.0
     depth: int = 8
     """Steps on one path, the first search and the answer included."""
+    prompt_tokens: int = 32_000
+    """Tokens in one prompt to a chat model. Past it, passages and earlier turns are cut, and the result says so."""
 
     def __post_init__(self) -> None:
         for limit in fields(self):

@@ -53,7 +53,7 @@ class Calibration:
 
 
 def confidence(steps: Sequence[Step], calibration: Calibration | None) -> float | None:
-    """The chance that a path's answer is right; without a calibration, its lowest score. None if it is unjudged."""
+    """The chance that a path's answer is right; uncalibrated, its lowest score. None if it has no judged answer."""
     signals = _signals(steps)
     if signals is None:
         return None
@@ -108,7 +108,9 @@ def _scores(steps: Sequence[Step]) -> list[float]:
 
 
 def _signals(steps: Sequence[Step]) -> dict[str, float] | None:
-    if not steps or steps[-1].verdict is None or steps[-1].verdict.score is None:
+    if not steps or steps[-1].declines or steps[-1].kind == "small_talk":
+        return None
+    if steps[-1].verdict is None or steps[-1].verdict.score is None:
         return None
     scores, logic = _scores(steps), steps[-1].verdict.axes.get("logic", steps[-1].verdict.score)
     answer = logistic.logit(scores[-1])

@@ -16,7 +16,8 @@ from prostep.functions import Retriever
 from prostep.models.chat import ChatModel
 from prostep.models.exchange import PromptError
 from prostep.policies.prompted import AnswerStyle
-from prostep.release import OnUnverified, Release
+from prostep.redaction import describe
+from prostep.release import OnUnverified, Release, checked_notices
 from prostep.results import Result
 from prostep.roles import make_policy, make_verifier
 from prostep.runtime.drivers import Job, adrive, drive
@@ -43,7 +44,7 @@ class ProStep:
 
     def __init__(
         self,
-        retriever: Retrievers,
+        retriever: Retrievers | None,
         *,
         llm: ChatModel | None = None,
         policy: Any = None,
@@ -55,7 +56,8 @@ class ProStep:
         answer_style: AnswerStyle = "full",
         min_confidence: float | None = None,
         calibration: str | Path | None = None,
-        on_unverified: OnUnverified = "answer",
+        on_unverified: OnUnverified = "mark",
+        notices: Mapping[str, str] | None = None,
         seed: int = 0,
         citations: bool = True,
         prompts: Mapping[str, str] | None = None,
@@ -78,8 +80,8 @@ class ProStep:
             raise InputError(f"citations must be True or False, not {citations!r}")
         if not isinstance(calibration, str | Path | None):
             raise InputError(f"calibration must be a file's path, not {type(calibration).__name__}")
-        prompts = _checked_prompts(prompts)
-        self._retriever = retrieving(retriever)
+        prompts, notices = _checked_prompts(prompts), checked_notices(notices)
+        self._retriever = None if retriever is None else retrieving(retriever)
         self._in_batch = self._forgives = False
 
         budget, search = budget or Budget(), STRATEGIES[strategy]
@@ -95,7 +97,15 @@ class ProStep:
         if min_confidence and judge is None:
             raise InputError(f"min_confidence would defer every answer: {strategy} uses no verifier")
         settings = Settings(budget.depth, checking, overlap=writer.remote, seed=seed)
-        self._method = Method(search, writer, judge, settings, budget)
+        self._method = Method(
+            search,
+            writer,
+            judge,
+            settings,
+            budget,
+            strips_markers=citations and bool(writer.prompt_hash),
+            reconsiders=on_unverified != "answer",
+        )
         if unused := prompts.keys() - self.prompts.keys():
             raise InputError(f"the {min(unused)} prompt would have no effect: no chat model has that role")
         answer_style = answer_style if writer.prompt_hash else "short"
@@ -108,7 +118,7 @@ class ProStep:
                 used = f"the verifier is {judge.name}" if judge else f"{strategy} uses none"
                 raise InputError(f"{calibration} was fitted for the verifier {fitted.verifier}, but {used}")
             min_confidence = fitted.min_confidence if min_confidence is None else min_confidence
-        self._release = Release(fitted, min_confidence, on_unverified)
+        self._release = Release(fitted, min_confidence, on_unverified, notices, judged=judge is not None)
         self._run = {
             "version": __version__,
             "models": {"policy": writer.name, "verifier": judge.name if judge else None},
@@ -222,6 +232,8 @@ class ProStep:
 
     def _begin(self, question: str, history: Sequence[Message], retriever: Any, context: Any) -> tuple[Inquiry, Job]:
         service = self._retriever if retriever is None else retrieving(retriever)
+        if service is None:
+            raise InputError("this engine was built with no retriever, so each call must be given one")
         sources = service.described if isinstance(service, Sources) else ()
         inquiry = Inquiry(self._method, Trajectory(question, history=_turns(history), sources=sources), service)
 
@@ -240,13 +252,21 @@ class ProStep:
 
     def _row(self, question: str, job: Job) -> Result:
         """A finished job's result in a batch, where a question fails alone."""
-        if job.result:
-            return _error_if_hung(job.result)
+        if job.error is None:
+            result: Result = job.result
+            # Running out of time with nothing to show says nothing about the corpus, and is worth asking again.
+            hung = result.stop_reason == "seconds" and not result.steps
+            return replace(result, status="error", notice=self._release.notice("error")) if hung else result
         if isinstance(job.error, ModelError) and not isinstance(job.error, PromptError):
             raise job.error  # a wrong key or name would fail every question alike
-        cause = f"{type(job.error).__name__}: {job.error}"
         return Result(
-            str(question), "error", stop_reason="error", warnings=(cause,), cost=job.meter.cost, run=self._stamp()
+            str(question),
+            "error",
+            stop_reason="error",
+            warnings=(describe(job.error),),
+            cost=job.meter.cost,
+            run=self._stamp(),
+            notice=self._release.notice("error"),
         )
 
     def _stamp(self) -> dict[str, Any]:
@@ -258,12 +278,6 @@ def for_batches(engine: ProStep, *, raises: bool) -> ProStep:
     member = copy(engine)
     member._in_batch, member._forgives = True, not raises
     return member
-
-
-def _error_if_hung(result: Result) -> Result:
-    """A question that ran out of time with nothing to show says nothing about the corpus, and is worth asking again."""
-    hung = (result.status, result.stop_reason) == ("no_answer", "seconds")
-    return replace(result, status="error") if hung else result
 
 
 def _checked_prompts(prompts: Any) -> Mapping[str, str]:

@@ -1,10 +1,11 @@
 """A verifier put to work on what others have made: an agent's steps, or a retriever's passages."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from prostep.answer_kinds import with_kind
 from prostep.errors import InputError
 from prostep.records import MAX_STEPS
 from prostep.release import OnUnverified, Release
@@ -18,15 +19,22 @@ from prostep.verifiers.base import StepJudge
 from prostep.version import __version__
 
 _LOG = logging.getLogger("prostep")
+_STOP_REASONS = {"small_talk": "direct", "refusal": "declined", "clarification": "declined"}
 
 
-def judged(verifier: StepJudge, trajectory: Trajectory, on_unverified: OnUnverified = "answer") -> Task[Result]:
+def judged(
+    verifier: StepJudge,
+    trajectory: Trajectory,
+    on_unverified: OnUnverified = "mark",
+    notices: Mapping[str, str] | None = None,
+) -> Task[Result]:
     """A trajectory of at least one step as a result. A step that has its verdict already is not judged again."""
     if len(trajectory.steps) > MAX_STEPS:
         raise InputError(f"there are {len(trajectory.steps)} steps to judge, and the limit is {MAX_STEPS}")
+    trajectory = with_kind(trajectory)
 
     def with_verdict(count: int, step: Step) -> Task[Step]:
-        if step.verdict or step.direct:
+        if step.verdict:
             return step
         return replace(step, verdict=(yield from verifier.verify(trajectory.first(count))))
 
@@ -40,8 +48,8 @@ def judged(verifier: StepJudge, trajectory: Trajectory, on_unverified: OnUnverif
         trajectory.question,
         status,
         answer=answer,
-        stop_reason="unfinished" if answer is None else "direct" if steps[-1].direct else "answered",
-        warnings=tuple(doubts(steps)),
+        stop_reason="unfinished" if answer is None else _STOP_REASONS.get(steps[-1].kind, "answered"),
+        warnings=tuple(dict.fromkeys([*doubts(steps), *meter.warnings])),
         steps=steps,
         sources=sources,
         passages=tuple(passage for passage in trajectory.passages if passage not in sources),
@@ -55,7 +63,7 @@ def judged(verifier: StepJudge, trajectory: Trajectory, on_unverified: OnUnverif
             "calibrated": verifier.calibration is not None,
         },
     )
-    return result if answer is None else Release(verifier.calibration, None, on_unverified).apply(result)
+    return Release(verifier.calibration, None, on_unverified, notices or {}).apply(result)
 
 
 def screened(verifier: StepJudge, trajectory: Trajectory, query: str, found: Sequence[Passage]) -> Task[list[Passage]]:

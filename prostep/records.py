@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from prostep import native, tables, transcripts
 from prostep.corpus.readers import passage_text
@@ -13,7 +13,7 @@ from prostep.decoding import check_size, open_text, read_lines
 from prostep.errors import InputError
 from prostep.files import Row, read_rows, read_text
 from prostep.results import Result
-from prostep.steps import Passage, Step, Trajectory
+from prostep.steps import AnswerKind, Passage, Step, Trajectory
 
 MAX_STEPS = 256
 """Of one trajectory. Each step is judged with all those before it, so the work grows as the square of this."""
@@ -35,6 +35,11 @@ class Question:
     id: str | None = None
     answers: tuple[str, ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def covered(self) -> bool:
+        """Whether the corpus answers it: it has a gold answer, and is not marked as unanswerable."""
+        return bool(self.answers) and self.metadata.get("type") != "unanswerable"
 
     @property
     def gold_ids(self) -> list[str]:
@@ -112,7 +117,8 @@ def trajectory_from_row(row: Row) -> Trajectory:
     if "sources" in row.fields and "format" in row.fields:
         result = result_from_row(row)
         steps = [
-            Step(step.thought, step.search, step.answer, step.passages, source=step.source) for step in result.steps
+            Step(step.thought, step.search, step.answer, step.passages, kind=step.kind, source=step.source)
+            for step in result.steps
         ]
         return Trajectory(result.question, tuple(steps))
     steps = [_step(item, number) for number, item in enumerate(items, 1)]
@@ -130,6 +136,7 @@ def trajectory_to_dict(trajectory: Trajectory) -> dict[str, Any]:
                 "search": step.search,
                 "answer": step.answer,
                 "documents": [{"id": item.id, "title": item.title, "text": item.text} for item in step.passages],
+                **({"kind": step.kind} if step.kind != "whole" else {}),
                 **({"source": step.source} if step.source else {}),
             }
             for step in trajectory.steps
@@ -147,8 +154,8 @@ def result_from_row(row: Row) -> Result:
         raise row.error(str(error)) from error
     steps = (*result.steps, *result.tree)
     verdicts = [step.verdict for step in steps if step.verdict]
-    texts: list[Any] = [result.question, *result.warnings]
-    texts += [text for step in steps for text in (step.id, step.thought)]
+    texts: list[Any] = [result.question, result.notice, *result.warnings]
+    texts += [text for step in steps for text in (step.id, step.thought, step.kind)]
     texts += [text for item in (*result.sources, *result.passages) for text in (item.title, item.text)]
     texts += [text for verdict in verdicts for text in (verdict.label, verdict.reason, verdict.by)]
     texts += [text for verdict in verdicts for item in verdict.evidence for text in vars(item).values()]
@@ -189,11 +196,13 @@ def _all_numbers(values: Any) -> bool:
 
 def _step(row: Row, number: int) -> Step:
     answer = row.text("answer") if row.text("answer") or row.get("step_type") == "answer" else None
+    answer = "" if answer is None and row.get("kind") == "refusal" else answer
     search, documents = row.text("search", "query") or None, _documents(row, number)
     if answer is not None and (search or documents):
         raise row.error("a step has one action; put the search and its documents in a step before the answer")
     source = row.get("source") if search and isinstance(row.get("source"), str) else None
-    return Step(row.text("think", "thought"), search, answer, documents, source=source or None)
+    kind: AnswerKind = row.get("kind") if answer is not None and row.get("kind") in get_args(AnswerKind) else "whole"
+    return Step(row.text("think", "thought"), search, answer, documents, kind=kind, source=source or None)
 
 
 def _documents(row: Row, step: int) -> tuple[Passage, ...]:

@@ -7,17 +7,22 @@ from typing import Any, Literal, get_args
 
 from prostep.budget import Cost
 from prostep.errors import InputError
-from prostep.steps import Evidence, Passage, Step, Verdict
+from prostep.steps import AnswerKind, Evidence, Passage, Step, Verdict
 
 FORMAT = 1
 
 Status = Literal["verified", "unverified", "deferred", "no_answer", "error"]
 
-_SENTENCES = {
-    "deferred": "The answer could not be confirmed, so it is held for a person to review.",
+NOTICES = {
+    "unverified": "Unverified: ",
+    "rejected": "An answer was drafted, but it did not pass the checks against the documents, so it is not given.",
+    "not_covered": "The available documents do not cover this question.",
     "no_answer": "No answer was found in the available documents.",
+    "deferred": "The answer could not be confirmed, so it is held for a person to review.",
     "error": "The question could not be answered because of an error.",
+    "blocked": "The next action did not pass the checks, so it was not taken.",
 }
+"""What the reader is told, before an answer or in its place. An application replaces any of them with `notices=`."""
 _MAX_NESTING = 16
 
 
@@ -39,11 +44,28 @@ class Result:
     passages: tuple[Passage, ...] = ()
     cost: Cost = field(default_factory=Cost)
     run: Mapping[str, Any] = field(default_factory=dict)
+    notice: str = ""
 
     @property
     def text(self) -> str:
-        """What to show a reader: the answer, or a plain sentence that says why there is none."""
-        return _SENTENCES[self.status] if self.answer is None else self.answer
+        """What to show a reader: the answer, marked if it is unverified, or a sentence that says why there is none."""
+        return (self.notice or NOTICES[self.status]) if self.answer is None else self.notice + self.answer
+
+    @property
+    def marked(self) -> bool:
+        """Whether `text` is the answer with a mark that says that it is unverified."""
+        flagged = self.status == "unverified" and self.run.get("settings", {}).get("on_unverified") == "flag"
+        return self.answer is not None and (bool(self.notice) or (flagged and self.kind != "small_talk"))
+
+    @property
+    def kind(self) -> AnswerKind | None:
+        """What the last step's answer is, such as `whole`, `partial` or `refusal`; None if there is no such step."""
+        return self.steps[-1].kind if self.steps and self.steps[-1].answer is not None else None
+
+    @property
+    def best_guess(self) -> str | None:
+        """The likeliest answer, shown or not, with no mark and no citations. It is for scoring, not for readers."""
+        return self.steps[-1].answer if self.steps and not self.steps[-1].declines else self.draft
 
     def _repr_html_(self) -> str:
         """How a notebook shows it."""
@@ -56,7 +78,10 @@ class Result:
             "format": FORMAT,
             "id": self.id,
             "question": self.question,
+            "text": self.text,
+            "notice": self.notice,
             "answer": self.answer,
+            "kind": self.kind,
             "draft": self.draft,
             "status": self.status,
             "confidence": self.confidence,
@@ -106,6 +131,7 @@ def step_to_dict(step: Step) -> dict[str, Any]:
         "parent": step.parent,
         "thought": step.thought,
         **{action: text for action, text in (("search", step.search), ("answer", step.answer)) if text is not None},
+        **({"kind": step.kind} if step.kind != "whole" else {}),
         **({"source": step.source} if step.source else {}),
         "passage_ids": [passage.id for passage in step.passages],
         "verdict": _jsonable(asdict(step.verdict)) if step.verdict else None,

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 Label = Literal["good", "bad", "unknown"]
+AnswerKind = Literal["whole", "partial", "correction", "refusal", "clarification", "small_talk"]
+"""What a last step's `answer` is. docs/results.md describes each."""
 Message = tuple[str, str]
 """A turn of a conversation: its role (`system`, `user` or `assistant`) and its text."""
 
@@ -63,14 +65,24 @@ class Step:
     verdict: Verdict | None = None
     id: str = ""
     parent: str | None = None
-    direct: bool = False
-    """The answer is small talk, which rests on no evidence and is not judged."""
+    kind: AnswerKind = "whole"
+    """What `answer` is: an answer to all or part of the question, a correction, or something said in place of one."""
     source: str | None = None
     """The named source that the search goes to. None is all of them."""
 
     @property
     def label(self) -> Label | None:
         return self.verdict.label if self.verdict else None
+
+    @property
+    def declines(self) -> bool:
+        """Whether it ends the path with no answer: it refuses, or asks the user what is meant."""
+        return self.kind in ("refusal", "clarification")
+
+    @property
+    def refuted(self) -> bool:
+        """Whether its answer, or a fact in it, was found wrong or failed a check."""
+        return self.verdict is not None and self.verdict.label == "bad" and not self.verdict.doubted
 
 
 class PlannedSearch(Step):

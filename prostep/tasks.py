@@ -31,10 +31,16 @@ class Worker:
     name = ""
     is_model = True
     """Whether its calls count as model calls."""
+    takes_prompts = False
+    """Whether its requests are prompts, which their sender can shorten."""
 
     def estimate(self, request: Any) -> Usage:
         """The most that a request should cost, which the budget must have room for."""
         return Usage()
+
+    def overflows(self, error: Exception) -> bool:
+        """Whether an error says that the request was too large."""
+        return False
 
 
 class BatchWorker(Worker, ABC):
@@ -72,6 +78,8 @@ class Call:
     request: Any
     retry: bool = False
     """It repeats a call that went wrong, and so counts against the question's one cap on retries."""
+    warning: str = ""
+    """What the result should say if this call is answered."""
 
 
 Task = Generator[list[Call], list[Any], T]
@@ -95,13 +103,22 @@ class OutOfBudget(Exception):
         """Nothing is held back any more, so a smaller call is the only way on."""
 
 
+class PromptOverLimit(Exception):
+    """A call was not made, since its prompt is over the budget's limit, or as large as one that was refused."""
+
+    def __init__(self, tokens: int, limit: int) -> None:
+        super().__init__(f"its prompt has about {tokens} tokens, and there is room for {limit}")
+        self.fits = limit / tokens
+        """The share of the prompt that there is room for."""
+
+
 class OutOfRetries(Exception):
     """A retry was not made, since the question has had its share."""
 
 
-def call(worker: BatchWorker | Service, request: Any, *, retry: bool = False) -> Task[Any]:
+def call(worker: BatchWorker | Service, request: Any, *, retry: bool = False, warning: str = "") -> Task[Any]:
     """Make one call, and return its reply or raise its exception."""
-    (outcome,) = yield [Call(worker, request, retry)]
+    (outcome,) = yield [Call(worker, request, retry, warning)]
     if isinstance(outcome, Exception):
         raise outcome
     return outcome

@@ -157,7 +157,9 @@ def test_a_verifier_that_does_not_load_is_an_error(llm, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "status", "answer", "draft"),
     [
-        ({"verifier": lambda _: 0.2}, "unverified", "Łeba", None),
+        ({"verifier": lambda _: 0.2}, "no_answer", None, "Łeba"),
+        ({"verifier": lambda _: None}, "unverified", "Łeba", None),
+        ({"verifier": lambda _: 0.2, "on_unverified": "answer"}, "unverified", "Łeba", None),
         ({"verifier": lambda _: 0.2, "on_unverified": "flag"}, "unverified", "Unverified: Łeba", None),
         ({"verifier": lambda _: 0.2, "on_unverified": "defer"}, "deferred", None, "Łeba"),
         ({"verifier": lambda _: 0.7, "min_confidence": 0.8}, "deferred", None, "Łeba"),

@@ -35,7 +35,7 @@ def test_the_public_names_are_pinned():
         (
             prostep.ProStep,
             "retriever llm policy verifier strategy checking budget instructions answer_style min_confidence "
-            "calibration on_unverified seed citations prompts",
+            "calibration on_unverified notices seed citations prompts",
         ),
         *(
             (getattr(prostep.ProStep, name), "self question history retriever context")
@@ -43,16 +43,16 @@ def test_the_public_names_are_pinned():
         ),
         (prostep.ProStep.ask_many, "self questions concurrency context"),
         (prostep.ProStep.as_completed, "self questions concurrency context"),
-        (prostep.Budget, "model_calls retrievals tokens seconds depth"),
+        (prostep.Budget, "model_calls retrievals tokens seconds depth prompt_tokens"),
         (prostep.Corpus, "path k skip retrieval embedder"),
         (prostep.Ensemble, "members combine weights"),
         (prostep.OpenAIChat, "model base_url api_key timeout max_concurrency"),
         (prostep.Passage, "text title id score source metadata original"),
-        (prostep.Step, "thought search answer passages verdict id parent direct source"),
+        (prostep.Step, "thought search answer passages verdict id parent kind source"),
         (prostep.Trajectory, "question steps history sources"),
         (prostep.Source, "name description retriever"),
         (prostep.ServedPolicy, "adapter base_url model api_key timeout"),
-        (prostep.Verdict, "label score axes reason evidence by"),
+        (prostep.Verdict, "label score axes reason evidence by doubted retryable"),
     ],
 )
 def test_the_parameters_are_pinned(function, parameters):

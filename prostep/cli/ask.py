@@ -10,16 +10,17 @@ from typing import Any, get_args
 
 from prostep.budget import Budget
 from prostep.cli import options
-from prostep.cli.common import one_line, positive, progress
+from prostep.cli.common import one_line, positive, printable, progress
 from prostep.cli.work import Work, add_ray, working
 from prostep.engine import CONCURRENCY, ProStep
 from prostep.errors import InputError
 from prostep.files import file_digest, json_line
 from prostep.journal import journal
 from prostep.policies.prompted import AnswerStyle
+from prostep.prompting import ANSWER_TAGS
 from prostep.records import Question, read_questions
 from prostep.release import OnUnverified
-from prostep.results import Result
+from prostep.results import NOTICES, Result
 from prostep.search import STRATEGIES
 from prostep.search.requests import Density
 from prostep.steps import Step
@@ -53,7 +54,20 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--checking", choices=get_args(Density), default="auto", help="which steps a model judges")
     parser.add_argument("--answer-style", choices=get_args(AnswerStyle), default="full")
     parser.add_argument("--instructions", default="", help="persona and style for the answers")
-    parser.add_argument("--on-unverified", choices=get_args(OnUnverified), default="answer")
+    parser.add_argument(
+        "--on-unverified",
+        choices=get_args(OnUnverified),
+        default="mark",
+        help="what the reader gets of an answer that is not verified",
+    )
+    parser.add_argument(
+        "--notice",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("CASE", "TEXT"),
+        help=f"replace what the reader is told in one case: {', '.join(NOTICES)}",
+    )
     parser.add_argument("--min-confidence", type=float, help="defer answers under this confidence")
     parser.add_argument("--calibration", type=Path, help="a file from `prostep calibrate`")
     for limit in fields(Budget):
@@ -94,6 +108,7 @@ def make_engine(arguments: argparse.Namespace) -> tuple[ProStep, str]:
         budget=Budget(**{limit.name: getattr(arguments, f"max_{limit.name}") for limit in fields(Budget)}),
         min_confidence=arguments.min_confidence,
         calibration=arguments.calibration,
+        notices=dict(arguments.notice),
         **{name: getattr(arguments, name) for name in shared},
     )
     return engine, corpus
@@ -133,7 +148,11 @@ def ask_many(work: Work, questions: list[Question], arguments: argparse.Namespac
 
 def _step_lines(step: Step) -> list[str]:
     lines = [f"think    {line}" for line in step.thought.splitlines() if line.strip()]
-    lines += [f"search   {step.search}"] if step.search is not None else [f"answer   {step.answer}"]
+    lines += (
+        [f"search   {step.search}"]
+        if step.search is not None
+        else [f"{ANSWER_TAGS[step.kind].removesuffix('ion'):<9}{step.answer}"]
+    )
     if verdict := step.verdict:
         score = "" if verdict.score is None else f" {verdict.score:.2f}"
         lines.append(f"verdict  {verdict.label}{score}" + ("" if verdict.label == "good" else f": {verdict.reason}"))
@@ -148,4 +167,5 @@ def _result_lines(result: Result) -> list[str]:
         for n, passage in enumerate(result.sources, 1)
     ]
     warnings = [f"warning: {warning}" for warning in result.warnings]
-    return [one_line(line) for line in (result.text, f"status: {result.status}{confidence}", *sources, *warnings)]
+    kind = f" ({result.kind})" if result.kind in ("partial", "correction") else ""
+    return [printable(result.text), *map(one_line, [f"status: {result.status}{kind}{confidence}", *sources, *warnings])]

@@ -51,7 +51,12 @@ def progress(items: Iterable[T], total: int, done: int = 0) -> Iterable[T]:
 
 def one_line(text: str) -> str:
     """Text for a terminal: on one line, and with escape codes shown, not obeyed."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], " ".join(text.split()))
+    return printable(" ".join(text.split()))
+
+
+def printable(text: str) -> str:
+    """Text for a terminal, with its lines kept, and with escape codes shown, not obeyed."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def positive(text: str) -> int:

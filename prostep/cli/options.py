@@ -16,6 +16,7 @@ from prostep.errors import InputError, ProStepError
 from prostep.functions import Function, Retriever
 from prostep.models.openai_chat import TIMEOUT, OpenAIChat
 from prostep.models.openai_text import ServedPolicy
+from prostep.redaction import describe
 
 
 def add_model(parser: argparse.ArgumentParser, purpose: str) -> None:
@@ -73,7 +74,7 @@ def own_retriever(name: str) -> Retriever:
     try:
         function = pkgutil.resolve_name(name)
     except Exception as error:  # importing runs the user's module, which may raise anything
-        raise InputError(f"cannot load --retriever {name}: {type(error).__name__}: {error}") from error
+        raise InputError(f"cannot load --retriever {name}: {describe(error)}") from error
     if not callable(function):
         raise InputError(f"--retriever {name} is not a function; write it as MODULE:FUNCTION")
     if inspect.iscoroutinefunction(function):
@@ -84,6 +85,6 @@ def own_retriever(name: str) -> Retriever:
         try:
             return service.call(query, None)
         except Exception as error:
-            raise ProStepError(f"the retriever failed: {type(error).__name__}: {error}") from error
+            raise ProStepError(f"the retriever failed: {describe(error)}") from error
 
     return guarded

@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from prostep.citations import unmarked
 from prostep.evaluation.figures import Item
 from prostep.evaluation.metrics import RIGHT, exact_match, f1
 from prostep.records import Question
-from prostep.release import FLAG
 from prostep.results import Result
 from prostep.steps import Passage
 
@@ -21,26 +19,29 @@ def measure_answers(
     pairs = list(zip(questions, results, strict=True))
     recalls = _recalls(pairs)
     return [
-        {**_quality(question.answers, result), "evidence_recall": recall, **_cost(result, rates, prices)}
+        {
+            **_quality(question, result),
+            **_declining(question, result),
+            "evidence_recall": recall,
+            **_cost(result, rates, prices),
+        }
         for (question, result), recall in zip(pairs, recalls, strict=True)
     ]
 
 
-def _quality(golds: Sequence[str], result: Result) -> Item:
-    """An answer that was withheld scores nothing. Its draft counts only in the curve of risk against coverage."""
+def _quality(question: Question, result: Result) -> Item:
+    """F1 is that of the best guess, shown or not, so that it does not fall as more is withheld."""
     judged, verified = bool(result.run["models"]["verifier"]), result.status == "verified"
     always: Item = {"answered": result.answer is not None, "verified": verified if judged else None}
-    if not golds:
+    if not (golds := question.answers):
         return always
-    answer, draft = (
-        text and unmarked(text.removeprefix(FLAG), result.sources) for text in (result.answer, result.draft)
-    )
-    right, found = f1(answer, golds) >= RIGHT, answer or draft
+    answer = result.best_guess
+    right = f1(answer, golds) >= RIGHT
     scores: Item = {
         "em": exact_match(answer, golds),
         "f1": f1(answer, golds),
         "confidence": result.confidence,
-        "wrong": f1(found, golds) < RIGHT if found else None,
+        "wrong": not right if answer else None,
     }
     verdicts: Item = {
         "verified_precision": right if verified else None,
@@ -49,6 +50,19 @@ def _quality(golds: Sequence[str], result: Result) -> Item:
         "right_but_flawed": any(step.label == "bad" for step in result.steps) if right else None,
     }
     return {**always, **scores, **(verdicts if judged else {})}
+
+
+def _declining(question: Question, result: Result) -> Item:
+    """To a question that the corpus does not cover, any answer is wrong but a correction of its premise."""
+    if result.status == "error":
+        return {}
+    declined, corrected = result.answer is None, result.kind == "correction"
+    if question.covered:
+        wrong, shares = f1(result.best_guess, question.answers) < RIGHT, {"declined_covered": declined}
+    else:
+        wrong, shares = not corrected, {"declined_uncovered": declined or corrected}
+    unmarked = not declined and not result.marked
+    return {**shares, "wrong_unmarked": unmarked if wrong and result.best_guess else None}
 
 
 def _recalls(pairs: Sequence[tuple[Question, Result]]) -> list[float | None]:

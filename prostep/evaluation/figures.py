@@ -86,6 +86,9 @@ def estimates(figures: Iterable[Figure], run: Run, minus: Run | None = None) -> 
 ANSWERS = (
     Figure("em", "exact match, %", share=True),
     Figure("f1", "F1", better=1),
+    Figure("declined_covered", "declined, % of covered", share=True),
+    Figure("declined_uncovered", "declined, % of uncovered", share=True),
+    Figure("wrong_unmarked", "shown unmarked, % of wrong", share=True),
     Figure("evidence_recall", "evidence recall, %"),
     Figure("answered", "answered, %", share=True),
     Figure("verified", "verified, %", share=True),

@@ -1,18 +1,18 @@
 """What every chat model behind an API has in common."""
 
-import re
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from prostep.models.failures import is_too_long
+from prostep.redaction import redact
 from prostep.steps import Message
 from prostep.tasks import Service, Usage
 
 MAX_TOKENS = 400
 MAX_CONCURRENCY = 64
 
-_KEY = re.compile(r"\b(sk-|Bearer )[\w*.-]+")
 _refused: dict[int, set[str]] = {}
 
 
@@ -40,6 +40,8 @@ class ChatReply(Usage):
 class ChatModel(Service):
     """A service from `ChatRequest` to `ChatReply`. It remembers which options its server refuses."""
 
+    takes_prompts = True
+
     def __init__(self, name: str, max_concurrency: int = MAX_CONCURRENCY) -> None:
         super().__init__(max_concurrency)
         self.name = name
@@ -63,9 +65,12 @@ class ChatModel(Service):
             output_tokens=usage[1] or len(text) // 4,
         )
 
+    def overflows(self, error: Exception) -> bool:
+        return is_too_long(error)
+
     def describe(self, error: Exception) -> str:
         """An error's message, fit to print: servers like to quote the key back."""
-        return _KEY.sub(r"\1***", " ".join(str(error).split()) or type(error).__name__)[:300]
+        return redact(" ".join(str(error).split()) or type(error).__name__)[:300]
 
     def accepted(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """The options, less those that the server has refused."""

@@ -2,26 +2,24 @@
 
 import asyncio
 import re
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from prostep.errors import ModelError
 from prostep.models.chat import MAX_TOKENS, ChatModel, ChatReply, ChatRequest
+from prostep.models.failures import is_too_long, status_of
 from prostep.steps import Message
-from prostep.tasks import CallFailed, OutOfBudget, OutOfRetries, Service, T, Task, Unreachable, call
+from prostep.tasks import CallFailed, OutOfBudget, OutOfRetries, PromptOverLimit, Service, T, Task, Unreachable, call
 
-ROOM = 16_000
-"""Characters of passage text in one prompt, until a server says that this is too many."""
+WHOLE = sys.maxsize
+"""The room for passages in a prompt from which nothing is cut."""
 
 _MIN_ROOM = 250
+_MARGIN = 0.95
 _MAX_TRIES = 3
 _LONGEST_PAUSE = 20.0
-_TOO_LONG = re.compile(
-    r"context.(length|size|window|limit)|too (long|many tokens)|maximum.{0,30}length|reduce the length"
-    r"|(input|prompt)s?\W+tokens?\b.{0,40}(exceed|must be)",
-    re.IGNORECASE,
-)
 _NO_SUCH_MODEL = re.compile(
     r"(invalid|unknown|no such|not a valid) model|model\b.{0,80}(not found|not exist)", re.IGNORECASE
 )
@@ -46,36 +44,47 @@ def converse(
     prompt: Callable[[int], Sequence[Message]],
     read: Callable[[ChatReply], T],
     reminder: str = "",
+    *,
+    room: int = WHOLE,
     **options: Any,
 ) -> Task[T]:
     """Ask until `read` accepts the reply. `prompt` is given the room for passages, which shrinks if it must."""
-    room, limit, tries, retry, pause = ROOM, MAX_TOKENS, 0, False, 0.0
+    whole = list(prompt(WHOLE))
+    limit, tries, retry, pause = MAX_TOKENS, 0, False, 0.0
     nudge, failure = "", CallFailed()
     while tries < _MAX_TRIES:
-        *earlier, (role, text) = prompt(room)
+        messages = whole if room == WHOLE else list(prompt(room))
+        size = sum(len(text) for _, text in messages[1:])
+        *earlier, (role, text) = messages
+        cut = "" if messages == whole else f"passages or earlier turns were cut to fit the prompt of {model.name}"
         request = ChatRequest((*earlier, (role, text + nudge)), model.accepted({**options, "max_tokens": limit}))
         is_retry, retry = retry, False
         try:
             if is_retry and isinstance(failure, Unreachable):  # the pause takes the retry, so none is waited in vain
                 yield from call(PAUSE, pause, retry=True)
                 is_retry = False
-            reply = yield from call(model, request, retry=is_retry)
+            reply = yield from call(model, request, retry=is_retry, warning=cut)
         except OutOfRetries:
             break
+        except PromptOverLimit as refusal:
+            if room <= _MIN_ROOM:
+                raise PromptError(f"{model.name} was not called: {refusal}") from None
+            room = int(min(room, size) * refusal.fits * _MARGIN)
+            continue
         except OutOfBudget as refusal:
             if refusal.last and refusal.limit == "tokens" and room > _MIN_ROOM:
-                room, limit = room // 2, max(limit * 3 // 4, 64)
+                room, limit = min(room, size) // 2, max(limit * 3 // 4, 64)
                 continue
             if isinstance(failure, Unreachable):  # the server is the cause, and the budget only what it used up
                 break
             raise
         except Exception as error:
-            status = _status(error)
+            status = status_of(error)
             named = _options_named(str(error), request.options) if status in (400, 422) else set()
-            if _too_long(error):
+            if is_too_long(error):
                 if room <= _MIN_ROOM:
                     raise _fatal(model, error) from None
-                room = min(room, sum(len(text) for _, text in request.messages[1:])) // 2
+                room = min(room, size) // 2
                 limit = min(limit, max(limit // 2, MAX_TOKENS))
             elif limit > MAX_TOKENS and any(name.startswith("max_") for name in named):
                 limit //= 2  # it took a lower limit before, so it refuses the number and not the option
@@ -99,18 +108,9 @@ def converse(
     raise failure
 
 
-def _status(error: Exception) -> int | None:
-    status = getattr(error, "status_code", None) or getattr(getattr(error, "response", None), "status_code", None)
-    return status if isinstance(status, int) else None
-
-
-def _too_long(error: Exception) -> bool:
-    return _status(error) == 413 or (_status(error) in (400, 422) and bool(_TOO_LONG.search(str(error))))
-
-
 def may_pass(error: Exception) -> bool:
     """Whether waiting may help. Clients share no base class for a lost connection, but they do name it alike."""
-    if status := _status(error):
+    if status := status_of(error):
         return status in (408, 409, 429) or status >= 500
     return any(re.search("Timeout|Connect|Transport", kind.__name__) for kind in type(error).__mro__)
 
@@ -120,7 +120,7 @@ def _options_named(message: str, options: Mapping[str, Any]) -> set[str]:
 
 
 def _fatal(model: ChatModel, error: Exception) -> ModelError:
-    status = _status(error)
+    status = status_of(error)
     cause = _REFUSALS.get(404 if status == 400 and _NO_SUCH_MODEL.search(str(error)) else status or 0)
     return (ModelError if cause else PromptError)(f"{model.name} {cause or 'failed'}: {model.describe(error)}")
 

@@ -1,12 +1,15 @@
 """What a strategy needs of a policy, and a user's function as one."""
 
 from abc import ABC, abstractmethod
+from typing import get_args
 
 from prostep.errors import InputError
 from prostep.functions import Function, Policy
 from prostep.search.requests import Propose
-from prostep.steps import Step
+from prostep.steps import AnswerKind, Step, Trajectory
 from prostep.tasks import Task, call
+
+_KINDS = ", ".join(get_args(AnswerKind))
 
 
 class StepWriter(ABC):
@@ -23,6 +26,14 @@ class StepWriter(ABC):
     @abstractmethod
     def propose(self, request: Propose) -> Task[Step | None]: ...
 
+    def reconsider(self, trajectory: Trajectory) -> Task[Step | None]:
+        """Return a refusal to put in place of a trajectory's unverified answer, or None to stand by it.
+
+        This is for a policy that cannot decline as it goes.
+        """
+        yield from ()
+        return None
+
 
 class FunctionPolicy(StepWriter):
     def __init__(self, function: Policy) -> None:
@@ -35,4 +46,6 @@ class FunctionPolicy(StepWriter):
             return None
         if not isinstance(step, Step) or (step.search is None) == (step.answer is None):
             raise InputError(f"the policy {self.name} must return None or a Step with a search or an answer: {step!r}")
-        return step if (step.search or step.answer or "").strip() else None
+        if step.kind not in (get_args(AnswerKind) if step.search is None else ("whole",)):
+            raise InputError(f"the policy {self.name} gave the kind {step.kind!r}; an answer's is one of {_KINDS}")
+        return step if (step.search or step.answer or "").strip() or step.kind == "refusal" else None

@@ -15,10 +15,10 @@ from prostep.adapters import CAUSAL_FORMATS, Adapter
 from prostep.errors import ModelError, needs_extra
 from prostep.files import digest
 from prostep.models.chat import ChatModel, ChatReply
-from prostep.models.exchange import ROOM, Unreadable, converse
+from prostep.models.exchange import Unreadable, converse
 from prostep.policies.base import StepWriter
 from prostep.policies.replies import read_step
-from prostep.prompting import heading, written_action, written_steps
+from prostep.prompting import ROOM, heading, written_action, written_steps
 from prostep.search.requests import Propose
 from prostep.steps import Message, Step, Trajectory
 from prostep.tasks import CallFailed, Task
@@ -30,7 +30,7 @@ SYSTEM = (
     "<answer> and </answer>. What a search finds appears inside <documents> and </documents>."
 )
 SAMPLING = {"temperature": 0.7, "top_p": 0.9}
-STOP = ["</search>", "</answer>"]
+STOP = ["</search>", "</answer>", "</decline>"]
 
 
 @dataclass(frozen=True)
@@ -81,18 +81,19 @@ class CausalPolicy(StepWriter):
         opened = "<answer>" if request.must_answer else ""
 
         def prompt(room: int) -> list[Message]:
-            head, (role, text) = self.form.parts(request.trajectory, min(room, self.form.room))
+            head, (role, text) = self.form.parts(request.trajectory, room)
             return [head, (role, text + opened)]
 
         def read(reply: ChatReply) -> Step:
             try:
-                return replace(read_step(replace(reply, text=opened + reply.text)), direct=False, source=None)
+                step = read_step(replace(reply, text=opened + reply.text))
             except Unreadable as error:
                 if reply.cut_off:
                     raise
                 # Asking again would add a reminder, and the policy was never trained on one.
                 raise CallFailed(f"{self._model.name} {error}") from None
+            return replace(step, kind="whole" if step.kind == "small_talk" else step.kind, source=None)
 
         draw = request.sample or request.attempt
         sampling = {**SAMPLING, "seed": draw} if draw else {"temperature": 0}
-        return (yield from converse(self._model, prompt, read, stop=STOP, **sampling))
+        return (yield from converse(self._model, prompt, read, room=self.form.room, stop=STOP, **sampling))

@@ -3,17 +3,20 @@
 import re
 from itertools import takewhile
 
+from prostep.answer_kinds import with_kind
 from prostep.models.chat import ChatReply
 from prostep.models.exchange import Unreadable
-from prostep.prompting import restored
-from prostep.steps import Step
+from prostep.prompting import ANSWER_TAGS, restored
+from prostep.steps import Step, Trajectory
 
+_KINDS = {tag: kind for kind, tag in ANSWER_TAGS.items()}
+_ACTIONS = ("search", *_KINDS)
 _TAG = re.compile(
-    r"<\s*(/?)\s*(think|thinking|thought|search|answer|reply|documents)(?:\s+source\s*=([^<>\n]*)|\s*)>", re.IGNORECASE
+    rf"<\s*+(/?)\s*+(think|thinking|thought|documents|{'|'.join(_ACTIONS)})(?:\s++source\s*+=([^<>\n]*+)|\s*+)>",
+    re.IGNORECASE,
 )
-_THOUGHT_TAG = re.compile(r"<\s*/?\s*(?:think|thinking|thought)\s*>", re.IGNORECASE)
+_THOUGHT_TAG = re.compile(r"<\s*+/?\s*+(?:think|thinking|thought)\s*>", re.IGNORECASE)
 _THOUGHTS = ("think", "thinking", "thought")
-_ACTIONS = ("search", "answer", "reply")
 _MAX_QUERY = 1000
 
 
@@ -37,7 +40,15 @@ def read_step(reply: ChatReply) -> Step:
             content = restored(content.strip() if close else content.strip("` \n"))
             return _step(name, restored(thought.strip()), content, (tags[index][3] or "").strip(" \"'“”"))
         index += 1
+    if not reply.cut_off and not tags and (refusal := _refusal(text)):
+        return refusal
     raise Unreadable("wrote no search and no answer")
+
+
+def _refusal(text: str) -> Step | None:
+    """A model that gives up often drops the form too."""
+    (step,) = with_kind(Trajectory("", (Step(answer=restored(text.strip())),))).steps
+    return step if step.kind == "refusal" else None
 
 
 def _after_unopened_thought(names: list[str], cut_off: bool) -> int:
@@ -60,8 +71,10 @@ def _ends_whole(following: list[str], cut_off: bool) -> bool:
 
 
 def _step(action: str, thought: str, content: str, source: str) -> Step:
+    if action == "decline" and not content.strip(". …"):
+        return Step(thought, answer="", kind="refusal")
     if not content.strip(". …") or (action == "search" and len(content) > _MAX_QUERY):
         raise Unreadable(f"wrote an unusable {action}")
     if action == "search":
         return Step(thought, search=" ".join(content.split()), source=source or None)
-    return Step(thought, answer=content, direct=action == "reply")
+    return Step(thought, answer=content, kind=_KINDS[action])

@@ -1,18 +1,20 @@
 """One question's search, from a strategy's requests to the result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from prostep.answer_kinds import with_kind
 from prostep.budget import Budget
 from prostep.errors import UnreachableError
+from prostep.markers import strip_markers
 from prostep.policies.base import StepWriter
 from prostep.results import Result, Status
 from prostep.runtime.meter import Meter
 from prostep.runtime.retrieval import Retrieval, search_key
 from prostep.search import Strategy
 from prostep.search.nodes import Node
-from prostep.search.requests import Outcome, Propose, Request, Retrieve, Search, Settings, due
+from prostep.search.requests import Outcome, Propose, Request, Retrieve, Search, Settings, Verify, due, judge
 from prostep.search.rollouts import last_answer
 from prostep.small_talk import may_be_small_talk
 from prostep.steps import Passage, Step, Trajectory
@@ -30,6 +32,10 @@ class Method:
     verifier: StepJudge | None
     settings: Settings
     budget: Budget
+    strips_markers: bool = False
+    """Whether the citation markers that the policy writes are taken out, since ours will be added."""
+    reconsiders: bool = False
+    """Whether the policy may withdraw an answer that was not verified."""
 
 
 class Inquiry:
@@ -40,7 +46,8 @@ class Inquiry:
         self._retrieval = Retrieval(retriever)
         self._failures: list[CallFailed] = []
         self._outage: Unreachable | None = None
-        self._at_depth = False
+        self._at_depth = self._told_to_stop = False
+        self._withdrawn: Node | None = None
         self._settled: set[Node] = set()
         self._reported: set[Node] = set()
 
@@ -48,13 +55,15 @@ class Inquiry:
         strategy, settings = self._method.strategy, self._method.settings
         outcome = (yield from self._small_talk()) or (yield from self._serve(strategy.search(self.root, settings)))
         reached = self.meter.reached
-        if outcome is None or outcome.answer is None or (reached and not outcome.answer.verified):
+        if outcome is None or outcome.answer is None or (reached and not outcome.answer.settles):
             self.meter.release_reserve()
             ending = last_answer(self.root, settings, judged=strategy.judged)
             answer = (yield from self._serve(ending, to_the_end=True)) if reached or not self._outage else None
             outcome = Outcome(answer, reached or self.meter.reached or "exhausted")
         if outcome.answer is None and self._outage:
             raise UnreachableError(str(self._outage))
+        if self._method.reconsiders and outcome.answer and not (outcome.answer.settles or outcome.answer.step.declines):
+            outcome = replace(outcome, answer=(yield from self._reconsidered(outcome.answer)))
         self._settled.update(self.root.descendants())
         return self._result(outcome)
 
@@ -71,7 +80,29 @@ class Inquiry:
         if not (method.policy.chats and method.budget.model_calls > 2 and may_be_small_talk(start.question)):
             return None
         step = yield from self._fulfil(Propose(start))
-        return Outcome(self.root.grow(step), "direct") if step and step.direct else None
+        if step is None or step.kind != "small_talk":
+            return None
+        verdict = (yield from self._fulfil(Verify(start.then(step)))) if method.verifier else None
+        if method.verifier and (verdict is None or verdict.label != "good"):
+            return None
+        node = self.root.grow(step)
+        node.step = replace(node.step, verdict=verdict)
+        return Outcome(node, "direct")
+
+    def _reconsidered(self, answer: Node) -> Task[Node]:
+        """The policy's refusal in place of an answer, if it makes one and the verifier does not object."""
+        try:
+            step = yield from self.meter.charge(self._method.policy.reconsider(answer.trajectory), "policy_calls")
+        except OutOfBudget:
+            return answer
+        if step is None or answer.parent is None:
+            return answer
+        refusal = answer.parent.grow(step)
+        self._withdrawn = answer
+        if self._method.verifier is None:
+            return refusal
+        yield from self._serve(judge([refusal]), to_the_end=True)
+        return refusal if refusal.settles else answer
 
     def _serve(self, search: Search[Any], *, to_the_end: bool = False) -> Task[Any]:
         """Answer a strategy's requests until it returns. None if a limit is reached first."""
@@ -103,7 +134,11 @@ class Inquiry:
             return () if isinstance(request, Retrieve) else None
 
     def _propose(self, request: Propose) -> Task[Step | None]:
-        self._at_depth |= len(request.trajectory.steps) + 1 >= self._method.settings.depth
+        trajectory = request.trajectory
+        steps_left = self._method.settings.depth - len(trajectory.steps) - 1
+        self._at_depth |= steps_left <= 0
+        self._told_to_stop |= self._method.policy.chats and not self.meter.retrievals_left
+        request = replace(request, searches_left=max(0, min(steps_left, self.meter.retrievals_left)))
         try:
             step = yield from self.meter.charge(self._method.policy.propose(request), "policy_calls")
         except CallFailed as failure:
@@ -111,36 +146,52 @@ class Inquiry:
             self._outage = failure if isinstance(failure, Unreachable) else None
             return None
         self._outage = None
-        return step
+        if step is None or step.answer is None:
+            return step
+        if self._method.strips_markers:  # now, so that the text which is judged is the text which is shown
+            step = replace(step, answer=strip_markers(step.answer, trajectory.passages))
+        return with_kind(trajectory.then(step)).steps[-1]
 
     def _result(self, outcome: Outcome) -> Result:
         nodes, node = list(self.root.descendants()), outcome.answer
         stop_reason = outcome.stop_reason
-        if node and node.step.direct:
+        if node and node.step.kind == "small_talk" and node.step.label != "bad":
             stop_reason = "direct"
+        elif node and node.step.declines:
+            stop_reason = "declined"
         elif node is None or not node.trajectory.passages:
             node = None  # an answer from memory, with nothing retrieved, is no answer
             stop_reason = self.meter.reached or ("depth" if self._at_depth else "exhausted")
         elif node.forced and not self.meter.reached:
             stop_reason = "depth"
+        elif self._told_to_stop and not self.meter.reached:
+            stop_reason = "retrievals"
 
         path = node.path if node else []
         steps = tuple(item.step for item in path)
         status: Status = "no_answer" if node is None else "verified" if node.verified else "unverified"
         sources = sources_of(node.trajectory) if node else ()
         retrieved = dict.fromkeys(passage for item in nodes for passage in item.step.passages)
+        warnings = [*map(str, self._failures), *doubts(steps), *self._omissions(path), *self.meter.warnings]
         return Result(
             self.root.start.question,
             status,
             answer=node.step.answer if node else None,
+            draft=self._draft() if node and node.step.declines else None,
             stop_reason=stop_reason,
-            warnings=tuple(dict.fromkeys([*map(str, self._failures), *doubts(steps), *self._omissions(path)])),
+            warnings=tuple(dict.fromkeys(warnings)),
             steps=steps,
             tree=tuple(item.step for item in nodes if item not in path),
             sources=sources,
             passages=tuple(passage for passage in retrieved if passage not in sources),
             cost=self.meter.cost,
         )
+
+    def _draft(self) -> str | None:
+        """The best answer that was tried before the policy declined."""
+        tried = (node for node in self.root.descendants() if node.is_answer and not node.step.declines)
+        best = self._withdrawn or max(tried, key=lambda node: node.value, default=None)
+        return best.step.answer if best else None
 
     def _omissions(self, path: Sequence[Node]) -> list[str]:
         if not path and self.meter.reached:
@@ -149,14 +200,14 @@ class Inquiry:
         return [
             f"step {node.step.id} was not judged: the budget's {self.meter.reached} ran out"
             for node in wanted
-            if node.step.verdict is None and not node.step.direct
+            if node.step.verdict is None
         ]
 
 
 def doubts(steps: Sequence[Step]) -> list[str]:
     wording = {"bad": "was rejected", "unknown": "could not be judged"}
     return [
-        f"step {step.id} {wording[verdict.label]}: {verdict.reason}"
+        f"step {step.id} {'was doubted' if verdict.doubted else wording[verdict.label]}: {verdict.reason}"
         for step in steps
         if (verdict := step.verdict) and verdict.label != "good"
     ]
@@ -164,7 +215,7 @@ def doubts(steps: Sequence[Step]) -> list[str]:
 
 def sources_of(trajectory: Trajectory) -> tuple[Passage, ...]:
     """The passages that the path's claims rest on: by its verdicts' evidence, or else by the words that they share."""
-    if trajectory.steps[-1].direct:
+    if trajectory.steps[-1].kind == "small_talk":
         return ()
     by_id = {passage.id: passage for passage in trajectory.passages}
     ids = [

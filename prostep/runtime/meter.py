@@ -1,11 +1,12 @@
 """Counts what one question costs, and refuses the calls that its budget has no room for."""
 
+import math
 import time
 from collections import Counter
 from typing import Any, Literal
 
 from prostep.budget import Budget, Cost
-from prostep.tasks import BatchWorker, Call, OutOfBudget, OutOfRetries, T, Task, Usage
+from prostep.tasks import BatchWorker, Call, OutOfBudget, OutOfRetries, PromptOverLimit, T, Task, Usage, Worker
 
 Account = Literal["policy_calls", "verifier_calls", "retrievals"]
 
@@ -20,9 +21,12 @@ class Meter:
         self._counts: Counter[str] = Counter()
         self._started = time.monotonic()
         self._replies: dict[Call, Any] = {}
+        self._overflowed: dict[Worker, int] = {}
         self._last = False
         self.reached: str | None = None
         """The first limit that stopped a call."""
+        self.warnings: list[str] = []
+        """Those of the calls that were answered."""
 
     def release_reserve(self) -> None:
         self._last = True
@@ -34,6 +38,10 @@ class Meter:
     @property
     def deadline(self) -> float:
         return self._started + self._budget.seconds * self._share
+
+    @property
+    def retrievals_left(self) -> int:
+        return self._budget.retrievals - self._counts["retrievals"]
 
     @property
     def cost(self) -> Cost:
@@ -66,6 +74,10 @@ class Meter:
     def _admit(self, item: Call, account: Account) -> Usage | Exception:
         """Book a call at its estimate, or give the exception that refuses it."""
         counts, budget, estimate = self._counts, self._budget, item.worker.estimate(item.request)
+        if item.worker.takes_prompts and estimate.input_tokens > budget.prompt_tokens:
+            return PromptOverLimit(estimate.input_tokens, budget.prompt_tokens)
+        if estimate.input_tokens + estimate.output_tokens >= self._overflowed.get(item.worker, math.inf):
+            return PromptOverLimit(estimate.input_tokens, estimate.input_tokens // 2)  # it would be refused again
         calls = counts["policy_calls"] + counts["verifier_calls"] + (0 if self._last else 1)
         tokens = counts["input_tokens"] + counts["output_tokens"] + estimate.input_tokens + estimate.output_tokens
         passed = {
@@ -94,4 +106,8 @@ class Meter:
         self._counts["output_tokens"] += used.output_tokens - estimate.output_tokens
         if isinstance(item.worker, BatchWorker) and not isinstance(reply, Exception):
             self._replies[item] = reply
+        if isinstance(reply, Exception) and item.worker.overflows(reply):
+            self._overflowed[item.worker] = estimate.input_tokens + estimate.output_tokens
+        if item.warning and not isinstance(reply, Exception):
+            self.warnings.append(item.warning)
         return reply

@@ -27,11 +27,9 @@ class ValueSearch:
         start = yield from opening(root)
         for iteration in range(1, self.iterations + 1):
             yield from self._expand(self._select(start), settings)
-            if small_talk := next((child for child in start.children if child.step.direct), None):
-                return Outcome(small_talk, "direct")
             if iteration % self.judge_every == 0 or iteration == self.iterations or _finished(start):
                 yield from judge(due(list(root.descendants()), settings))
-                if not self.grade and (best := root.best_answer()) and best.verified:
+                if not self.grade and (best := root.best_answer()) and best.settles:
                     return Outcome(best, "verified")
             if _finished(start):
                 break

@@ -51,6 +51,12 @@ class Node:
         return self.is_answer and all(node.step.label == "good" for node in self.path)
 
     @property
+    def settles(self) -> bool:
+        """Whether a search can end here: on a verified answer, or on an accepted refusal or reply to small talk."""
+        rests_on_nothing = self.step.declines or self.step.kind == "small_talk"
+        return self.verified or (rests_on_nothing and self.step.label == "good")
+
+    @property
     def value(self) -> float:
         """A path is as good as its weakest step."""
         return min((score_of(node.step) for node in self.path), default=1.0)
@@ -65,9 +71,11 @@ class Node:
         return max(answers, key=_merit, default=None)
 
 
-def _merit(answer: Node) -> tuple[bool, bool, float, float]:
-    unrejected = all(node.step.label != "bad" for node in answer.path)
-    return answer.verified, unrejected, answer.value, score_of(answer.step)
+def _merit(answer: Node) -> tuple[float, ...]:
+    """A refusal loses to a verified answer and beats any other, but only if it is accepted."""
+    steps = answer.trajectory.steps
+    showable, unrejected = not any(step.refuted for step in steps), all(step.label != "bad" for step in steps)
+    return answer.settles, not answer.step.declines, showable, unrejected, answer.value, score_of(answer.step)
 
 
 def score_of(step: Step) -> float:
@@ -77,7 +85,7 @@ def score_of(step: Step) -> float:
 def _same(sibling: Step, step: Step) -> bool:
     """The same action. After a rejection the thought must match too, since a new one may mend the fault."""
 
-    def action(item: Step) -> tuple[str, str | None, str]:
-        return plain(item.search or ""), item.source, plain(item.answer or "")
+    def action(item: Step) -> tuple[str | None, ...]:
+        return plain(item.search or ""), item.source, plain(item.answer or ""), item.kind
 
     return action(sibling) == action(step) and (sibling.label != "bad" or plain(sibling.thought) == plain(step.thought))

@@ -23,6 +23,9 @@ class Propose:
     sample: int = 0
     """If not 0, draw a step at random, with this seed."""
     must_answer: bool = False
+    """The step must end the path, with an answer or a refusal."""
+    searches_left: int | None = None
+    """How many more searches this path and the budget have room for, where that is known."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,7 @@ def retrieve(nodes: Sequence[Node]) -> Search[None]:
 
 def judge(nodes: Sequence[Node], meanwhile: Sequence[Request] = ()) -> Search[list[Any]]:
     """Give each node that lacks one its verdict. Returns the results of the other requests."""
-    nodes = [node for node in nodes if node.step.verdict is None and not node.step.direct]
+    nodes = [node for node in nodes if node.step.verdict is None]
     if not nodes and not meanwhile:
         return []
     results = yield [*(Verify(node.trajectory) for node in nodes), *meanwhile]

@@ -16,7 +16,7 @@ def best_of_n(root: Node, settings: Settings) -> Search[Outcome]:
     answers = yield from roll_out(root, settings, SAMPLES, judged=True)
     votes = defaultdict(list)
     for node in answers:
-        votes[plain(node.step.answer or "")].append(node)
+        votes["" if node.step.declines else plain(node.step.answer or "")].append(node)
     voters = max(votes.values(), key=lambda nodes: (sum(node.value for node in nodes), len(nodes)), default=[])
     return Outcome(max(voters, key=lambda node: (node.verified, node.value), default=None), "voted")
 

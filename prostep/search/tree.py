@@ -31,8 +31,6 @@ def tree(root: Node, settings: Settings) -> Search[Outcome]:
         for request, step in proposed:
             extend(node, request, step)
         children = node.children[known:]
-        if small_talk := next((child for child in children if child.step.direct), None):
-            return Outcome(small_talk, "direct")
         yield from retrieve(children)
 
         # The step after a first attempt is usually wanted, so it is written while that attempt is judged.
@@ -41,8 +39,8 @@ def tree(root: Node, settings: Settings) -> Search[Outcome]:
         steps = yield from judge(due(children, settings), meanwhile=ahead)
         written_ahead.update(zip(hopeful, zip(ahead, steps, strict=True), strict=True))
 
-        for child in children:
-            if child.verified:
+        for child in sorted(children, key=lambda child: child.step.declines):
+            if child.settles:
                 return Outcome(child, "verified")
             if settings.density == "answer" and child.step.label == "good":
                 return Outcome(child, "accepted")

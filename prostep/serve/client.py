@@ -9,11 +9,13 @@ from typing import Any, TypeVar
 import httpx2
 from pydantic import BaseModel, ValidationError
 
+from prostep.answer_kinds import with_kind
 from prostep.errors import InputError, ModelError, UnreachableError
 from prostep.files import json_line
 from prostep.models.exchange import PAUSE, may_pass, pause_after
 from prostep.models.openai_chat import TIMEOUT
 from prostep.records import trajectory_to_dict
+from prostep.redaction import redact
 from prostep.search.requests import Density
 from prostep.serve import wire
 from prostep.steps import Passage, PlannedSearch, Step, Trajectory, Verdict
@@ -48,6 +50,7 @@ class RemoteVerifier(StepJudge):
 
     def verify_all(self, trajectory: Trajectory) -> Task[list[Step]]:
         """In one request, so that the passages travel once, and the steps share the work on them."""
+        trajectory = with_kind(trajectory)
         verdicts = yield from self._ask(_WHOLE, trajectory, len(trajectory.steps))
         return [
             replace(step, verdict=by_rule(trajectory.first(count)) or verdict)
@@ -138,7 +141,7 @@ def _written(trajectory: Trajectory) -> dict[str, Any]:
 def _cause(error: Exception | None) -> str:
     if isinstance(error, httpx2.HTTPStatusError):
         return _message(error.response)
-    return str(error) or type(error).__name__
+    return redact(str(error)) or type(error).__name__
 
 
 def _message(response: httpx2.Response) -> str:

@@ -12,7 +12,7 @@ from prostep.engine import check_question
 from prostep.errors import InputError
 from prostep.records import MAX_STEPS
 from prostep.search.requests import Density
-from prostep.steps import Message, Passage, PlannedSearch, Step, Trajectory, Verdict
+from prostep.steps import AnswerKind, Message, Passage, PlannedSearch, Step, Trajectory, Verdict
 
 KEY = "PROSTEP_API_KEY"
 MAX_DOCUMENTS = 1000
@@ -47,6 +47,7 @@ class AgentStep(_Closed):
     thought: str = ""
     search: str | None = None
     answer: str | None = None
+    kind: AnswerKind = Field("whole", description="What the answer is. A refusal is also told by its words.")
     documents: Documents = Field([], description="What the search found.")
     source: str | None = Field(None, description="The source or tool that the search went to, if there are several.")
     pending: bool = Field(False, description="The search has not run yet, which is not to have found nothing.")
@@ -60,8 +61,8 @@ class AgentStep(_Closed):
         return self
 
     def step(self, number: int) -> Step:
-        kind = PlannedSearch if self.pending else Step
-        return kind(self.thought, self.search, self.answer, passages(self.documents, number), source=self.source)
+        make, found = PlannedSearch if self.pending else Step, passages(self.documents, number)
+        return make(self.thought, self.search, self.answer, found, kind=self.kind, source=self.source)
 
 
 class Question(_Closed):

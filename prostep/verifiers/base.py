@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from prostep.answer_kinds import with_kind
 from prostep.calibration import Calibration
 from prostep.errors import InputError
 from prostep.functions import Function, Verifier
 from prostep.models.exchange import PromptError
+from prostep.small_talk import is_courtesy, may_be_small_talk
 from prostep.steps import Passage, Step, Trajectory, Verdict
 from prostep.tasks import CallFailed, Task, call, gather
 from prostep.text import plain
@@ -30,10 +32,12 @@ class StepJudge(ABC):
 
     def verify(self, trajectory: Trajectory) -> Task[Verdict]:
         """The verdict on a trajectory's last step."""
+        trajectory = with_kind(trajectory)
         return by_rule(trajectory) or (yield from self._signed(self.judge(trajectory)))
 
     def verify_all(self, trajectory: Trajectory) -> Task[list[Step]]:
         """A finished trajectory's steps, each with its verdict."""
+        trajectory = with_kind(trajectory)
         verdicts = yield from gather(self.verify(trajectory.first(n + 1)) for n in range(len(trajectory.steps)))
         return [replace(step, verdict=verdict) for step, verdict in zip(trajectory.steps, verdicts, strict=True)]
 
@@ -66,7 +70,12 @@ def by_rule(trajectory: Trajectory) -> Verdict | None:
             return Verdict("good", 1.0, {"logic": 1.0}, "It searches for the question itself.", by=RULES)
         covering = (earlier for earlier in before.steps if earlier.source in (None, step.source))
         if any(plain(step.search) == plain(earlier.search or "") for earlier in covering):
-            return Verdict("bad", 0.0, {"logic": 0.0}, f'The search "{step.search}" was already made.', by=RULES)
+            reason = f'The search "{step.search}" was already made.'
+            return Verdict("bad", 0.0, {"logic": 0.0}, reason, by=RULES, doubted=True)
+    if step.kind == "small_talk" and is_courtesy(step.answer or "") and may_be_small_talk(trajectory.question):
+        return Verdict("good", 1.0, {"grounding": 1.0}, "It is a courtesy, and states nothing.", by=RULES)
+    if step.declines or step.kind == "small_talk":  # these need no passage, so only a verifier can find fault
+        return None
     if not next((text for text in (step.answer, step.search) if text is not None), step.thought).strip():
         return Verdict("bad", 0.0, {"coherence": 0.0}, "The step says nothing.", by=RULES)
     if step.answer is not None and not before.passages:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from prostep.answer_kinds import only_gap
 from prostep.facts import Fact
+from prostep.small_talk import is_courtesy
 from prostep.steps import Evidence, Passage, Step, Trajectory
 from prostep.text import coverage, holds, names, pieces, stems, terms
 
@@ -70,6 +72,8 @@ def claims_of(trajectory: Trajectory) -> list[str]:
     lines = [line for line in step.thought.splitlines() if not Fact.parse(line)]
     lines += [step.answer] if step.answer and is_long(step) else []
     found = {_bare(piece): piece for line in lines for piece in pieces(line, _CLAIM_CHARACTERS)}
+    if step.kind != "whole":
+        found = {claim: piece for claim, piece in found.items() if not is_courtesy(piece) and not only_gap(piece)}
     return [
         claim
         for claim, piece in found.items()
@@ -97,7 +101,8 @@ def _bare(sentence: str) -> str:
 
 
 def is_long(step: Step) -> bool:
-    return len((step.answer or "").split()) > SHORT_ANSWER
+    """Whether a step's answer is judged as sentences, and not as one value."""
+    return step.kind != "whole" or len((step.answer or "").split()) > SHORT_ANSWER
 
 
 def bare_lead(answer: str) -> str | None:
@@ -151,6 +156,8 @@ def nearest(claim: str, candidates: Sequence[Quote], count: int, value: str = ""
 def evidence_for(trajectory: Trajectory) -> tuple[Evidence, ...]:
     """For each claim of the last step, the sentence that shares most with it. That alone is no verdict."""
     step, candidates = trajectory.steps[-1], quotes(trajectory.before.passages)
+    if step.declines or step.kind == "small_talk":
+        return ()
     facts = [fact for line in step.thought.splitlines() if (fact := Fact.parse(line)) and fact.value]
     wanted = [(str(fact), str(fact), fact.value or "") for fact in facts]
     wanted += [(claim, claim, "") for claim in claims_of(trajectory)]

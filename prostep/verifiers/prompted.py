@@ -12,7 +12,7 @@ from prostep.models.chat import ChatModel, ChatReply, Token
 from prostep.models.exchange import Unreadable, converse
 from prostep.prompting import heading, restored, written_steps
 from prostep.search.requests import Density
-from prostep.steps import Message, Trajectory, Verdict
+from prostep.steps import AnswerKind, Message, Trajectory, Verdict
 from prostep.tasks import Task
 from prostep.text import holds, terms
 from prostep.verifiers.base import StepJudge
@@ -40,6 +40,31 @@ Logic: 1 or 0
 Coherence: 1 or 0
 Label: 1 or 0"""
 CLOSING = "Judge the current step. Reply with the lines Critique, Grounding, Logic, Coherence and Label."
+_STANDARDS: dict[AnswerKind, str] = {
+    "whole": "An answer that only says that the documents lack the answer, in whatever language, fails Logic.",
+    "partial": (
+        "The current step answers part of the question and says what is missing. That is sound if the documents give "
+        "the part that it answers, and do not give the part that it calls missing."
+    ),
+    "correction": (
+        "The current step corrects something that the question takes for granted. That is sound, and answers the "
+        "question, if the documents contradict that assumption and support the correction."
+    ),
+    "refusal": (
+        "The current step declines to answer. That is sound if the documents shown do not give the answer. Logic fails "
+        "if they give it or a part of it that was asked for, or name a clear next link that was never searched for. "
+        "Grounding fails if it also states a fact or a guess that they do not give."
+    ),
+    "clarification": (
+        "The current step asks the user a question. That is sound if the question cannot be answered without the "
+        "user's reply. Grounding fails if it states or implies a fact that nothing shown gives."
+    ),
+    "small_talk": (
+        "The current step replies to small talk, which needs no documents. Logic fails if the user asked for "
+        "information, and Grounding fails if the reply gives any fact, figure or advice."
+    ),
+}
+"""How to judge each kind of last step. They are in the user's turn, so they hold under an application's own prompt."""
 _SCREENING = """\
 You decide whether one document helps to answer a question. It helps if it gives any fact that the answer needs, even \
 if that is only a link on the way, such as who or what the question speaks of. A document about a namesake, or one \
@@ -70,7 +95,10 @@ class PromptedVerifier(StepJudge):
             reason = "Its claims are quoted from the passages, and its search uses only known words."
             return Verdict("good", 0.9, {"grounding": 1.0}, reason, evidence_for(trajectory), by="overlap/1")
         verdict = yield from self._ask(lambda room: judging_prompt(trajectory, room, self.prompt))
-        return replace(verdict, evidence=evidence_for(trajectory)) if verdict.label == "good" else verdict
+        if verdict.label == "good":
+            return replace(verdict, evidence=evidence_for(trajectory))
+        # A poor search is only a detour, as long as the facts in its thought are sound.
+        return replace(verdict, doubted=trajectory.steps[-1].answer is None and verdict.axes.get("grounding") == 1)
 
     def judge_passage(self, trajectory: Trajectory) -> Task[Verdict]:
         def prompt(room: int) -> list[Message]:
@@ -85,7 +113,9 @@ class PromptedVerifier(StepJudge):
 
 
 def judging_prompt(trajectory: Trajectory, room: int, system: str = SYSTEM) -> list[Message]:
-    return [("system", system), ("user", f"{under_review(trajectory, room)}\n\n{CLOSING}")]
+    step = trajectory.steps[-1]
+    closing = CLOSING if step.answer is None else f"{_STANDARDS[step.kind]}\n\n{CLOSING}"
+    return [("system", system), ("user", f"{under_review(trajectory, room)}\n\n{closing}")]
 
 
 def under_review(trajectory: Trajectory, room: int) -> str:

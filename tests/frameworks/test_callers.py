@@ -110,7 +110,8 @@ def test_a_budget_holds_is_named_and_ends_in_an_answer(build, server, limit, val
 
     server.script = never_satisfied
     text, result, _ = build(bridge.retriever, budget=Budget(**{limit: value})).ask(QUESTION)
-    assert (text, result["stop_reason"]) == (ANSWER, limit)
+    assert (result["answer"], result["stop_reason"]) == (ANSWER, limit)
+    assert text == (ANSWER if result["status"] == "verified" else f"Unverified: {ANSWER}")
     assert used(result) <= value
 
 
@@ -156,8 +157,8 @@ def test_the_answer_keeps_the_sources_spelling(build, server, name):
     assert build(lambda query: [Passage(f"The room is called {name}.")]).ask(f"Is there a {name} room?").text == name
 
 
-def test_what_the_corpus_does_not_cover_is_not_verified(front):
-    assert front(lambda query: [BRIDGE, FOUNDER]).ask("Who did Ida Varnek marry?").result["status"] == "unverified"
+def test_what_the_corpus_does_not_cover_is_declined(front):
+    assert front(lambda query: [BRIDGE, FOUNDER]).ask("Who did Ida Varnek marry?").result["status"] == "no_answer"
 
 
 def test_a_missing_extra_gives_the_install_command(front):

@@ -78,13 +78,15 @@ def test_after_a_checkpoint_the_evidence_is_still_the_documents_and_not_the_tool
     assert [(item.id, item.text) for item in judge(messages).steps[0].passages] == [("founder", FOUNDER.text)]
 
 
-@pytest.mark.parametrize(("question", "label"), [(QUESTION, "bad"), ("Thanks!", None)])
-def test_only_small_talk_may_be_answered_with_no_search(question, label):
+@pytest.mark.parametrize(
+    ("question", "status", "label"), [(QUESTION, "no_answer", "bad"), ("Thanks!", "unverified", "good")]
+)
+def test_only_small_talk_may_be_answered_with_no_search(question, status, label):
     result = judge([("user", question), ("assistant", "Of course.")])
-    assert (result.status, result.steps[0].label) == ("unverified", label)
+    assert (result.status, result.steps[0].label) == (status, label)
 
 
-@pytest.mark.parametrize(("town", "status"), [("Łeba", "verified"), ("Oslo", "unverified")])
+@pytest.mark.parametrize(("town", "status"), [("Łeba", "verified"), ("Oslo", "no_answer")])
 def test_the_bundled_verifier_judges_an_agent(town, status):
     search = calling("", ("notes", {"query": "Ida Varnek birthplace"})), ToolMessage(FOUNDER.text, tool_call_id="0")
     messages = [HumanMessage("Where was Ida Varnek born?"), *search, AIMessage(f"Ida Varnek was born in {town}.")]

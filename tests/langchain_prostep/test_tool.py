@@ -37,7 +37,7 @@ class TestIntegration(Standard, ToolsIntegrationTests):
 
 def test_the_text_names_its_sources_and_the_artifact_holds_them(retriever, chat, server):
     server.script = lambda asked: bridge.script(asked).replace(f">{ANSWER}<", f">{FOUNDER.text}<")
-    tool = ProStepTool(retriever=retriever, llm=chat, name="firms", description="About firms.", strategy="greedy")
+    tool = ProStepTool(retriever=retriever, llm=chat, name="firms", description="About firms.", verifier=lambda _: None)
     message = tool.invoke({"type": "tool_call", "id": "1", "name": "firms", "args": {"question": QUESTION}})
     assert message.content == "Unverified: Ida Varnek was born in Łeba in 1902 [2].\n\nSources:\n[2] Ida Varnek"
     assert (message.name, message.artifact["context"][1].id) == ("firms", "founder")

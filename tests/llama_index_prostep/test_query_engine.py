@@ -172,7 +172,6 @@ def test_a_prompt_that_cannot_be_used_is_refused_and_changes_nothing(retriever, 
 
 
 @pytest.mark.parametrize(("settings", "text"), [({}, f"Unverified: {ANSWER}"), ({"on_unverified": "defer"}, DEFERRED)])
-def test_its_tool_flags_unless_told_otherwise(retriever, llm, settings, text):
-    engine = ProStepQueryEngine.from_args(retriever, llm=llm, strategy="greedy", **settings)
+def test_its_tool_marks_unless_told_otherwise(retriever, llm, settings, text):
+    engine = ProStepQueryEngine.from_args(retriever, llm=llm, verifier=lambda _: None, **settings)
     assert engine.as_tool().call(QUESTION).content == text
-    assert not engine.query(QUESTION).response.startswith("Unverified")

@@ -33,7 +33,7 @@ def test_a_cut_off_step_is_asked_for_again_with_more_room(server, llm, stump):
     assert (result.status, result.answer, result.tree) == ("verified", bridge.ANSWER, ())
 
 
-@pytest.mark.parametrize("text", [None, "", "I cannot help with that.", "<think>Hmm.</think>"])
+@pytest.mark.parametrize("text", [None, "", "It is Oslo, I think.", "<think>Hmm.</think>"])
 def test_no_step_is_retried_and_then_reported(server, llm, text):
     server.script = lambda asked: Reply(text)
     result = ask(llm)

@@ -44,7 +44,7 @@ def test_an_odd_answer_is_an_ordinary_answer(answer):
     "reply",
     [
         ChatReply(""),
-        ChatReply("I cannot help with that."),
+        ChatReply("It is Oslo, I think."),
         ChatReply("<think>Let me see.</think>"),
         ChatReply("<answer> </answer>"),
         ChatReply("<documents>Doc 1 Oslo</documents><answer>Oslo</answer>"),

@@ -6,8 +6,7 @@ from datetime import date
 import numpy as np
 import pytest
 
-from prostep import InputError, Passage, ProStep
-from prostep.models.exchange import ROOM
+from prostep import Budget, InputError, Passage, ProStep
 from tests.support import bridge
 
 
@@ -81,7 +80,8 @@ def test_of_too_much_text_the_relevant_part_and_the_whole_step_are_kept(server, 
 
     result = ask(retriever, llm)
     assert (result.status, result.answer) == ("verified", bridge.ANSWER)
-    assert max(len(asked.prompt) for asked in server.asked) < ROOM + 2000
+    assert max(len(asked.prompt) for asked in server.asked) < 3 * Budget().prompt_tokens
+    assert result.warnings == ("passages or earlier turns were cut to fit the prompt of scripted",)
     assert bridge.ANSWER_STEP.replace("><", ">\n<") in server.asked[-1].prompt
 
 

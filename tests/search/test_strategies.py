@@ -31,7 +31,7 @@ def test_a_prompt_only_grows_at_its_end(server, llm):
     ask(llm)
     first, second = (asked for asked in server.asked if not asked.is_judge)
     assert first["messages"][:-1] == second["messages"][:-1]
-    assert second.prompt.startswith(first.prompt.removesuffix("Write the next step."))
+    assert second.prompt.startswith(first.prompt.removesuffix("Searches left: 6. Write the next step."))
 
 
 def test_the_tree_backtracks_when_all_children_of_a_node_fail():
@@ -62,7 +62,7 @@ def test_of_rejected_answers_the_best_scored_wins_and_the_first_wins_a_tie(first
         verifier=lambda trajectory: scores.get(trajectory.steps[-1].answer, 1.0),
         checking="answer",
     )
-    assert result.answer == chosen
+    assert (result.answer, result.draft) == (None, chosen)
 
 
 def test_a_rejection_is_shown_to_the_next_attempt(server, llm):

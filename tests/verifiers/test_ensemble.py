@@ -35,7 +35,7 @@ def test_a_function_joins_a_model(llm):
         return trajectory.steps[-1].answer != "Łeba"
 
     result = ProStep(bridge.retriever, llm=llm, verifier=[llm, no_towns]).ask(bridge.QUESTION)
-    assert result.status == "unverified"
+    assert (result.status, result.draft) == ("no_answer", "Łeba")
     assert "no_towns" in result.steps[-1].verdict.reason
 
 

@@ -65,7 +65,7 @@ def test_the_answer_itself_is_judged_against_the_question(server, llm, step):
     before, _, current = next(asked.prompt for asked in server.asked if asked.is_judge).partition("Current Step")
     assert "Was Tessel Works founded by Ida Varnek?" in before
     assert "<answer>no</answer>" in current
-    assert result.status == "unverified"
+    assert result.status == "no_answer"
 
 
 @pytest.mark.parametrize("verdict", [bridge.BAD, Reply("down", status=503, headers={"Retry-After": "0"})])
@@ -75,7 +75,7 @@ def test_a_judge_that_is_down_or_rejects_everything_costs_little(server, llm, ve
 
     server.script = script
     result = ProStep(bridge.retriever, llm=llm).ask(bridge.QUESTION)
-    assert result.status == "unverified"
+    assert result.status == ("no_answer" if verdict == bridge.BAD else "unverified")
     assert result.cost.policy_calls + result.cost.verifier_calls == len(server.asked) <= 16
 
 

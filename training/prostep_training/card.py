@@ -59,7 +59,7 @@ def _blind_spot(plan: Plan) -> list[str]:
 def _scores(results: Path, questions: Path) -> np.ndarray:
     found = zip(map(result_from_row, read_rows(results)), read_questions(questions), strict=True)
     rows = (
-        (f1(result.answer, gold.answers), exact_match(result.answer, gold.answers), result.status == "verified")
+        (f1(result.best_guess, gold.answers), exact_match(result.best_guess, gold.answers), result.status == "verified")
         for result, gold in found
     )
     return np.array([[100.0 * value for value in row] for row in rows])

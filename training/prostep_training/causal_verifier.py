@@ -10,8 +10,8 @@ from typing import Any
 from prostep.adapters import write_manifest
 from prostep.files import digest
 from prostep.models.causal import rendered
-from prostep.models.exchange import ROOM
 from prostep.models.loading import load_tokenizer, window_of
+from prostep.prompting import ROOM
 from prostep.verifiers.base import by_rule
 from prostep.verifiers.prompted import STEP_FORMAT, judging_prompt
 from prostep_training.causal import Tokens, imitate, masked

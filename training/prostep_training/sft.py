@@ -13,8 +13,8 @@ from prostep.cli import options
 from prostep.cli.common import positive
 from prostep.errors import InputError, needs_extra
 from prostep.files import Row, digest, read_rows, read_text
-from prostep.models.exchange import ROOM
 from prostep.policies.causal import SYSTEM, TextForm
+from prostep.prompting import ROOM
 from prostep.roles import find_policy
 from prostep.steps import Trajectory
 from prostep_training.demonstrations import WORKPLACE, Demonstration, Example

@@ -24,7 +24,7 @@ def ours(questions: Path, results: Path) -> Iterator[tuple[Sequence[Step], bool]
     for name in SETS:
         answers = {question.id: question.answers for question in read_questions(questions / f"{name}.held_out.jsonl")}
         for result in read_results(results / f"{name}.jsonl"):
-            yield result.steps, f1(result.answer, answers[result.id]) >= RIGHT
+            yield result.steps, f1(result.best_guess, answers[result.id]) >= RIGHT
 
 
 def rollouts(data: Path, verifier: StepJudge) -> Iterator[tuple[Sequence[Step], bool]]:
