@@ -17,7 +17,7 @@ from report import bootstrap, share, table
 from llama_index_prostep import StepVerifierPostprocessor
 from prostep import Corpus
 from prostep.files import read_rows
-from prostep.journal import journal
+from prostep.jobs.journal import journal
 from prostep.models.shelf import RANKER
 from prostep.records import Question, read_questions
 from prostep.text import holds

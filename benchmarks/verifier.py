@@ -11,10 +11,10 @@ from report import bootstrap, table
 
 from prostep.adapters import find_adapter
 from prostep.calibration import confidence
-from prostep.cli.common import progress
 from prostep.evaluation.ranking import auroc
 from prostep.files import read_rows
-from prostep.journal import journal
+from prostep.jobs.run import run_job
+from prostep.jobs.work import Work
 from prostep.models import shelf
 from prostep.reading import Reader
 from prostep.records import trajectory_from_row, trajectory_to_dict
@@ -86,10 +86,12 @@ def scores(verifier: StepJudge, items: Sequence[Item], limit: int, out: Path) ->
             return 0.0
         return confidence((yield from verifier.verify_all(item.trajectory)), verifier.calibration)
 
-    with journal(out, [trajectory_to_dict(item.trajectory) for item in items], verifier.name) as lines:
-        todo = [position for position in lines.todo if position < limit]
-        for number, found in progress(run_all(score(items[position]) for position in todo), len(todo)):
-            lines.add(todo[number], {"format": 1, "score": UNJUDGED if found is None else found})
+    def rows(some: Sequence[Item]) -> Iterator[tuple[int, dict[str, float]]]:
+        for number, found in run_all(map(score, some)):
+            yield number, {"format": 1, "score": UNJUDGED if found is None else found}
+
+    inputs = [trajectory_to_dict(item.trajectory) for item in items]
+    run_job(Work(verifier.name, rows), items, out, inputs=inputs, limit=limit)
     return [row.get("score") for row in read_rows(out)][:limit]
 
 

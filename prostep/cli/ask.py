@@ -10,12 +10,12 @@ from typing import Any, get_args
 
 from prostep.budget import Budget
 from prostep.cli import options
-from prostep.cli.common import one_line, positive, printable, progress
-from prostep.cli.work import Work, add_ray, working
+from prostep.cli.common import one_line, positive, printable
 from prostep.engine import CONCURRENCY, ProStep
 from prostep.errors import InputError
 from prostep.files import file_digest, json_line
-from prostep.journal import journal
+from prostep.jobs.run import run_job
+from prostep.jobs.work import Work
 from prostep.policies.prompted import AnswerStyle
 from prostep.prompting import ANSWER_TAGS
 from prostep.records import Question, read_questions
@@ -43,7 +43,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_engine(parser)
     parser.add_argument("--concurrency", type=positive, default=CONCURRENCY, help="questions in hand at once")
     parser.add_argument("--limit", type=positive, help="answer only the first N questions")
-    add_ray(parser)
+    options.add_ray(parser)
 
 
 def add_engine(parser: argparse.ArgumentParser) -> None:
@@ -81,7 +81,7 @@ def ask(arguments: argparse.Namespace) -> int:
         raise InputError("--questions and --out go together; for one question, use --json")
     if arguments.questions:
         questions = read_questions(arguments.questions)
-        with working(prepare, arguments, arguments.concurrency) as work:
+        with options.working(prepare, arguments, arguments.concurrency) as work:
             return ask_many(work, questions, arguments)
     if arguments.ray:
         raise InputError("--ray is for a file of --questions")
@@ -126,22 +126,29 @@ def prepare(arguments: argparse.Namespace) -> Work:
 
 def ask_many(work: Work, questions: list[Question], arguments: argparse.Namespace) -> int:
     inputs = [(question.id, question.text) for question in questions]
-    wanted, statuses, unknown = len(questions[: arguments.limit]), Counter[str](), []
-    with journal(
-        arguments.out, inputs, work.settings, sources=[arguments.questions], failed=lambda row: row["status"] == "error"
-    ) as out:
-        todo = [position for position in out.todo if position < wanted]
-        for number, row in progress(work.rows([questions[position] for position in todo]), wanted, wanted - len(todo)):
-            out.add(todo[number], row)
-            statuses[row["status"]] += 1
-            if row["status"] == "error" and statuses["error"] == 1:
-                print(one_line(f"question {todo[number] + 1} failed: {row['warnings'][0]}"), file=sys.stderr)
-            verdicts = (step["verdict"] for step in row["steps"] if step["verdict"])
-            unknown += [verdict["reason"] for verdict in verdicts if verdict["label"] == "unknown"]
+    statuses, unknown = Counter[str](), list[str]()
+
+    def note(position: int, row: dict[str, Any]) -> None:
+        statuses[row["status"]] += 1
+        if row["status"] == "error" and statuses["error"] == 1:
+            print(one_line(f"question {position + 1} failed: {row['warnings'][0]}"), file=sys.stderr)
+        verdicts = (step["verdict"] for step in row["steps"] if step["verdict"])
+        unknown.extend(verdict["reason"] for verdict in verdicts if verdict["label"] == "unknown")
+
+    tally = run_job(
+        work,
+        questions,
+        arguments.out,
+        inputs=inputs,
+        sources=[arguments.questions],
+        limit=arguments.limit,
+        failed=lambda row: row["status"] == "error",
+        on_row=note,
+    )
     if unknown:
         print(one_line(f"{len(unknown)} steps could not be judged, the first because: {unknown[0]}"), file=sys.stderr)
     counts = [f"{count} {status}" for status, count in statuses.most_common()]
-    kept = [f"{wanted - len(todo)} kept from an earlier run"] if len(todo) < wanted else []
+    kept = [f"{tally.kept} kept from an earlier run"] if tally.kept else []
     print(one_line(f"{arguments.out}: {', '.join(counts + kept)}"), file=sys.stderr)
     return 1 if statuses["error"] else 0
 

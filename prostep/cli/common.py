@@ -6,12 +6,9 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
-
-from tqdm import tqdm
+from collections.abc import Sequence
 
 from prostep.errors import ProStepError
-from prostep.tasks import T
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -42,11 +39,6 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
 class _OneLine(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return one_line(record.getMessage())
-
-
-def progress(items: Iterable[T], total: int, done: int = 0) -> Iterable[T]:
-    """A bar on stderr, if that is a terminal."""
-    return tqdm(items, total=total, initial=done, disable=None, leave=False)
 
 
 def one_line(text: str) -> str:

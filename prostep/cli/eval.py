@@ -14,8 +14,7 @@ from typing import Any, get_args
 from prostep.audit import page
 from prostep.audit.plots import plots
 from prostep.cli import ask, options
-from prostep.cli.common import one_line, progress
-from prostep.cli.work import Work, working
+from prostep.cli.common import one_line
 from prostep.corpus.index import Retrieval
 from prostep.errors import InputError
 from prostep.evaluation import usage
@@ -25,7 +24,8 @@ from prostep.evaluation.metrics import RIGHT
 from prostep.evaluation.steps import measure_step, read_labelled
 from prostep.evaluation.summary import Summary, read_baseline, read_summary
 from prostep.files import digest, read_rows, write_rows
-from prostep.journal import journal
+from prostep.jobs.run import run_job
+from prostep.jobs.work import Work
 from prostep.labels import Label
 from prostep.records import Question, read_questions, read_results
 from prostep.roles import make_verifier
@@ -107,7 +107,7 @@ def _answer(questions: list[Question], variant: argparse.Namespace, out: Path) -
     """Answer as `ask --questions` does, and return what a token cost. Indexing and loading are not counted."""
     ledger = out.with_name("usage.jsonl")
     meter = nullcontext() if variant.ray else usage.recording(ledger, out)  # it would see none of the workers' use
-    with working(ask.prepare, variant, variant.concurrency) as work, meter:
+    with options.working(ask.prepare, variant, variant.concurrency) as work, meter:
         ask.ask_many(work, questions, argparse.Namespace(**vars(variant) | {"out": out}))
     return usage.rates(ledger, out)
 
@@ -131,14 +131,9 @@ def _of_steps(arguments: argparse.Namespace) -> tuple[Summary, list[page.Entry]]
 
 def _judge(labels: Sequence[Label], variant: argparse.Namespace, out: Path) -> str:
     """Write a verdict for each step, and return the verifier's name."""
-    inputs, wanted = [(label.key, label.good) for label in labels], len(labels[: variant.limit])
-    with (
-        working(_prepare_judge, variant, variant.concurrency) as work,
-        journal(out, inputs, work.settings, sources=[variant.questions], failed=_is_unknown) as lines,
-    ):
-        todo = [position for position in lines.todo if position < wanted]
-        for number, row in progress(work.rows([labels[position] for position in todo]), wanted, wanted - len(todo)):
-            lines.add(todo[number], row)
+    inputs = [(label.key, label.good) for label in labels]
+    with options.working(_prepare_judge, variant, variant.concurrency) as work:
+        run_job(work, labels, out, inputs=inputs, sources=[variant.questions], limit=variant.limit, failed=_is_unknown)
     return str(work.settings[0])
 
 

@@ -5,6 +5,9 @@ import inspect
 import os
 import pkgutil
 import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -14,6 +17,7 @@ from prostep.corpus.index import PASSAGES, Corpus, Retrieval
 from prostep.corpus.readers import holds_paragraphs
 from prostep.errors import InputError, ProStepError
 from prostep.functions import Function, Retriever
+from prostep.jobs.work import Work
 from prostep.models.openai_chat import TIMEOUT, OpenAIChat
 from prostep.models.openai_text import ServedPolicy
 from prostep.redaction import describe
@@ -88,3 +92,28 @@ def own_retriever(name: str) -> Retriever:
             raise ProStepError(f"the retriever failed: {describe(error)}") from error
 
     return guarded
+
+
+def add_ray(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--ray", metavar="ADDRESS|local", help="work on a Ray cluster, or on one started for this run")
+    parser.add_argument("--workers", type=positive, help="with --ray; the default is one a node, and at least two")
+    parser.add_argument("--worker-gpus", type=_share, default=0.0, metavar="SHARE", help="of a GPU, for each worker")
+
+
+def working(
+    prepare: Callable[[argparse.Namespace], Work], arguments: argparse.Namespace, width: int
+) -> AbstractContextManager[Work]:
+    """`prepare` runs once in each process that does the work. `width` is how many items one has in hand at a time."""
+    if not arguments.ray:
+        if arguments.workers or arguments.worker_gpus:
+            raise InputError("--workers and --worker-gpus need --ray")
+        return nullcontext(prepare(arguments))
+    from prostep.jobs.ray_cluster import on_ray
+
+    return on_ray(partial(prepare, arguments), arguments.ray, arguments.workers, arguments.worker_gpus, width)
+
+
+def _share(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"must be from 0 to 1, not {text}")
+    return float(text)

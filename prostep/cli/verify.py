@@ -8,12 +8,15 @@ from typing import Any
 
 from prostep.calibration import confidence
 from prostep.cli import options
-from prostep.cli.common import one_line, positive, progress
+from prostep.cli.common import one_line, positive
 from prostep.errors import InputError, ProStepError
-from prostep.journal import journal
+from prostep.jobs.run import run_job
+from prostep.jobs.work import Work
 from prostep.records import read_trajectories, trajectory_to_dict
 from prostep.roles import make_verifier
 from prostep.runtime.chores import run_all
+from prostep.steps import Trajectory
+from prostep.tasks import Task
 from prostep.verifiers.base import RULES
 
 FORMAT = 1
@@ -32,31 +35,43 @@ def register(commands: Any) -> None:
 
 
 def verify(arguments: argparse.Namespace) -> None:
-    rows = list(read_trajectories(arguments.trajectories))
-    if not rows:
+    items = list(read_trajectories(arguments.trajectories))
+    if not items:
         raise InputError(f"{arguments.trajectories} holds no trajectories")
-    verifier = make_verifier(arguments.verifier, options.model(arguments))
-    inputs = [(id, trajectory_to_dict(trajectory)) for id, trajectory in rows]
-    wanted, asked, unknown = len(rows[: arguments.limit]), 0, []
-    with journal(arguments.out, inputs, verifier.name, sources=[arguments.trajectories], failed=_has_unknown) as out:
-        todo = [position for position in out.todo if position < wanted]
-        judged = run_all(verifier.verify_all(rows[position][1]) for position in todo)
-        for number, steps in progress(judged, wanted, wanted - len(todo)):
-            answered = bool(steps) and steps[-1].answer is not None
-            verdicts = [step.verdict for step in steps if step.verdict]
-            asked += sum(verdict.by != RULES for verdict in verdicts)
-            unknown += [verdict.reason for verdict in verdicts if verdict.label == "unknown"]
-            row = {
-                "format": FORMAT,
-                "trajectory_id": rows[todo[number]][0],
-                "score": confidence(steps, verifier.calibration) if answered else 0.0,
-                "steps": [{"verdict": asdict(verdict)} for verdict in verdicts],
-            }
-            out.add(todo[number], row)
+    inputs = [(id, trajectory_to_dict(trajectory)) for id, trajectory in items]
+    verdicts: list[dict[str, Any]] = []
+    tally = run_job(
+        _prepare(arguments),
+        items,
+        arguments.out,
+        inputs=inputs,
+        sources=[arguments.trajectories],
+        limit=arguments.limit,
+        failed=_has_unknown,
+        on_row=lambda _, row: verdicts.extend(step["verdict"] for step in row["steps"]),
+    )
+    asked = sum(verdict["by"] != RULES for verdict in verdicts)
+    unknown = [verdict["reason"] for verdict in verdicts if verdict["label"] == "unknown"]
     if unknown and len(unknown) == asked:
         raise ProStepError(f"none of the {asked} steps sent to the verifier could be judged: {unknown[0]}")
     note = f"; {len(unknown)} steps are unknown, the first because: {unknown[0]}" if unknown else ""
-    print(one_line(f"{arguments.out}: {wanted} trajectories{note}"), file=sys.stderr)
+    print(one_line(f"{arguments.out}: {tally.wanted} trajectories{note}"), file=sys.stderr)
+
+
+def _prepare(arguments: argparse.Namespace) -> Work:
+    verifier = make_verifier(arguments.verifier, options.model(arguments))
+
+    def judged(id: str, trajectory: Trajectory) -> Task[dict[str, Any]]:
+        steps = yield from verifier.verify_all(trajectory)
+        answered = bool(steps) and steps[-1].answer is not None
+        return {
+            "format": FORMAT,
+            "trajectory_id": id,
+            "score": confidence(steps, verifier.calibration) if answered else 0.0,
+            "steps": [{"verdict": asdict(step.verdict)} for step in steps if step.verdict],
+        }
+
+    return Work(verifier.name, lambda items: run_all(judged(*item) for item in items))
 
 
 def _has_unknown(row: dict[str, Any]) -> bool:

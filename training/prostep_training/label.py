@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from prostep.cli import options
-from prostep.cli.common import one_line, positive, progress
-from prostep.cli.work import Work, add_ray, working
+from prostep.cli.common import one_line, positive
 from prostep.errors import InputError, UnreachableError
 from prostep.files import digest, write_rows
-from prostep.journal import journal
+from prostep.jobs.run import run_job
+from prostep.jobs.work import Work
 from prostep.models.exchange import PromptError
 from prostep.records import Question, question_from_row, trajectory_rows, trajectory_to_dict
 from prostep.runtime.chores import run_all
@@ -36,7 +36,7 @@ def register(commands: Any) -> None:
     options.add_model(parser, "as the teacher")
     parser.add_argument("--concurrency", type=positive, default=8, help="teacher calls in flight")
     parser.add_argument("--limit", type=positive, help="label only the first N steps")
-    add_ray(parser)
+    options.add_ray(parser)
     parser.set_defaults(command=label)
 
 
@@ -80,14 +80,16 @@ def _by_teacher(steps: Steps, arguments: argparse.Namespace) -> Counter[str]:
     steps = [step for step in steps if not by_rule(step[0])]  # no verifier is ever asked about those
     inputs = [(trajectory_to_dict(trajectory), question.answers) for trajectory, question in steps]
     counts = Counter[str]()
-    with (
-        working(_prepare, arguments, arguments.concurrency) as work,
-        journal(arguments.out, inputs, work.settings, sources=[arguments.trajectories]) as out,
-    ):
-        todo = [position for position in out.todo if position < len(steps[: arguments.limit])]
-        for number, row in progress(work.rows([steps[position] for position in todo]), len(todo)):
-            out.add(todo[number], row)
-            counts[row["label"]] += 1
+    with options.working(_prepare, arguments, arguments.concurrency) as work:
+        run_job(
+            work,
+            steps,
+            arguments.out,
+            inputs=inputs,
+            sources=[arguments.trajectories],
+            limit=arguments.limit,
+            on_row=lambda _, row: counts.update([row["label"]]),
+        )
     return counts
 
 

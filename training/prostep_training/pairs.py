@@ -8,11 +8,11 @@ from typing import Any
 
 from prostep.adapters import Adapter
 from prostep.cli import options
-from prostep.cli.common import one_line, positive, progress
-from prostep.cli.work import Work, add_ray, working
+from prostep.cli.common import one_line, positive
 from prostep.errors import InputError, ModelError
 from prostep.files import Row, read_rows, write_rows
-from prostep.journal import journal
+from prostep.jobs.run import run_job
+from prostep.jobs.work import Work
 from prostep.records import Question, read_questions
 from prostep.roles import find_policy, make_policy, make_verifier
 from prostep.runtime.chores import finished
@@ -40,7 +40,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--concurrency", type=positive, default=16, help="questions in hand at once")
     parser.add_argument("--limit", type=positive, help="use only the first N questions")
     parser.add_argument("--seed", type=int, default=0)
-    add_ray(parser)
+    options.add_ray(parser)
     parser.set_defaults(command=pairs)
 
 
@@ -72,18 +72,21 @@ def _search(arguments: argparse.Namespace, trees: Path) -> int:
     questions = read_questions(arguments.questions)
     if bare := next((question for question in questions[: arguments.limit] if not question.answers), None):
         raise InputError(f"{arguments.questions}: pairs need answers, and there is none for {bare.text!r}")
-    wanted, inputs = len(questions[: arguments.limit]), [(item.id, item.text, item.answers) for item in questions]
-    with (
-        working(_prepare, arguments, arguments.concurrency) as work,
-        journal(trees, inputs, work.settings, sources=[arguments.questions], failed=_unguided) as out,
-    ):
-        todo = [position for position in out.todo if position < wanted]
-        for number, row in progress(work.rows([questions[position] for position in todo]), wanted, wanted - len(todo)):
-            out.add(todo[number], row)
+    inputs = [(item.id, item.text, item.answers) for item in questions]
+    with options.working(_prepare, arguments, arguments.concurrency) as work:
+        tally = run_job(
+            work,
+            questions,
+            trees,
+            inputs=inputs,
+            sources=[arguments.questions],
+            limit=arguments.limit,
+            failed=_unguided,
+        )
     rows = [row.fields for row in read_rows(trees)]
     if 2 * sum(map(_unguided, rows)) > len(rows):
         raise ModelError("the verifier could not judge most steps; mend it and run the same command again")
-    return wanted
+    return tally.wanted
 
 
 def _prepare(arguments: argparse.Namespace) -> Work:

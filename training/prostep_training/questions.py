@@ -2,17 +2,19 @@
 
 import argparse
 import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
 from typing import Any
 
 from prostep.cli import options
-from prostep.cli.common import one_line, positive, progress
+from prostep.cli.common import one_line, positive
 from prostep.corpus.index import Corpus
 from prostep.errors import InputError, UnreachableError
 from prostep.files import read_rows, write_rows
 from prostep.functions import Function
-from prostep.journal import journal
+from prostep.jobs.run import run_job
+from prostep.jobs.work import Work
 from prostep.runtime.chores import run_all
 from prostep.runtime.retrieval import Retrieval
 from prostep.tasks import Task, Unreachable
@@ -53,11 +55,12 @@ def questions(arguments: argparse.Namespace) -> None:
             down.append(failure)
             return None
 
-    with journal(drafts, order, (author.name, corpus.fingerprint, arguments.retriever, arguments.seed)) as out:
-        tasks = (drafted(order[position]) for position in out.todo if not down)
-        for number, rows in progress(run_all(tasks), len(order), len(order) - len(out.todo)):
-            if rows is not None:
-                out.add(out.todo[number], {"format": FORMAT, "questions": rows})
+    def rows(numbers: Sequence[int]) -> Iterator[tuple[int, dict[str, Any]]]:
+        done = run_all(drafted(number) for number in numbers if not down)
+        return ((at, {"format": FORMAT, "questions": found}) for at, found in done if found is not None)
+
+    work = Work((author.name, corpus.fingerprint, arguments.retriever, arguments.seed), rows)
+    run_job(work, order, drafts, inputs=order)
     if down:
         raise UnreachableError(f"{down[0]}; the questions so far are kept, so run the same command to go on")
     found = list(

@@ -10,11 +10,11 @@ from typing import Any
 
 from prostep.budget import Budget
 from prostep.cli import options
-from prostep.cli.common import positive, progress
-from prostep.cli.work import Work, add_ray, working
+from prostep.cli.common import positive
 from prostep.engine import CONCURRENCY
 from prostep.functions import Function, Retriever
-from prostep.journal import journal
+from prostep.jobs.run import run_job
+from prostep.jobs.work import Work
 from prostep.records import Question, read_questions, trajectory_to_dict
 from prostep.roles import make_policy
 from prostep.runtime.chores import finished
@@ -42,20 +42,18 @@ def register(commands: Any) -> None:
     parser.add_argument("--concurrency", type=positive, default=CONCURRENCY, help="questions in hand at once")
     parser.add_argument("--limit", type=positive, help="use only the first N questions")
     parser.add_argument("--seed", type=int, default=0)
-    add_ray(parser)
+    options.add_ray(parser)
     parser.set_defaults(command=sample)
 
 
 def sample(arguments: argparse.Namespace) -> None:
     questions = read_questions(arguments.questions)
-    with (
-        working(_prepare, arguments, arguments.concurrency) as work,
-        journal(arguments.out, [vars(item) for item in questions], work.settings, sources=[arguments.questions]) as out,
-    ):
-        todo = [position for position in out.todo if position < len(questions[: arguments.limit])]
-        for number, row in progress(work.rows([questions[position] for position in todo]), len(todo)):
-            out.add(todo[number], row)
-    print(f"{arguments.out}: {len(todo)} questions sampled", file=sys.stderr)
+    inputs = [vars(item) for item in questions]
+    with options.working(_prepare, arguments, arguments.concurrency) as work:
+        tally = run_job(
+            work, questions, arguments.out, inputs=inputs, sources=[arguments.questions], limit=arguments.limit
+        )
+    print(f"{arguments.out}: {tally.wanted - tally.kept} questions sampled", file=sys.stderr)
 
 
 def _prepare(arguments: argparse.Namespace) -> Work:

@@ -11,7 +11,7 @@ from transformers import DataCollatorForSeq2Seq, Seq2SeqTrainer, Seq2SeqTraining
 from transformers.activations import NewGELUActivation
 
 from prostep.adapters import WEIGHTS, Adapter
-from prostep.cli.common import progress
+from prostep.jobs.progress import progress
 from prostep.models.loading import load_t5, load_tokenizer
 from prostep_training.demonstrations import Example
 from prostep_training.lora import fit, save, trainable, trainer_arguments

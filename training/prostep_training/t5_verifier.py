@@ -10,10 +10,10 @@ from typing import Any
 
 from prostep import logistic
 from prostep.adapters import find_adapter, write_manifest
-from prostep.cli.common import progress
 from prostep.errors import InputError
 from prostep.evaluation.ranking import auroc
 from prostep.files import digest, write_rows
+from prostep.jobs.progress import progress
 from prostep.models import shelf
 from prostep.models.local import T5, Judge, Scores
 from prostep.reading import Reader

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from prostep.cli.work import Work
 from prostep.errors import InputError, ProStepError, UnreachableError, needs_extra
 from prostep.files import digest
+from prostep.jobs.work import Work
 
 _RESTARTS = 5
 """Of one worker. An item that kills every process that takes it must not be tried for ever."""
