@@ -14,7 +14,8 @@ from prostep.cli.common import one_line, positive, printable
 from prostep.engine import CONCURRENCY, ProStep
 from prostep.errors import InputError
 from prostep.files import file_digest, json_line
-from prostep.jobs.run import run_job
+from prostep.jobs.failures import result_failure
+from prostep.jobs.run import Tally, run_job
 from prostep.jobs.work import Work
 from prostep.policies.prompted import AnswerStyle
 from prostep.prompting import ANSWER_TAGS
@@ -35,7 +36,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--out", type=Path, help="with --questions: one result a line; a stopped run resumes")
     parser.add_argument("--json", action="store_true", help="print the whole result as JSON")
     add_options(parser)
-    parser.set_defaults(command=ask)
+    parser.set_defaults(command=ask, may_give_up=False)
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -82,7 +83,8 @@ def ask(arguments: argparse.Namespace) -> int:
     if arguments.questions:
         questions = read_questions(arguments.questions)
         with options.working(prepare, arguments, arguments.concurrency) as work:
-            return ask_many(work, questions, arguments)
+            ask_many(work, questions, arguments, may_give_up=arguments.may_give_up).check()
+        return 0
     if arguments.ray:
         raise InputError("--ray is for a file of --questions")
     engine, _ = make_engine(arguments)
@@ -124,14 +126,14 @@ def prepare(arguments: argparse.Namespace) -> Work:
     return Work((engine.run, corpus, arguments.calibration and file_digest(arguments.calibration)), rows)
 
 
-def ask_many(work: Work, questions: list[Question], arguments: argparse.Namespace) -> int:
+def ask_many(
+    work: Work, questions: list[Question], arguments: argparse.Namespace, *, may_give_up: bool = False
+) -> Tally:
     inputs = [(question.id, question.text) for question in questions]
     statuses, unknown = Counter[str](), list[str]()
 
-    def note(position: int, row: dict[str, Any]) -> None:
+    def note(row: dict[str, Any]) -> None:
         statuses[row["status"]] += 1
-        if row["status"] == "error" and statuses["error"] == 1:
-            print(one_line(f"question {position + 1} failed: {row['warnings'][0]}"), file=sys.stderr)
         verdicts = (step["verdict"] for step in row["steps"] if step["verdict"])
         unknown.extend(verdict["reason"] for verdict in verdicts if verdict["label"] == "unknown")
 
@@ -142,7 +144,8 @@ def ask_many(work: Work, questions: list[Question], arguments: argparse.Namespac
         inputs=inputs,
         sources=[arguments.questions],
         limit=arguments.limit,
-        failed=lambda row: row["status"] == "error",
+        failure=result_failure,
+        may_give_up=may_give_up,
         on_row=note,
     )
     if unknown:
@@ -150,7 +153,7 @@ def ask_many(work: Work, questions: list[Question], arguments: argparse.Namespac
     counts = [f"{count} {status}" for status, count in statuses.most_common()]
     kept = [f"{tally.kept} kept from an earlier run"] if tally.kept else []
     print(one_line(f"{arguments.out}: {', '.join(counts + kept)}"), file=sys.stderr)
-    return 1 if statuses["error"] else 0
+    return tally
 
 
 def _step_lines(step: Step) -> list[str]:

@@ -4,10 +4,10 @@ import argparse
 import math
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from typing import Any, get_args
 
@@ -24,7 +24,8 @@ from prostep.evaluation.metrics import RIGHT
 from prostep.evaluation.steps import measure_step, read_labelled
 from prostep.evaluation.summary import Summary, read_baseline, read_summary
 from prostep.files import digest, read_rows, write_rows
-from prostep.jobs.run import run_job
+from prostep.jobs.failures import Failure, result_failure, verdict_failure
+from prostep.jobs.run import IncompleteError, run_job
 from prostep.jobs.work import Work
 from prostep.labels import Label
 from prostep.records import Question, read_questions, read_results
@@ -79,9 +80,17 @@ def evaluate(arguments: argparse.Namespace) -> int:
     for _, sentence in summary.gate():
         print(one_line(sentence))
     print(one_line(f"Brackets hold a 95% interval. The report is {report}"), file=sys.stderr)
-    if any(entry.result.status == "error" for entry in entries):
-        return 1
+    _check_complete(summary, arguments.out)
     return 0 if summary.passed else WORSE
+
+
+def _check_complete(summary: Summary, folder: Path) -> None:
+    """Figures that failed calls went into can neither pass a gate nor fail it."""
+    failure = result_failure if summary.kind == "answers" else _step_failure
+    rows = (row for run in summary.runs for row in islice(read_rows(folder / run.about["results"]), len(run.keys)))
+    found = [failure(row.fields) for row in rows]
+    if failures := [item for item in found if item]:
+        raise IncompleteError(folder, len(failures), len(found), failures[0].cause)
 
 
 def _of_answers(arguments: argparse.Namespace) -> tuple[Summary, list[page.Entry]]:
@@ -133,7 +142,9 @@ def _judge(labels: Sequence[Label], variant: argparse.Namespace, out: Path) -> s
     """Write a verdict for each step, and return the verifier's name."""
     inputs = [(label.key, label.good) for label in labels]
     with options.working(_prepare_judge, variant, variant.concurrency) as work:
-        run_job(work, labels, out, inputs=inputs, sources=[variant.questions], limit=variant.limit, failed=_is_unknown)
+        run_job(
+            work, labels, out, inputs=inputs, sources=[variant.questions], limit=variant.limit, failure=_step_failure
+        )
     return str(work.settings[0])
 
 
@@ -147,8 +158,8 @@ def _prepare_judge(arguments: argparse.Namespace) -> Work:
     return Work((verifier.name, verifier.prompt_hash), rows)
 
 
-def _is_unknown(row: dict[str, Any]) -> bool:
-    return bool(row["verdict"]["label"] == "unknown")
+def _step_failure(row: Mapping[str, Any]) -> Failure | None:
+    return verdict_failure([row])
 
 
 def _variants(arguments: argparse.Namespace, main: str) -> Iterator[tuple[str, argparse.Namespace, Path]]:

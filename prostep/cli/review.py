@@ -1,7 +1,6 @@
 """`prostep review`: a person marks steps as good or bad, to train a verifier or to calibrate one."""
 
 import argparse
-import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -10,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from prostep.audit import outline, queue
+from prostep.audit.marks import add_mark, drop_torn_mark
 from prostep.cli.common import one_line, positive
 from prostep.cli.show import action_lines, field
 from prostep.errors import InputError
-from prostep.files import json_line, read_rows, writable
+from prostep.files import read_rows, writable
 from prostep.labels import CHECKS, Label
 from prostep.records import read_results
 from prostep.steps import Trajectory
@@ -65,7 +65,7 @@ def review(arguments: argparse.Namespace) -> None:
         if action == "q":
             break
         if action in _LABELS:
-            _append(out, todo[at].marked(_LABELS[action], failed, critique, arguments.by))
+            add_mark(out, todo[at].marked(_LABELS[action], failed, critique, arguments.by))
             marks.add(at)
         at = max(at - 1, 0) if action == "p" else at + 1
     done = f"{outline.counted(len(marks), 'step')} marked" if todo else "every step is marked already"
@@ -127,17 +127,9 @@ def _marked(out: Path, sampled: bool) -> set[str]:
     """A step that was marked for being doubtful is asked again if it is drawn, or the sample would lack its kind."""
     if not out.exists():
         return set()
+    drop_torn_mark(out)
     labels = [(Label.from_row(row), row.get("sample")) for row in read_rows(out)]
     with out.open("rb") as file:
         if file.read(64).lstrip(b"\xef\xbb\xbf \r\n")[:1] not in (b"", b"{"):
             raise InputError(f"{out} is not JSON Lines in UTF-8, so no mark can be added to it; choose another --out")
     return {label.key for label, sample in labels if label.origin == "person" and (sample or not sampled)}
-
-
-def _append(out: Path, row: dict[str, Any]) -> None:
-    with out.open("a+b") as file:
-        file.seek(max(file.tell() - 1, 0))
-        gap = b"" if file.read(1) in (b"", b"\n") else b"\n"  # an editor may have left the last line open
-        file.write(gap + json_line(row))
-        file.flush()
-        os.fsync(file.fileno())

@@ -9,7 +9,8 @@ from typing import Any
 from prostep.calibration import confidence
 from prostep.cli import options
 from prostep.cli.common import one_line, positive
-from prostep.errors import InputError, ProStepError
+from prostep.errors import InputError
+from prostep.jobs.failures import verdict_failure
 from prostep.jobs.run import run_job
 from prostep.jobs.work import Work
 from prostep.records import read_trajectories, trajectory_to_dict
@@ -17,7 +18,6 @@ from prostep.roles import make_verifier
 from prostep.runtime.chores import run_all
 from prostep.steps import Trajectory
 from prostep.tasks import Task
-from prostep.verifiers.base import RULES
 
 FORMAT = 1
 
@@ -47,13 +47,11 @@ def verify(arguments: argparse.Namespace) -> None:
         inputs=inputs,
         sources=[arguments.trajectories],
         limit=arguments.limit,
-        failed=_has_unknown,
-        on_row=lambda _, row: verdicts.extend(step["verdict"] for step in row["steps"]),
+        failure=lambda row: verdict_failure(row["steps"]),
+        on_row=lambda row: verdicts.extend(step["verdict"] for step in row["steps"]),
     )
-    asked = sum(verdict["by"] != RULES for verdict in verdicts)
+    tally.check()
     unknown = [verdict["reason"] for verdict in verdicts if verdict["label"] == "unknown"]
-    if unknown and len(unknown) == asked:
-        raise ProStepError(f"none of the {asked} steps sent to the verifier could be judged: {unknown[0]}")
     note = f"; {len(unknown)} steps are unknown, the first because: {unknown[0]}" if unknown else ""
     print(one_line(f"{arguments.out}: {tally.wanted} trajectories{note}"), file=sys.stderr)
 
@@ -72,7 +70,3 @@ def _prepare(arguments: argparse.Namespace) -> Work:
         }
 
     return Work(verifier.name, lambda items: run_all(judged(*item) for item in items))
-
-
-def _has_unknown(row: dict[str, Any]) -> bool:
-    return any(step["verdict"]["label"] == "unknown" for step in row["steps"])

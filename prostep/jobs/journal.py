@@ -1,6 +1,7 @@
 """The output of a long job: one line for each input row, kept through a kill, and put in order at the end."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,15 +14,26 @@ from prostep.files import digest, json_line, writable, write_rows
 
 
 class Journal:
-    """The `job` field of each line says which job wrote it, and for which input row."""
+    """The `job` field of each line says which job wrote it, for which input row, and in how many runs that failed."""
 
-    def __init__(self, file: IO[bytes], job: str, keys: Sequence[str], todo: list[int]) -> None:
+    def __init__(
+        self, file: IO[bytes], job: str, keys: Sequence[str], todo: list[int], failed_runs: Counter[int]
+    ) -> None:
         self._file, self._job, self._keys = file, job, keys
         self.todo = todo
         """The positions of the input rows that have no line yet."""
+        self.failed_runs = failed_runs
 
-    def add(self, position: int, row: dict[str, Any]) -> None:
-        mark = {"settings": self._job, "row": position, "input": self._keys[position]}
+    def add(self, position: int, row: dict[str, Any], *, failed: bool = False) -> None:
+        self.failed_runs[position] += failed
+        self._write(position, row, {"failed_runs": self.failed_runs[position]} if failed else {})
+
+    def give_up(self, position: int, row: dict[str, Any]) -> None:
+        """Replace a failed row's line by one that says so."""
+        self._write(position, row, {"failed_runs": self.failed_runs[position], "given_up": True})
+
+    def _write(self, position: int, row: dict[str, Any], notes: dict[str, Any]) -> None:
+        mark = {"settings": self._job, "row": position, "input": self._keys[position], **notes}
         self._file.write(json_line({**row, "job": mark}))
         self._file.flush()
 
@@ -46,18 +58,25 @@ def journal(
         raise InputError(f"another process is writing {path}") from None
     with held:
         try:
-            done = _tidy(path, job, keys, failed) if path.exists() else set()
+            done, failed_runs = _tidy(path, job, keys, failed) if path.exists() else (set(), Counter[int]())
+            todo = [position for position in range(len(keys)) if position not in done]
             with path.open("ab") as file:
-                yield Journal(file, job, keys, [position for position in range(len(keys)) if position not in done])
+                yield Journal(file, job, keys, todo, failed_runs)
             _tidy(path, job, keys, lambda row: False)
         finally:
             with suppress(OSError):  # while it is held, so that it is never another process's lock that goes
                 lock.unlink()
 
 
-def _tidy(path: Path, job: str, keys: Sequence[str], failed: Callable[[dict[str, Any]], bool]) -> set[int]:
-    """Rewrite the file with its sound lines, in the order of the input, and return their positions."""
+def _tidy(
+    path: Path, job: str, keys: Sequence[str], failed: Callable[[dict[str, Any]], bool]
+) -> tuple[set[int], Counter[int]]:
+    """Rewrite the file with its sound lines, in the order of the input, and return their positions.
+
+    With them comes the number of runs that each failed row has failed in.
+    """
     offsets: dict[int, int] = {}
+    failed_runs = Counter[int]()
     with path.open("rb") as file:
         offset = 0
         for number, line in enumerate(file, 1):
@@ -68,7 +87,9 @@ def _tidy(path: Path, job: str, keys: Sequence[str], failed: Callable[[dict[str,
                     raise InputError(f"{path} was made with other settings or another corpus; choose another --out")
                 if keys[mark["row"] : mark["row"] + 1] != [mark["input"]]:
                     raise InputError(f"{path} was made from other input (row {mark['row'] + 1}); choose another --out")
-                if not failed(row):
+                if failed(row):
+                    failed_runs[mark["row"]] = mark.get("failed_runs", 1)
+                else:
                     offsets[mark["row"]] = offset
             offset += len(line)
 
@@ -79,7 +100,7 @@ def _tidy(path: Path, job: str, keys: Sequence[str], failed: Callable[[dict[str,
                 yield json.loads(file.readline())
 
     write_rows(path, rows())
-    return set(offsets)
+    return set(offsets), failed_runs
 
 
 def _parse(line: bytes, path: Path, number: int) -> dict[str, Any] | None:

@@ -1,21 +1,48 @@
 """The loop of every resumable command."""
 
+import logging
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from prostep.errors import ProStepError, UnreachableError
+from prostep.jobs.failures import Failure, stored_failure
 from prostep.jobs.journal import journal
 from prostep.jobs.progress import progress
 from prostep.jobs.work import Work
 
+RUNS = 3
+"""That an item must fail in, before a job may go on without it."""
+_FEW = 0.1
+"""Of a job. If more fails than this, the model is at fault and not the items."""
+
+_LOG = logging.getLogger("prostep")
+
+
+class IncompleteError(ProStepError):
+    """Failed calls left some of a job's items for another run."""
+
+    def __init__(self, out: Path, count: int, total: int, cause: str) -> None:
+        super().__init__(
+            f"{out}: {count} of {total} rows are unjudged or incomplete, the first because: {cause}; "
+            "run the same command again to redo them"
+        )
+
 
 @dataclass(frozen=True)
 class Tally:
+    out: Path
     wanted: int
     """The items within the limit."""
     kept: int
     """Those of them that an earlier run had done."""
+    failures: Sequence[Failure]
+    """One for each item that the next run will do again."""
+
+    def check(self) -> None:
+        if self.failures:
+            raise IncompleteError(self.out, len(self.failures), self.wanted, self.failures[0].cause)
 
 
 def run_job(
@@ -26,17 +53,46 @@ def run_job(
     inputs: Sequence[Any],
     sources: Collection[Path] = (),
     limit: int | None = None,
-    failed: Callable[[dict[str, Any]], bool] = lambda row: False,
-    on_row: Callable[[int, dict[str, Any]], None] = lambda position, row: None,
+    failure: Callable[[dict[str, Any]], Failure | None] = stored_failure,
+    may_give_up: bool = False,
+    on_row: Callable[[dict[str, Any]], None] = lambda row: None,
 ) -> Tally:
-    """Write a row to `out` for each of the first `limit` items that has none yet, or a `failed` one.
+    """Write a row to `out` for each of the first `limit` items that has none yet, or one with a `failure`.
 
     `inputs` holds, for each item, all of it that its row depends on. `sources` are files that `out` must not be.
+    A job that `may_give_up` keeps for good the rows of a few items that fail in run after run, so that they cannot
+    hold up the stages that follow it.
     """
+
+    def redo(row: dict[str, Any]) -> bool:
+        return not (may_give_up and row["job"].get("given_up")) and failure(row) is not None
+
     wanted = len(items[:limit])
-    with journal(out, inputs, work.settings, sources=sources, failed=failed) as lines:
+    failed: dict[int, tuple[dict[str, Any], Failure]] = {}
+    with journal(out, inputs, work.settings, sources=sources, failed=redo) as lines:
         todo = [position for position in lines.todo if position < wanted]
-        for number, row in progress(work.rows([items[position] for position in todo]), wanted, wanted - len(todo)):
-            lines.add(todo[number], row)
-            on_row(todo[number], row)
-    return Tally(wanted, wanted - len(todo))
+        kept, left = wanted - len(todo), len(todo)
+        try:
+            for number, row in progress(work.rows([items[position] for position in todo]), wanted, kept):
+                if found := failure(row):
+                    failed[todo[number]] = row, found
+                lines.add(todo[number], row, failed=found is not None)
+                on_row(row)
+                left -= found is None
+        except UnreachableError as outage:
+            raise IncompleteError(out, left, wanted, str(outage)) from outage
+
+        failures = [failed[position][1] for position in sorted(failed)]
+        spent = all(lines.failed_runs[position] >= RUNS for position in failed)
+        if may_give_up and failures and spent and _few(failures, wanted):
+            for position, (row, _) in failed.items():
+                lines.give_up(position, row)
+            message = "%s: going on without redoing %d of %d rows, which failed in %d runs, the first because: %s"
+            _LOG.warning(message, out, len(failures), wanted, RUNS, failures[0].cause)
+            failures = []
+    return Tally(out, wanted, kept, failures)
+
+
+def _few(failures: Sequence[Failure], wanted: int) -> bool:
+    """In a small job one item is few, unless it is the only one."""
+    return sum(failure.share for failure in failures) <= max(_FEW * wanted, min(1, wanted / 2))

@@ -83,7 +83,8 @@ def test_labels_that_were_paid_for_outlast_a_teacher_that_goes_down(nodes, model
     server.script = lambda asked: down if "Town4" in asked.prompt else "Label: 0"
     status, errors = run("prostep_training", *label, "--ray", nodes.address)
     assert (status, len(read(tmp_path / "out.jsonl"))) == (1, 5)
-    assert errors.endswith("the labels so far are kept, so run the same command to go on\n")
+    assert "1 of 6 rows are unjudged" in errors
+    assert errors.endswith("run the same command again to redo them\n")
     server.script, server.asked = lambda asked: "Label: 0", []
     assert (train(label), len(server.asked)) == (0, 1)
 

@@ -171,8 +171,8 @@ class TestLabelledSteps:
         server.script = lambda asked: bridge.BAD if "rotten" in asked.prompt else bridge.GOOD
         return ["eval", write(tmp_path / "steps.jsonl", *rows), *model, "--out"]
 
-    @pytest.mark.parametrize("worse", [bridge.GOOD, "no label"], ids=["accepts all", "is down"])
-    def test_a_verifier_is_measured_and_gated(self, prostep, command, server, tmp_path, worse):
+    @pytest.mark.parametrize(("worse", "status"), [(bridge.GOOD, 3), ("no label", 1)], ids=["accepts all", "is down"])
+    def test_a_verifier_is_measured_and_gated(self, prostep, command, server, tmp_path, worse, status):
         assert prostep(*command, tmp_path / "old")[0] == 0
         assert values(tmp_path / "old") == pytest.approx(
             {"auroc": 0.95, "balanced_accuracy": 0.95, "good_accepted": 1, "bad_rejected": 0.9, "unknown": 0}
@@ -180,7 +180,7 @@ class TestLabelledSteps:
         assert "no 'status' field" in prostep("show", tmp_path / "old")[2]
         assert prostep(*command, tmp_path / "same", "--against", tmp_path / "old" / "summary.json")[0] == 0
         server.script = lambda asked: worse
-        assert prostep(*command, tmp_path / "new", "--against", tmp_path / "old")[0] == 3
+        assert prostep(*command, tmp_path / "new", "--against", tmp_path / "old")[0] == status
 
 
 def test_a_file_with_nothing_to_score_against_is_refused(prostep, tmp_path, corpus, model):

@@ -5,9 +5,11 @@ from dataclasses import replace
 import pytest
 
 from prostep import ProStep, Step, Verdict
+from prostep.audit.marks import drop_torn_mark
 from prostep.labels import read_labels
 from tests.support import bridge
 from tests.support.files import read, write
+from tests.support.processes import start
 from tests.support.results import branched, filled_with
 
 
@@ -110,3 +112,44 @@ def test_a_random_sample_calibrates_as_labelled_results_do(prostep, review, tmp_
     prostep("calibrate", results, "--out", tmp_path / "b.json")
     (by_marks,), (by_results,) = read(tmp_path / "a.json"), read(tmp_path / "b.json")
     assert by_marks == by_results | {"weights": pytest.approx(by_results["weights"], abs=1e-3)}
+
+
+def test_a_failed_write_leaves_whole_lines_and_the_sitting_resumes(review, results, tmp_path):
+    review("g\n", results)
+    out = tmp_path / "marks.jsonl"
+    kept = out.read_bytes()
+    full = f"import io, resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({len(kept) + 100},) * 2)"
+    process = start("prostep", "review", results, "--out", out, first=f"{full}; sys.stdin = io.StringIO('b')")
+    assert "File too large" in process.communicate()[1]
+    assert (process.returncode, out.read_bytes()) == (1, kept)
+    assert "1 of 3" in review("b\n", results)[1]
+
+
+def test_a_mark_that_is_torn_at_any_byte_is_dropped_and_a_whole_one_never(review, results, tmp_path):
+    review('g\nb 1: "Ł\\ \x7f}\n', results, "--random")
+    out = tmp_path / "marks.jsonl"
+    first, second = out.read_bytes().splitlines(keepends=True)
+    for size in range(len(second) + 1):
+        out.write_bytes(first + second[:size])
+        drop_torn_mark(out)
+        assert out.read_bytes() == first + (second[:size] if size >= len(second) - 1 else b"")
+
+
+def test_a_sitting_resumes_after_a_torn_mark(review, results, tmp_path):
+    review("g\nb\n", results)
+    out = tmp_path / "marks.jsonl"
+    out.write_bytes(out.read_bytes()[:-50])
+    status, shown, err = review("b\n", results)
+    assert (status, "1 of 3" in shown, "not written in full" in err) == (0, True, True)
+    assert marks(tmp_path) == [("Held?", "Łeba", True), ("Given?", "Oslo", False)]
+
+
+@pytest.mark.parametrize("end", [b"\n", b""])
+@pytest.mark.parametrize(
+    "slip", [(b'"person"', b"person"), (b'"person"', b'"person'), (b"}\n", b"}x"), (b'"}]}\n', b"}]}")]
+)
+def test_a_mark_that_was_damaged_by_editing_is_never_dropped(review, results, tmp_path, slip, end):
+    review("g\n", results)
+    out = tmp_path / "marks.jsonl"
+    out.write_bytes(edited := out.read_bytes().replace(*slip).rstrip() + end)
+    assert ("not valid JSON" in review("g\n", results)[2], out.read_bytes()) == (True, edited)

@@ -106,3 +106,42 @@ class TestTeacher:
         server.script, server.asked = lambda asked: TAUGHT, []
         assert train(*command) == 0
         assert (len(server.asked), len(read_labels([tmp_path / "labels.jsonl"]))) == (1, 5)
+
+    @pytest.mark.parametrize(("reply", "redone"), [("Hmm.", 1), (Reply("filtered", status=400), 0)])
+    def test_an_unknown_is_redone_unless_it_lasts(self, command, server, reply, redone):
+        server.script = lambda asked: reply if "Town2" in asked.prompt else TAUGHT
+        assert train(*command) == redone
+        server.script, server.asked = lambda asked: TAUGHT, []
+        assert (train(*command), len(server.asked)) == (0, redone)
+
+    def test_one_step_that_always_fails_is_given_up_for_good(self, command, server, tmp_path, capsys):
+        server.script = lambda asked: "Hmm." if "Town2" in asked.prompt else TAUGHT
+        assert [train(*command) for _ in range(3)] == [1, 1, 0]
+        assert "going on without redoing 1 of 5 rows" in capsys.readouterr().err
+        kept, server.asked = read(tmp_path / "labels.jsonl"), []
+        assert (train(*command), server.asked, read(tmp_path / "labels.jsonl"), len(kept)) == (0, [], kept, 5)
+
+    def test_a_teacher_that_fails_on_many_steps_is_never_given_up_on(self, command, server):
+        server.script = lambda asked: "Hmm." if "Town2" in asked.prompt or "Town3" in asked.prompt else TAUGHT
+        assert [train(*command) for _ in range(4)] == [1] * 4
+
+    def test_a_step_that_a_person_withdrew_stays_so(self, command, tmp_path):
+        train(*command)
+        rows = [row | {"label": "unknown", "origin": "person"} for row in read(tmp_path / "labels.jsonl")]
+        write(tmp_path / "labels.jsonl", *rows)
+        assert (train(*command), read(tmp_path / "labels.jsonl")) == (0, rows)
+
+
+@pytest.mark.parametrize(
+    "reply", [Reply("slow down", status=429, headers={"Retry-After": "0"}), Reply("filtered", status=400), ""]
+)
+def test_a_question_whose_sampling_failed_is_sampled_again(tmp_path, server, capsys, reply):
+    questions = write(tmp_path / "q.jsonl", *({"question": f"Where was Ida Varnek born, take {n}?"} for n in range(3)))
+    flags = "--retriever", "tests.support.bridge:retriever", "--model", "m", "--base-url", server.url
+    command = "sample", questions, *flags, "--concurrency", 1, "--out", tmp_path / "s.jsonl"
+    server.script = lambda asked: reply if "take 2" in asked.prompt else bridge.script(asked)
+    assert train(*command) == 1
+    assert "1 of 3 rows are unjudged or incomplete, the first because: m " in capsys.readouterr().err
+    server.script, server.asked = bridge.script, []
+    assert (train(*command), {"take 2" in asked.prompt for asked in server.asked}) == (0, {True})
+    assert [row["trajectories"][0]["steps"][-1]["answer"] for row in read(tmp_path / "s.jsonl")] == ["Łeba"] * 3

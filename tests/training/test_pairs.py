@@ -77,7 +77,7 @@ def test_the_search_never_goes_on_unguided(tmp_path, server, mine, capsys):
     assert "is not a verifier adapter" in capsys.readouterr().err
     sound, server.script = server.script, lambda asked: Reply("Hmm.") if asked.is_judge else sound(asked)
     assert train(*mine, "--out", tmp_path / "p.jsonl") == 1
-    assert "could not judge most steps" in capsys.readouterr().err
+    assert "6 of 6 rows are unjudged or incomplete, the first because: scripted gave no" in capsys.readouterr().err
     server.script = sound
     assert train(*mine, "--out", tmp_path / "p.jsonl") == 0
 
@@ -102,3 +102,27 @@ def test_the_papers_pairs_are_read_as_messages_too(tmp_path, guesser):
     (pair,) = read_pairs(write(tmp_path / "p.jsonl", row), find_policy(guesser))
     assert pair.prompt.endswith("user\nQuestion: Who?<|im_end|>\n<|im_start|>assistant\n<search>a</search>\n")
     assert (pair.chosen, pair.rejected) == ("<answer>Ida</answer>", "<search>Bo</search>")
+
+
+def test_a_tree_with_one_unjudged_step_is_searched_again(tmp_path, server, mine):
+    down, sound = Reply("slow down", status=429, headers={"Retry-After": "0"}), server.script
+    server.script = lambda asked: (
+        down if asked.is_judge and "Ashby" in asked.prompt and "<answer>Rome" in asked.prompt else sound(asked)
+    )
+    assert (train(*mine, "--out", tmp_path / "p.jsonl"), (tmp_path / "p.jsonl").exists()) == (1, False)
+    server.script, server.asked = sound, []
+    assert train(*mine, "--out", tmp_path / "p.jsonl") == 0
+    assert {"Ashby" in asked.prompt for asked in server.asked} == {True}
+
+
+def test_a_step_in_every_tree_that_is_never_judged_does_not_block_for_ever(tmp_path, server, mine):
+    sound = server.script
+    server.script = lambda asked: "Hmm." if asked.is_judge and "<answer>Rome" in asked.prompt else sound(asked)
+    assert [train(*mine, "--limit", 3, "--out", tmp_path / "p.jsonl") for _ in range(3)] == [1, 1, 0]
+
+
+def test_a_lasting_unknown_does_not_fail_the_search(tmp_path, server, mine, capsys):
+    sound = server.script
+    server.script = lambda asked: Reply("filtered", status=400) if asked.is_judge else sound(asked)
+    assert train(*mine, "--out", tmp_path / "p.jsonl") == 0
+    assert "of them could not be judged" in capsys.readouterr().err

@@ -14,6 +14,7 @@ from prostep_training.splits import split_for_test
 from prostep_training.stages import NAMES, read_recipe
 from tests.support import bridge, mills
 from tests.support.files import write
+from tests.support.server import Reply
 from tests.support.tiny import train
 
 
@@ -114,6 +115,26 @@ def test_a_corpus_that_is_too_small_is_refused_and_its_questions_kept(tmp_path, 
     )
     assert "the corpus is too small: it gave 3 questions" in capsys.readouterr().err
     assert len(list(read_rows(tmp_path / "o" / "written.jsonl"))) == 3
+
+
+@pytest.mark.parametrize("reply", [Reply("slow down", status=429, headers={"Retry-After": "0"}), "Hmm."])
+def test_a_passage_whose_calls_failed_is_written_from_again(tmp_path, corpus, teacher, server, capsys, reply):
+    command = "questions", "--corpus", corpus, "--out", tmp_path / "q.jsonl", *teacher
+    server.script = lambda asked: reply if "<documents>Ashby" in asked.prompt else mills.teacher(asked)
+    assert (train(*command), (tmp_path / "q.jsonl").exists()) == (1, False)
+    assert "1 of 24 rows are unjudged or incomplete" in capsys.readouterr().err
+    server.script, server.asked = mills.teacher, []
+    assert train(*command) == 0
+    assert all("Ashby" in asked.prompt for asked in server.asked)
+    assert len(list(read_rows(tmp_path / "q.jsonl"))) == 24
+
+
+def test_one_passage_that_always_fails_does_not_block_a_run(tmp_path, teacher, server, capsys):
+    server.script = lambda asked: "Hmm." if "<documents>Ashby" in asked.prompt else mills.teacher(asked)
+    command = "run", "--corpus", write(tmp_path / "c.jsonl", *mills.CORPUS[:3]), "--out", tmp_path / "o", *teacher
+    for said in ("1 of 3 rows are unjudged", "1 of 3 rows are unjudged", "[2/"):
+        train(*command)
+        assert said in capsys.readouterr().err
 
 
 def test_no_training_question_shares_a_hop_with_a_test_question():

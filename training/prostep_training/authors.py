@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from prostep.facts import Fact
+from prostep.jobs.failures import Failure
 from prostep.models import shelf
 from prostep.models.chat import ChatModel, ChatReply
 from prostep.models.exchange import PromptError, Unreadable, converse
@@ -21,6 +22,11 @@ class Author(ABC):
     """Each method gives None where the model has nothing usable."""
 
     name: str
+
+    @property
+    def failure(self) -> Failure | None:
+        """If some of its calls so far have failed."""
+        return None
 
     @abstractmethod
     def ask(self, passage: Passage, answer: str, about: str) -> Task[str | None]:
@@ -88,6 +94,11 @@ _REPLY = re.compile(r"<reply>((?:(?!<reply>).)*?)</reply>", re.DOTALL | re.IGNOR
 class ChatAuthor(Author):
     def __init__(self, model: ChatModel) -> None:
         self._model, self.name = model, model.name
+        self._calls, self._causes = 0, list[str]()
+
+    @property
+    def failure(self) -> Failure | None:
+        return Failure(self._causes[0], len(self._causes) / self._calls) if self._causes else None
 
     def ask(self, passage: Passage, answer: str, about: str) -> Task[str | None]:
         job = "Write one question that the document answers in a few words, for a reader who has not seen it."
@@ -113,9 +124,13 @@ class ChatAuthor(Author):
                 raise Unreadable("wrote no <reply>")
             return restored(" ".join(found[-1].split())) or None
 
+        self._calls += 1
         try:
             return (yield from converse(self._model, prompt, read, "Use <reply> and </reply>.", temperature=0))
         except Unreachable:
             raise
-        except (CallFailed, PromptError):
+        except CallFailed as failure:
+            self._causes.append(str(failure))
+            return None
+        except PromptError:
             return None

@@ -12,6 +12,7 @@ from prostep.cli import options
 from prostep.cli.common import one_line, positive
 from prostep.errors import InputError, UnreachableError
 from prostep.files import digest, write_rows
+from prostep.jobs.failures import Failure
 from prostep.jobs.run import run_job
 from prostep.jobs.work import Work
 from prostep.models.exchange import PromptError
@@ -88,9 +89,17 @@ def _by_teacher(steps: Steps, arguments: argparse.Namespace) -> Counter[str]:
             inputs=inputs,
             sources=[arguments.trajectories],
             limit=arguments.limit,
-            on_row=lambda _, row: counts.update([row["label"]]),
-        )
+            failure=_failure,
+            may_give_up=True,
+            on_row=lambda row: counts.update([row["label"]]),
+        ).check()
     return counts
+
+
+def _failure(row: dict[str, Any]) -> Failure | None:
+    """A person's `unknown` withdraws a step, and a teacher's lasts if its server refused the prompt."""
+    failed = (row["label"], row["origin"]) == ("unknown", "teacher") and row.get("retryable", True)
+    return Failure(row["critique"]) if failed else None
 
 
 def _prepare(arguments: argparse.Namespace) -> Work:
@@ -105,12 +114,12 @@ def _prepare(arguments: argparse.Namespace) -> Work:
             return None
         except (CallFailed, PromptError) as failure:
             unjudged = Label(trajectory, False, "teacher", critique=str(failure), question_id=question.id or "")
-            return unjudged.to_dict() | {"label": "unknown"}
+            return unjudged.to_dict() | {"label": "unknown", "retryable": isinstance(failure, CallFailed)}
 
     def rows(steps: Sequence[tuple[Trajectory, Question]]) -> Iterator[tuple[int, dict[str, Any]]]:
         tasks = (labelled(*step) for step in steps if not down)  # calls in flight finish, and are kept
         yield from ((number, row) for number, row in run_all(tasks, arguments.concurrency) if row)
         if down:
-            raise UnreachableError(f"{down[0]}; the labels so far are kept, so run the same command to go on")
+            raise UnreachableError(str(down[0]))
 
     return Work((teacher.name, PROMPT_HASH), rows)

@@ -7,6 +7,7 @@ from typing import Any
 from prostep.budget import Budget
 from prostep.evaluation.metrics import f1
 from prostep.functions import Function, Retriever
+from prostep.jobs.failures import Failure, search_failure
 from prostep.policies.base import StepWriter
 from prostep.policies.causal import CausalPolicy
 from prostep.policies.planned import Explorer, PlannedPolicy
@@ -47,17 +48,24 @@ def mine(
     inquiry = Inquiry(method, Trajectory(question.text), Function(retriever, is_model=False))
 
     def task() -> Task[dict[str, Any]]:
-        yield from inquiry.run()
+        result = yield from inquiry.run()
         nodes = list(inquiry.root.descendants())
+        failure = search_failure(result, policy.name) or _unjudged(nodes)
         return {
             "format": FORMAT,
             "question_id": question.id or question.text,
             "steps": len(nodes),
             "unjudged": sum(node.step.label == "unknown" for node in nodes),
+            "failure": vars(failure) if failure else None,
             "forks": list(_forks(nodes, search, example)),
         }
 
     return Job(task(), inquiry.meter)
+
+
+def _unjudged(nodes: list[Node]) -> Failure | None:
+    causes = [verdict.reason for node in nodes if (verdict := node.step.verdict) and verdict.retryable]
+    return Failure(causes[0], len(causes) / len(nodes)) if causes else None
 
 
 def _forks(nodes: list[Node], search: ValueSearch, example: Callable[[Trajectory], Example]) -> Iterator[Any]:

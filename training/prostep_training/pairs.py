@@ -9,8 +9,9 @@ from typing import Any
 from prostep.adapters import Adapter
 from prostep.cli import options
 from prostep.cli.common import one_line, positive
-from prostep.errors import InputError, ModelError
+from prostep.errors import InputError
 from prostep.files import Row, read_rows, write_rows
+from prostep.jobs.failures import Failure, stored_failure
 from prostep.jobs.run import run_job
 from prostep.jobs.work import Work
 from prostep.records import Question, read_questions
@@ -81,11 +82,10 @@ def _search(arguments: argparse.Namespace, trees: Path) -> int:
             inputs=inputs,
             sources=[arguments.questions],
             limit=arguments.limit,
-            failed=_unguided,
+            failure=_failure,
+            may_give_up=True,
         )
-    rows = [row.fields for row in read_rows(trees)]
-    if 2 * sum(map(_unguided, rows)) > len(rows):
-        raise ModelError("the verifier could not judge most steps; mend it and run the same command again")
+    tally.check()
     return tally.wanted
 
 
@@ -106,8 +106,11 @@ def _trees(arguments: argparse.Namespace) -> Path:
     return Path(arguments.trees or arguments.out.with_suffix(".trees.jsonl"))
 
 
-def _unguided(tree: dict[str, Any]) -> bool:
-    return bool(2 * tree["unjudged"] >= tree["steps"])
+def _failure(tree: dict[str, Any]) -> Failure | None:
+    """A tree without the field `failure` does not say why steps are unjudged. If most are, it is searched again."""
+    if "failure" not in tree and 2 * tree["unjudged"] >= tree["steps"]:
+        return Failure("the verifier could not judge most steps")
+    return stored_failure(tree)
 
 
 def _pairs(tree: Row, rule: str, policy: Adapter) -> Iterator[dict[str, Any]]:

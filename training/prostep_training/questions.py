@@ -47,22 +47,24 @@ def questions(arguments: argparse.Namespace) -> None:
     passages = {number: passage for number, passage in enumerate(corpus) if number in picked}
     down: list[Unreachable] = []
 
-    def drafted(number: int) -> Task[list[dict[str, Any]] | None]:
-        drafter = Drafter(author, Retrieval(retriever), Random(f"{arguments.seed} {number}"))
+    def drafted(number: int) -> Task[dict[str, Any] | None]:
+        own = ChatAuthor(llm) if llm else author  # it counts the failed calls of this passage alone
+        drafter = Drafter(own, Retrieval(retriever), Random(f"{arguments.seed} {number}"))
         try:
-            return (yield from drafter.questions(passages[number]))
+            row = {"format": FORMAT, "questions": (yield from drafter.questions(passages[number]))}
         except Unreachable as failure:
             down.append(failure)
             return None
+        return row | ({"failure": vars(own.failure)} if own.failure else {})
 
     def rows(numbers: Sequence[int]) -> Iterator[tuple[int, dict[str, Any]]]:
-        done = run_all(drafted(number) for number in numbers if not down)
-        return ((at, {"format": FORMAT, "questions": found}) for at, found in done if found is not None)
+        tasks = (drafted(number) for number in numbers if not down)  # calls in flight finish, and are kept
+        yield from ((at, row) for at, row in run_all(tasks) if row)
+        if down:
+            raise UnreachableError(str(down[0]))
 
     work = Work((author.name, corpus.fingerprint, arguments.retriever, arguments.seed), rows)
-    run_job(work, order, drafts, inputs=order)
-    if down:
-        raise UnreachableError(f"{down[0]}; the questions so far are kept, so run the same command to go on")
+    run_job(work, order, drafts, inputs=order, may_give_up=True).check()
     found = list(
         {plain(row["question"]): row for draft in read_rows(drafts) for row in draft.get("questions")}.values()
     )

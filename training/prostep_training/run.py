@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from prostep.cli import ask, options
 from prostep.cli.common import one_line
 from prostep.corpus.index import Corpus
-from prostep.errors import InputError, ProStepError
+from prostep.errors import InputError
 from prostep.files import digest, read_rows, write_rows
 from prostep.models import shelf
 from prostep.records import Question, read_questions
@@ -17,7 +17,7 @@ from prostep.roles import find_policy
 from prostep_training import dpo, label, pairs, questions, rl, sample, sft, verifier
 from prostep_training.card import CARD, conclude
 from prostep_training.forecast import forecast
-from prostep_training.outputs import check_free
+from prostep_training.outputs import check_free, workshop_of
 from prostep_training.splits import apart_from, split_for_test
 from prostep_training.stages import FORMAT, NAMES, Plan, Stage, read_recipe
 
@@ -72,12 +72,17 @@ def run(arguments: argparse.Namespace) -> None:
             print(one_line(f"[{number}/{len(parsed)}] {stage.command}: {stage.out.name}"), file=sys.stderr)
             if stage.command != "questions" and not plan.file("test.jsonl").exists():
                 _split(plan, own)
-            if (stage.grows or not stage.out.exists()) and flags.command(flags):
-                raise ProStepError(f"some questions failed; see {stage.out}, and run the same command to go on")
+            # Once the next stage has begun on a file, no row of it may be done again.
+            if not stage.out.exists() or (stage.grows and not any(map(_has_begun, plan.stages[number : number + 1]))):
+                flags.command(flags)
             if stage.out.is_dir():  # one card cannot hold every stage's models
                 shelf.clear()
         conclude(plan)
     print((plan.file("policy") / CARD).read_text(encoding="utf-8"), plan.file("policy"), sep="\n")
+
+
+def _has_begun(stage: Stage) -> bool:
+    return stage.out.exists() or workshop_of(stage.out).exists()
 
 
 def _recipe(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -105,7 +110,9 @@ def _parse(stage: Stage) -> argparse.Namespace:
     commands = parser.add_subparsers()
     for module in (*STAGES, ask):
         module.register(commands)
-    return parser.parse_args(stage.words)
+    flags = parser.parse_args(stage.words)
+    flags.may_give_up = True  # for `ask`, which on its own never does
+    return flags
 
 
 def _own_questions(path: Path) -> list[Question]:

@@ -13,8 +13,10 @@ from prostep.cli import options
 from prostep.cli.common import positive
 from prostep.engine import CONCURRENCY
 from prostep.functions import Function, Retriever
+from prostep.jobs.failures import Failure, search_failure
 from prostep.jobs.run import run_job
 from prostep.jobs.work import Work
+from prostep.models.exchange import PromptError
 from prostep.records import Question, read_questions, trajectory_to_dict
 from prostep.roles import make_policy
 from prostep.runtime.chores import finished
@@ -51,8 +53,15 @@ def sample(arguments: argparse.Namespace) -> None:
     inputs = [vars(item) for item in questions]
     with options.working(_prepare, arguments, arguments.concurrency) as work:
         tally = run_job(
-            work, questions, arguments.out, inputs=inputs, sources=[arguments.questions], limit=arguments.limit
+            work,
+            questions,
+            arguments.out,
+            inputs=inputs,
+            sources=[arguments.questions],
+            limit=arguments.limit,
+            may_give_up=True,
         )
+    tally.check()
     print(f"{arguments.out}: {tally.wanted - tally.kept} questions sampled", file=sys.stderr)
 
 
@@ -71,8 +80,11 @@ def _prepare(arguments: argparse.Namespace) -> Work:
         inquiry = Inquiry(method, Trajectory(question.text), Function(search, is_model=False))
 
         def task() -> Task[dict[str, Any]]:
-            yield from inquiry.run()
-            return _row(question, inquiry.root)
+            try:
+                failure = search_failure((yield from inquiry.run()), policy.name)
+            except PromptError as refusal:  # of this question alone, so the others go on
+                failure = Failure(str(refusal))
+            return _row(question, inquiry.root) | ({"failure": vars(failure)} if failure else {})
 
         return Job(task(), inquiry.meter)
 
