@@ -39,7 +39,8 @@ _GAP = re.compile(
             r"\b(?:can ?not|can't) be (?:determined|answered)\b|^\W{0,4}unable to (?:answer|find|determine)\b",
             rf"^\W{{0,4}}(?:not (?:stated|mentioned|specified|found|known|provided|given)|unknown|unanswerable|n/a"
             rf"|no (?:answer|information)|insufficient (?:information|context)|{_SAID} nowhere)\W{{0,4}}$",
-            r"\b(?:dokument|unterlagen|quellen)\w{0,3}\b.{0,60}\b(?:keine (?:angabe|information)|nichts? (?:an|erw|zu))",
+            r"\b(?:dokument|unterlagen|quellen)\w{0,3}\b.{0,60}"
+            r"\b(?:keine (?:angabe|information)|nichts? (?:an|erw|zu))",
             r"\bich (?:weiß es nicht|konnte .{0,60}(?:nicht finden|keine))|^keine angabe",
             r"\bles documents\b.{0,20}\bne .{0,20}\b(?:pas|aucun)|\bje (?:ne sais pas|n'ai (?:pas|rien) trouvé)",
             r"\b(?:los|os|i) document(?:os|i)\b.{0,20}\b(?:no|não|non)\b|^no (?:lo sé|se (?:menciona|especifica))",
