@@ -55,7 +55,8 @@ class Result:
     def marked(self) -> bool:
         """Whether `text` is the answer with a mark that says that it is unverified."""
         flagged = self.status == "unverified" and self.run.get("settings", {}).get("on_unverified") == "flag"
-        return self.answer is not None and (bool(self.notice) or (flagged and self.kind != "small_talk"))
+        courtesy = self.kind == "small_talk" and self.steps[-1].label in ("good", None)
+        return self.answer is not None and (bool(self.notice) or (flagged and not courtesy))
 
     @property
     def kind(self) -> AnswerKind | None:

@@ -4,10 +4,18 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from prostep.budget import Cost
+from prostep.prompting import ANSWER_TAGS
 from prostep.results import Result
 from prostep.steps import Step
 
 CAVEAT = "A verdict is a model's judgement, not a proof. Check the quoted sentences before you rely on an answer."
+_REMARKS = {
+    "partial": "partial answer",
+    "correction": "corrects the question",
+    "refusal": "declined",
+    "clarification": "asks the user",
+    "small_talk": "small talk",
+}
 
 
 @dataclass(frozen=True)
@@ -48,16 +56,38 @@ def judges(result: Result) -> str:
 
 def searched(result: Result) -> str:
     """The text in which the page's search looks."""
-    texts = [result.id, result.question, result.answer, result.draft, *result.warnings]
+    texts = [result.id, result.question, result.text, result.draft, *result.warnings]
     for step in (*result.steps, *result.tree):
         texts += [step.thought, step.search, step.answer, step.verdict.reason if step.verdict else None]
     return " ".join(dict.fromkeys(map(str, filter(None, texts))))
 
 
+def action(step: Step) -> list[tuple[str, str]]:
+    """Return the name and the words of a step's action, if it has one. An answer is named by its kind."""
+    answer = "(no reason given)" if step.declines and step.answer == "" else step.answer
+    actions = (("search", step.search), (ANSWER_TAGS[step.kind], answer))
+    return [(name, text) for name, text in actions if text is not None]
+
+
+def remark(result: Result) -> str:
+    """Return what the status leaves unsaid, such as that the answer is only a part of one; or an empty string."""
+    if result.kind is None:
+        return ""
+    if (last := result.steps[-1]).declines:
+        return _REMARKS[last.kind] if last.label in ("good", None) else ""
+    return "answer withheld" if result.status == "no_answer" else _REMARKS.get(last.kind, "")
+
+
+def status_text(result: Result) -> str:
+    """Return the status, its remark and the confidence, as a terminal shows them."""
+    said = f" ({text})" if (text := remark(result)) else ""
+    return f"{result.status}{said}" + ("" if result.confidence is None else f", confidence {result.confidence:.2f}")
+
+
 def verdict_text(step: Step) -> str:
     if step.verdict is None:
         return "not judged"
-    word = {"good": "accepted", "bad": "rejected"}.get(step.verdict.label, "unknown")
+    word = {"good": "accepted", "bad": "rejected" if step.refuted else "doubted"}.get(step.verdict.label, "unknown")
     return word if step.verdict.score is None else f"{word} {step.verdict.score:.2f}"
 
 

@@ -8,6 +8,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, get_args
 
+from prostep.audit import outline
 from prostep.budget import Budget
 from prostep.cli import options
 from prostep.cli.common import one_line, positive, printable
@@ -18,7 +19,6 @@ from prostep.jobs.failures import result_failure
 from prostep.jobs.run import Tally, run_job
 from prostep.jobs.work import Work
 from prostep.policies.prompted import AnswerStyle
-from prostep.prompting import ANSWER_TAGS
 from prostep.records import Question, read_questions
 from prostep.release import OnUnverified
 from prostep.results import NOTICES, Result
@@ -157,25 +157,19 @@ def ask_many(
 
 
 def _step_lines(step: Step) -> list[str]:
-    lines = [f"think    {line}" for line in step.thought.splitlines() if line.strip()]
-    lines += (
-        [f"search   {step.search}"]
-        if step.search is not None
-        else [f"{ANSWER_TAGS[step.kind].removesuffix('ion'):<9}{step.answer}"]
-    )
+    lines = [*(("think", line) for line in step.thought.splitlines() if line.strip()), *outline.action(step)]
     if verdict := step.verdict:
         score = "" if verdict.score is None else f" {verdict.score:.2f}"
-        lines.append(f"verdict  {verdict.label}{score}" + ("" if verdict.label == "good" else f": {verdict.reason}"))
+        label = "doubted" if verdict.label == "bad" and verdict.doubted else verdict.label
+        lines.append(("verdict", f"{label}{score}" + ("" if label == "good" else f": {verdict.reason}")))
     head = f"{step.id} after {step.parent}" if step.parent else step.id
-    return [head, *(f"  {line[:9]}{one_line(line[9:])}" for line in lines)]
+    return [head, *(f"  {name:<8} {one_line(text)}" for name, text in lines)]
 
 
 def _result_lines(result: Result) -> list[str]:
-    confidence = "" if result.confidence is None else f", confidence {result.confidence:.2f}"
     sources = [
         f"source: {passage.id}{f' ({passage.title})' * bool(passage.title)}{f' [{n}]' * (f'[{n}]' in result.text)}"
         for n, passage in enumerate(result.sources, 1)
     ]
     warnings = [f"warning: {warning}" for warning in result.warnings]
-    kind = f" ({result.kind})" if result.kind in ("partial", "correction") else ""
-    return [printable(result.text), *map(one_line, [f"status: {result.status}{kind}{confidence}", *sources, *warnings])]
+    return [printable(result.text), *map(one_line, [f"status: {outline.status_text(result)}", *sources, *warnings])]

@@ -26,6 +26,13 @@ _REPLY = re.compile(
     rf"(g|good|u|unknown|b|bad|s|skip|p|previous|m|more|q|quit)((?:[ ,]*[1-{len(CHECKS)}])*)\s*(?::(.*))?",
     re.IGNORECASE,
 )
+_QUESTIONS = {
+    "partial": "Do the passages bear out the part that it answers, and lack the part that it calls missing?",
+    "correction": "Do the passages contradict what the question assumes, and bear out the correction?",
+    "refusal": "Is it right to decline? It is not if a passage gives the answer, or a clear next link to search for.",
+    "clarification": "Is it right to ask the user? It is not if the question can be answered as it stands.",
+    "small_talk": "Is this only small talk, with no fact or advice in it?",
+}
 _KEYS = "g good, b bad, u unknown, s skip, p previous, m more, q quit, ? help"
 _HELP = "\n".join(
     [
@@ -73,7 +80,8 @@ def review(arguments: argparse.Namespace) -> None:
 
 
 def _ask(case: queue.Case) -> tuple[str, tuple[str, ...], str]:
-    question = "Is the answer right, and do the passages bear it out?" if case.sampled else "Is this step good?"
+    usual = "Is the answer right, and do the passages bear it out?" if case.sampled else "Is this step good?"
+    question = _QUESTIONS.get(case.step.kind, usual)
     while True:
         try:
             reply = _REPLY.fullmatch(input(f"{question}\n[{_KEYS}] > ").strip())

@@ -43,7 +43,7 @@ def show(arguments: argparse.Namespace) -> None:
 
 def field(margin: str, name: str, text: str) -> str:
     """A named text, made safe for a terminal. It is wrapped to fit one, but stays a line for `grep`."""
-    head = f"{margin}{name:<9}" if name else margin
+    head = f"{margin}{name:<8} " if name else margin
     if not sys.stdout.isatty():
         return head + one_line(text)
     width = max(shutil.get_terminal_size().columns, len(head) + 20)
@@ -52,8 +52,7 @@ def field(margin: str, name: str, text: str) -> str:
 
 def action_lines(margin: str, step: Step) -> Iterator[str]:
     yield from (field(margin, "think", line) for line in step.thought.splitlines() if line.strip())
-    actions = (("search", step.search), ("answer", step.answer))
-    yield from (field(margin, name, text) for name, text in actions if text is not None)
+    yield from (field(margin, name, text) for name, text in outline.action(step))
 
 
 def _tree(result: Result) -> Iterator[str]:
@@ -65,9 +64,8 @@ def _tree(result: Result) -> Iterator[str]:
             yield from _step(f"{margin[:-3]}│  ├─ ", f"{margin}│    ", step, titles)
         if fork.taken:
             yield from _step("├─ ", "│    ", fork.taken, titles)
-    confidence = "" if result.confidence is None else f", confidence {result.confidence:.2f}"
-    yield f"└─ {result.status}{confidence}"
-    yield field("     ", "answer", result.text)
+    yield f"└─ {outline.status_text(result)}"
+    yield field("     ", "notice" if result.answer is None else "answer", result.text)
     if result.draft is not None:
         yield field("     ", "draft", result.draft)
     yield from (field("     ", "warning", warning) for warning in result.warnings)
@@ -75,7 +73,8 @@ def _tree(result: Result) -> Iterator[str]:
 
 
 def _step(head: str, margin: str, step: Step, titles: Mapping[str, str]) -> Iterator[str]:
-    yield f"{head}{_MARKS.get(step.label or '', '·')} {one_line(step.id)} {outline.verdict_text(step)}"
+    mark = "?" if step.label == "bad" and not step.refuted else _MARKS.get(step.label or "", "·")
+    yield f"{head}{mark} {one_line(step.id)} {outline.verdict_text(step)}"
     yield from action_lines(margin, step)
     if step.verdict and step.label != "good":
         yield field(margin, "reason", step.verdict.reason)

@@ -137,3 +137,9 @@ def test_the_timeout_flag_reaches_the_servers_client(prostep, corpus, model, ser
     status, out, _ = prostep("ask", bridge.QUESTION, "--corpus", corpus, *model, "--timeout", 1, "--max-seconds", 20)
     assert status == 0
     assert "status: verified" in out
+
+
+def test_a_rejected_answer_gives_way_to_your_own_notice(prostep, corpus, model, server):
+    server.script = lambda asked: bridge.BAD if asked.is_judge else "<answer>Oslo</answer>"
+    out = prostep("ask", bridge.QUESTION, "--corpus", corpus, *model, "--notice", "rejected", "Nicht belegt.")[1]
+    assert out.startswith("Nicht belegt.\nstatus: no_answer (answer withheld)")

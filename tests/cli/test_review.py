@@ -153,3 +153,11 @@ def test_a_mark_that_was_damaged_by_editing_is_never_dropped(review, results, tm
     out = tmp_path / "marks.jsonl"
     out.write_bytes(edited := out.read_bytes().replace(*slip).rstrip() + end)
     assert ("not valid JSON" in review("g\n", results)[2], out.read_bytes()) == (True, edited)
+
+
+def test_a_refusal_is_shown_and_asked_about_as_one(review, tmp_path):
+    last = Step(answer="It is not said.", kind="refusal", verdict=Verdict("good", 0.6), id="s1")
+    result = branched(status="no_answer", answer=None, steps=(last,), tree=())
+    out = review("b\n", write(tmp_path / "r.jsonl", result.to_dict()))[1]
+    assert ("> decline  It is not said." in out, "Is it right to decline?" in out) == (True, True)
+    assert [label.trajectory.steps[-1].kind for label in read_labels([tmp_path / "marks.jsonl"])] == ["refusal"]

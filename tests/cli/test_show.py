@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from prostep import Step
+from prostep import Step, Verdict
 from tests.support.files import write
 from tests.support.processes import start
 from tests.support.results import branched, filled_with
@@ -64,3 +64,33 @@ def test_a_reader_that_stops_early_is_no_fault(tmp_path):
 def test_only_our_own_page_is_overwritten(prostep, tmp_path):
     results = write(tmp_path / "r.jsonl", branched().to_dict())
     assert [prostep("show", results, "--out", out)[0] for out in (results, *[tmp_path / "p.html"] * 2)] == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "status", "remark"),
+    [
+        ("partial", "partial", "verified", "partial answer"),
+        ("correction", "correction", "verified", "corrects the question"),
+        ("refusal", "decline", "no_answer", "declined"),
+        ("clarification", "clarify", "no_answer", "asks the user"),
+        ("small_talk", "reply", "unverified", "small talk"),
+    ],
+)
+def test_each_kind_of_answer_is_named_in_the_tree_and_on_the_page(prostep, tmp_path, kind, name, status, remark):
+    last = Step(answer="Some words.", kind=kind, verdict=Verdict("good"), id="s1")
+    shown = {"answer": None, "notice": last.answer} if last.declines else {"answer": last.answer}
+    results = write(tmp_path / "r.jsonl", branched(status=status, steps=(last,), tree=(), **shown).to_dict())
+    out = " ".join(prostep("show", results)[1].split())
+    assert f"{name} Some words. └─ {status} ({remark})" in out
+    assert f"{'notice' if last.declines else 'answer'} Some words. cost" in out
+    prostep("show", results, "--out", tmp_path / "p.html")
+    page = (tmp_path / "p.html").read_text(encoding="utf-8")
+    assert (f"<dt>{name.capitalize()}</dt>" in page, remark in page) == (True, True)
+
+
+@pytest.mark.parametrize(("doubted", "line"), [(True, "? s1 doubted 0.40"), (False, "✗ s1 rejected 0.40")])
+def test_a_doubt_is_told_from_a_rejection(prostep, tmp_path, doubted, line):
+    last = Step(answer="Oslo", verdict=Verdict("bad", 0.4, doubted=doubted), id="s1")
+    result = branched(status="no_answer", answer=None, draft="Oslo", steps=(last,), tree=())
+    out = prostep("show", write(tmp_path / "r.jsonl", result.to_dict()))[1]
+    assert (line in out, "no_answer (answer withheld)" in out, "draft    Oslo" in out) == (True, True, True)
