@@ -91,6 +91,9 @@ def test_it_follows_the_theme_and_fits_a_phone(show, scheme, paper):
 
 def test_the_report_has_its_table_plots_and_each_runs_results(tab, tmp_path, server, monkeypatch):
     monkeypatch.setitem(sys.modules, "codecarbon", None)
+    server.script = lambda asked: (
+        "<answer>Oslo</answer>" if "No more searches" in asked.prompt else bridge.script(asked)
+    )
     questions = write(tmp_path / "q.jsonl", {"question": bridge.QUESTION, "answers": ["Łeba", MARKUP]})
     flags = f"--retriever tests.support.bridge:retriever --model m --base-url {server.url} --strategy tree"
     assert main(["eval", str(questions), *flags.split(), "--strategy", "one_shot", "--out", str(tmp_path)]) == 0

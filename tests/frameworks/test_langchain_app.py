@@ -15,6 +15,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from qdrant_client.models import FieldCondition, Filter, MatchValue
 
 from langchain_prostep import ProStepRunnable, ProStepTool, StepVerifierCompressor, StepVerifierRunnable
+from prostep.results import NOTICES
 from tests.frameworks import firms
 from tests.frameworks.fronts import LangChain
 from tests.support.bridge import BAD, QUESTION
@@ -83,9 +84,9 @@ def test_a_graph_keeps_the_conversation_and_streams_only_the_answer(chain, serve
     assert "assistant: Łeba" in server.asked[-1].prompt
 
 
-@pytest.mark.parametrize(("accepts", "heard"), [(True, "Tavira"), (False, "Unverified: Tavira")])
+@pytest.mark.parametrize(("accepts", "heard"), [(True, "Tavira"), (False, NOTICES["rejected"])])
 @pytest.mark.parametrize("run", [lambda agent, *given: agent.invoke(*given), lambda a, *g: asyncio.run(a.ainvoke(*g))])
-def test_an_agent_can_tell_an_unverified_answer_from_a_verified_one(retriever, chat, server, accepts, heard, run):
+def test_an_agent_can_tell_a_rejected_answer_from_a_verified_one(retriever, chat, server, accepts, heard, run):
     def script(asked):
         if "tools" not in asked:
             return BAD if asked.is_judge and not accepts and "<answer>" in asked.prompt else firms.script(asked)
@@ -98,7 +99,8 @@ def test_an_agent_can_tell_an_unverified_answer_from_a_verified_one(retriever, c
     state = run(agent, {"messages": [("user", QUESTION)]}, as_tenant("south"))
     assert state["messages"][-1].text == f"The tool said: {heard}"
     evidence = StepVerifierRunnable(verifier=lambda _: True).invoke(state)["prostep"]
-    assert [item["text"] for item in evidence["sources"] + evidence["passages"]] == ["Rui Calado was born in Tavira."]
+    cited = ["Rui Calado was born in Tavira."] if accepts else []
+    assert [item["text"] for item in evidence["sources"] + evidence["passages"]] == cited
 
 
 def test_the_bundled_verifier_compresses(retriever):

@@ -21,6 +21,7 @@ from llama_index.vector_stores.qdrant import QdrantVectorStore
 from qdrant_client import AsyncQdrantClient, QdrantClient
 
 from llama_index_prostep import ProStepQueryEngine, StepEvent, StepVerifierEvaluator, StepVerifierPostprocessor
+from prostep.results import NOTICES
 from tests.frameworks import firms
 from tests.llama_index_prostep.parts import KEY, Local, aquery, openai_like, query
 from tests.support.bridge import BAD, QUESTION
@@ -111,8 +112,8 @@ def test_a_router_sends_a_question_to_it(engine, retriever_for, ask):
     assert (response.response, response.metadata["prostep"]["status"]) == ("Łeba", "verified")
 
 
-@pytest.mark.parametrize(("accepts", "heard"), [(True, "Łeba"), (False, "Unverified: Łeba")])
-def test_an_agent_can_tell_an_unverified_answer_from_a_verified_one(engine, server, accepts, heard):
+@pytest.mark.parametrize(("accepts", "heard"), [(True, "Łeba"), (False, NOTICES["rejected"])])
+def test_an_agent_can_tell_a_rejected_answer_from_a_verified_one(engine, server, accepts, heard):
     def script(asked):
         if "tools" not in asked:
             return BAD if asked.is_judge and not accepts and "<answer>" in asked.prompt else firms.script(asked)
