@@ -10,7 +10,7 @@ Span = tuple[int, int]
 
 _BLOCKS = MarkdownIt("commonmark").enable("table").disable(["inline", "reference", "html_block"])
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
-_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:["{\[\]]|[\d\s,.-]*\]\s*\Z))')
+_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*+(?:["{\[\]]|[\d\s,.-]*+\]\s*\Z))')
 
 
 def prose_spans(text: str) -> Iterator[Span]:

@@ -36,6 +36,7 @@ def strip_markers(answer: str, passages: Sequence[Passage]) -> str:
     source = "\n".join(passage.whole for passage in passages)
     quoted = {match[0].strip() for match in _CANDIDATE.finditer(source)}
     named = set(re.findall(rf"{_DOC}(\d+)", source, re.IGNORECASE))
+    source_sentences = sentences(source)
     parts, done = [], 0
     for start, end in prose_spans(answer):
         for match in _CANDIDATE.finditer(answer, start, end):
@@ -50,7 +51,7 @@ def strip_markers(answer: str, passages: Sequence[Passage]) -> str:
                 or (
                     match["bare"]
                     and _closes_a_statement(match, before, could_cite)
-                    and not _is_data(match, before, source)
+                    and not _is_data(match, before, source_sentences)
                 )
             ):
                 parts.append(answer[done : match.start()])
@@ -74,9 +75,9 @@ def _closes_a_statement(match: re.Match[str], before: str, could_cite: bool) -> 
     return is_name or (could_cite and word[0].lower() not in _LEADS_TO_A_VALUE)
 
 
-def _is_data(match: re.Match[str], before: str, source: str) -> bool:
+def _is_data(match: re.Match[str], before: str, source: Sequence[str]) -> bool:
     """Return whether the brackets' numbers come from the source's sentence that the statement is drawn from."""
     statement = next(reversed(sentences(before)), "")
     numbers = set(words(match[0])) - set(words(statement))
-    nearest = max(sentences(source), key=lambda sentence: len(terms(sentence) & terms(statement)), default="")
+    nearest = max(source, key=lambda sentence: len(terms(sentence) & terms(statement)), default="")
     return bool(numbers) and numbers <= set(words(nearest))

@@ -66,12 +66,14 @@ def alike(first: str, second: str) -> bool:
     fewer, more = sorted((terms(first), terms(second)), key=len)
     if not fewer or (more - fewer) & _OTHER_PLACE:
         return False
-    return all(any(_same_word(word, other) for other in more) for word in fewer)
+    return all(not more.isdisjoint(_forms(word)) for word in fewer)
 
 
-def _same_word(a: str, b: str) -> bool:
-    short, long = sorted((a, b), key=len)
-    return a == b or (len(short) >= 5 and long.startswith(short) and long[len(short) :] in _ADJECTIVE_ENDINGS)
+def _forms(word: str) -> list[str]:
+    """Return the word as it is, and with each adjective ending put on or taken off."""
+    longer = [word + ending for ending in _ADJECTIVE_ENDINGS] if len(word) >= 5 else []
+    shorter = [root for ending in _ADJECTIVE_ENDINGS if len(root := word.removesuffix(ending)) >= 5]
+    return [word, *longer, *shorter]
 
 
 def _magnitude(text: str) -> _Magnitude:

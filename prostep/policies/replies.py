@@ -36,7 +36,7 @@ def read_step(reply: ChatReply) -> Step:
             if close is None and reply.cut_off:
                 break
             thought, index = content, close or index
-        elif name in _ACTIONS and (close or _ends_whole(names[index + 1 :], reply.cut_off)):
+        elif name in _ACTIONS and (close or _ends_whole(names[index + 1 : index + 2], reply.cut_off)):
             content = restored(content.strip() if close else content.strip("` \n"))
             return _step(name, restored(thought.strip()), content, (tags[index][3] or "").strip(" \"'“”"))
         index += 1
@@ -53,14 +53,18 @@ def _refusal(text: str) -> Step | None:
 
 def _after_unopened_thought(names: list[str], cut_off: bool) -> int:
     """Where the step starts. A chat template may open the reasoning itself, so that the reply only closes it."""
+    seen = set[str]()
     for n, name in enumerate(takewhile(lambda name: name != "documents", names)):
-        if name[1:] in _THOUGHTS and name[1:] not in names[:n] and (cut_off or set(names[n:]) & set(_ACTIONS)):
-            return n + 1
+        if name[1:] in _THOUGHTS and name[1:] not in seen:
+            return n + 1 if cut_off or set(names[n:]) & set(_ACTIONS) else 0
+        seen.add(name)
     return 0
 
 
 def _closing(names: list[str], index: int) -> int | None:
     """The position of the tag that closes this one. One that comes after the same tag has opened again does not."""
+    if names[index].startswith("/"):
+        return None
     same = next((n for n in range(index + 1, len(names)) if names[n].lstrip("/") == names[index]), None)
     return same if same and names[same].startswith("/") else None
 

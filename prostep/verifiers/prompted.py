@@ -80,7 +80,9 @@ _LABEL_LINE = re.compile(rf"^[ \t*_`#>\"'-]*(?:final )?label{_MARK}", re.IGNOREC
 # A reply on one line ends in its label. That opens a sentence or follows a mark, as a quoted label does not.
 _LABEL_AT_END = re.compile(rf"[.!?,;|{{\]01][\s*_`\"']*(?:final )?label{_MARK}[\s.*_`\"}}]*\Z", re.IGNORECASE)
 _REASONING = re.compile(r"\A.*</think>|<think>.*\Z", re.DOTALL | re.IGNORECASE)
-_FIELDS = re.compile(rf"\b(?:{'|'.join(AXES)}|label){_MARK}|^\W*critique\W*:\W*|\[/?REASONING\]|```", re.I | re.M)
+_FIELDS = re.compile(
+    rf"\b(?:{'|'.join(AXES)}|label){_MARK}|^\W{{0,40}}critique\W*:\W*|\[/?REASONING\]|```", re.I | re.M
+)
 
 
 class PromptedVerifier(StepJudge):
