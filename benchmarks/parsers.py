@@ -1,0 +1,84 @@
+"""Run adversarial text at two sizes through each parser and a whole question. Fail if CPU time grows superlinearly."""
+
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from prostep import ProStep
+from prostep.answer_kinds import only_gap
+from prostep.markers import strip_markers
+from prostep.models.chat import ChatModel, ChatReply, ChatRequest
+from prostep.models.exchange import Unreadable
+from prostep.policies.replies import read_step
+from prostep.prompting import inert
+from prostep.redaction import redact
+from prostep.steps import Passage
+from prostep.text import excerpt, terms
+from prostep.values import alike, compare
+from prostep.verifiers.prompted import read_verdict
+
+SMALL, GROWTH = 1000, 4
+MAX_RATIO = 10
+"""Linear time gives a ratio of 4, and quadratic time 16."""
+NOISE = 0.05
+"""Seconds. A shorter run is not judged."""
+FACT = "The mill was built in Oslo."
+UNITS = (" ", "\n", "</think>", "<think>", "<answer>", "[", "(", "`", "1", ". ", "> ", "Label: ", "Oslo [1]. ")
+
+
+class Scripted(ChatModel):
+    """Gives one answer, and one critique that accepts it."""
+
+    def __init__(self, answer: str, critique: str) -> None:
+        super().__init__("scripted")
+        self._step, self._verdict = f"<answer>{FACT} {answer}</answer>", f"{critique}\nLabel: 1"
+
+    def call(self, request: ChatRequest, context: Any) -> ChatReply:
+        return ChatReply(self._verdict if "Label:" in request.messages[0][1] else self._step)
+
+
+def ask(passage: str = "", answer: str = "", critique: str = "") -> object:
+    return ProStep(lambda _: [f"{FACT} {passage}"], llm=Scripted(answer, critique)).ask("Where was the mill built?")
+
+
+PARSERS: dict[str, Callable[[str], object]] = {
+    "excerpt": lambda text: excerpt(text, FACT, 400),
+    "reply": lambda text: read_step(ChatReply(text)),
+    "verdict": lambda text: read_verdict(ChatReply(f"{text}\nLabel: 1")),
+    "markers": lambda text: strip_markers(text, [Passage(FACT)]),
+    "refusal": only_gap,
+    "escape": inert,
+    "redact": redact,
+    "values": lambda text: (compare(text, text), alike(text, text)),
+    "ask: passage": lambda text: ask(passage=text),
+    "ask: answer": lambda text: ask(answer=text),
+    "ask: critique": lambda text: ask(critique=text),
+}
+
+
+def cpu_time(parse: Callable[[str], object], text: str) -> float:
+    terms.cache_clear()
+    start = time.process_time()
+    with suppress(Unreadable):
+        parse(text)
+    return time.process_time() - start
+
+
+def main() -> int:
+    failed = False
+    for name, parse in PARSERS.items():
+        rows = []
+        for unit in UNITS:
+            small, large = (cpu_time(parse, f"[{unit * count}x") for count in (SMALL, SMALL * GROWTH))
+            rows.append((large, large / max(small, 1e-6), unit))
+        superlinear = [row for row in rows if row[0] > NOISE and row[1] > MAX_RATIO]
+        for seconds, ratio, unit in superlinear or [max(rows)]:
+            print(f"{name:14} {unit!r:14} {seconds:6.3f} s  ratio {ratio:5.1f}", "SUPERLINEAR" if superlinear else "")
+        failed |= bool(superlinear)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
