@@ -68,16 +68,17 @@ def test_the_summarys_fields_are_pinned(prostep, command, tmp_path):
         "format version kind count runs differences gate",
         "name results run figures items",
         "value low high",
-        "em f1 evidence_recall answered verified verified_precision verified_right verified_wrong right_but_flawed "
-        "model_calls retrievals tokens cpu_seconds",
+        "em f1 declined_covered wrong_unmarked evidence_recall answered verified verified_precision verified_right "
+        "verified_wrong right_but_flawed model_calls retrievals tokens cpu_seconds",
     ]
 
 
-@pytest.mark.parametrize(("policy", "em"), [("flag", 0.7), ("defer", 0)])
-def test_a_flag_costs_no_score_and_a_withheld_answer_earns_none(prostep, command, server, tmp_path, policy, em):
+@pytest.mark.parametrize(("policy", "declined"), [("flag", 0), ("defer", 1), ("mark", 1)])
+def test_the_best_guess_is_scored_and_withholding_is_counted(prostep, command, server, tmp_path, policy, declined):
     server.script = lambda asked: bridge.BAD if asked.is_judge else bridge.script(asked)
     prostep(*command, "--on-unverified", policy)
-    assert values(tmp_path / "new")["em"] == em
+    figures = values(tmp_path / "new")
+    assert (figures["em"], figures["declined_covered"]) == (0.7, declined)
 
 
 def test_strategies_stand_side_by_side_with_their_difference(prostep, command, tmp_path):

@@ -146,7 +146,7 @@ def test_a_sitting_resumes_after_a_torn_mark(review, results, tmp_path):
 
 @pytest.mark.parametrize("end", [b"\n", b""])
 @pytest.mark.parametrize(
-    "slip", [(b'"person"', b"person"), (b'"person"', b'"person'), (b"}\n", b"}x"), (b'"}]}\n', b"}]}")]
+    "slip", [(b'"person"', b"person"), (b'"person"', b'"person'), (b"}\n", b"}x"), (b'": []}]}\n', b": []}]}")]
 )
 def test_a_mark_that_was_damaged_by_editing_is_never_dropped(review, results, tmp_path, slip, end):
     review("g\n", results)

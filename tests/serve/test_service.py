@@ -46,7 +46,7 @@ def test_the_routes_and_their_fields_are_pinned(service):
     )
     closed = (item for item in api["components"]["schemas"].values() if item.get("additionalProperties") is False)
     assert {item["title"]: " ".join(item["properties"]) for item in closed} == {
-        "AgentStep": "thought search answer documents source pending",
+        "AgentStep": "thought search answer kind documents source pending",
         "Ask": "question history stream",
         "Document": "text title id",
         "LastStep": "question history steps checking",
