@@ -14,8 +14,8 @@ from prostep.text import coverage, holds
 from prostep_training.demonstrations import Demonstration
 from prostep_training.splits import held_out
 
-TRAINED = {"hotpotqa": 170, "2wiki": 60, "musique": 150, "workplace": 70}
-SET_ASIDE, SPLIT_UP = 120, 45
+TRAINED = {"hotpotqa": 140, "2wiki": 100, "musique": 160, "workplace": 70}
+SET_ASIDE, SPLIT_UP = 50, 12
 
 
 def as_question(row: Row, plan: Demonstration) -> dict[str, Any]:
