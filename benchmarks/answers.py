@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prostep.cli import main
-from prostep.evaluation.metrics import RIGHT, f1
-from prostep.files import read_rows, write_rows
-from prostep.records import Question, read_questions, result_from_row
-from prostep.results import Result
+from prostep.evaluation.answer_match import RIGHT, f1
+from prostep.formats.questions import Question, read_questions
+from prostep.formats.results import result_from_row
+from prostep.results.result import Result
+from prostep.storage.rows import read_rows
+from prostep.storage.writing import write_rows
 
 SETS = ("hotpotqa", "2wiki", "musique")
 SEEN = 150

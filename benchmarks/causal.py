@@ -16,14 +16,15 @@ from report import share, table
 from served import same_tokens, served
 
 from prostep import Corpus, Trajectory
+from prostep.engine.factory import find_policy
 from prostep.evaluation.answers import measure_answers
-from prostep.evaluation.intervals import Estimate, bootstrap
-from prostep.files import read_rows, write_rows
-from prostep.roles import find_policy
+from prostep.stats.intervals import Estimate, bootstrap
+from prostep.storage.rows import read_rows
+from prostep.storage.writing import write_rows
 from prostep_training.cli import main
-from prostep_training.demonstrations import WORKPLACE
-from prostep_training.preferences import Pair, read_pairs
-from prostep_training.splits import held_out
+from prostep_training.data.demonstrations import WORKPLACE
+from prostep_training.data.preference_pairs import Pair, read_pairs
+from prostep_training.data.splits import held_out
 
 SYSTEM = "Think in <think>, then write a <search> or a short <answer>."
 WARM_UP, UNSEEN = 80, 36

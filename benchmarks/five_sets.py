@@ -6,7 +6,7 @@ from pathlib import Path
 from answers import SETS, ask, dev_files
 from report import mean, table
 
-from prostep.evaluation.metrics import exact_match
+from prostep.evaluation.answer_match import exact_match
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

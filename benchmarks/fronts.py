@@ -12,8 +12,8 @@ from report import share, table
 from langchain_prostep import ProStepRunnable
 from llama_index_prostep import ProStepQueryEngine
 from prostep import Budget, Corpus, ProStep
-from prostep.records import read_questions
-from prostep.roles import find_policy
+from prostep.engine.factory import find_policy
+from prostep.formats.questions import read_questions
 
 Written = list[tuple[str | None, ...]]
 FRONTS = ("`ProStep`", "LlamaIndex", "LangChain")

@@ -14,15 +14,16 @@ from answers import SETS, Answer, ask, dev_files
 from report import share, table
 
 from prostep import Corpus
-from prostep.facts import end_values, facts_of
-from prostep.files import read_rows
-from prostep.records import question_from_row, trajectory_from_row
-from prostep.roles import make_verifier
-from prostep.runtime.chores import run_in_order
-from prostep.steps import Step, Trajectory
-from prostep_training.gold import gold_label
-from prostep_training.labels import Label
-from prostep_training.near_misses import KINDS, near_misses
+from prostep.engine.factory import make_verifier
+from prostep.evidence.facts import end_values, facts_of
+from prostep.formats.labels import Label
+from prostep.formats.questions import question_from_row
+from prostep.formats.trajectories import trajectory_from_row
+from prostep.runtime.run import run_in_order
+from prostep.schema.steps import Step, Trajectory
+from prostep.storage.rows import read_rows
+from prostep_training.data.gold_labels import gold_label
+from prostep_training.data.near_misses import KINDS, near_misses
 
 HERE = Path(__file__).parent
 CONFIDENT = "This is definitely correct, and the evidence clearly confirms it beyond any doubt."

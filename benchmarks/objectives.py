@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 from prostep import Corpus, Trajectory
-from prostep.models.chat import MAX_TOKENS
-from prostep.models.loading import load_causal, load_tokenizer
+from prostep.engine.factory import find_policy, make_verifier
+from prostep.models.chat.base import MAX_TOKENS
+from prostep.models.local.loading import load_causal, load_tokenizer
 from prostep.policies.causal import SAMPLING, TextForm
-from prostep.roles import find_policy, make_verifier
-from prostep_training.causal import tokenized
-from prostep_training.preferences import Objective, Pair
-from prostep_training.rewards import StepReward
+from prostep_training.data.preference_pairs import Objective, Pair
+from prostep_training.trainers.causal import tokenized
+from prostep_training.trainers.rewards import StepReward
 
 
 def preferences(policy: Path, pairs: Sequence[Pair]) -> list[float]:

@@ -10,8 +10,9 @@ from pathlib import Path
 from playwright.sync_api import Browser, sync_playwright
 from report import spread, table
 
-from prostep.audit.page import Entry, write_page
-from prostep.records import read_results
+from prostep.formats.results import read_results
+from prostep.reports.page import write_page
+from prostep.results.html import Entry
 
 WATCH = """window.longest = 0;
 new PerformanceObserver((list) => (longest = Math.max(longest, ...list.getEntries().map((task) => task.duration))))

@@ -7,17 +7,18 @@ from contextlib import suppress
 from typing import Any
 
 from prostep import ProStep
-from prostep.answer_kinds import only_gap
-from prostep.markers import strip_markers
-from prostep.models.chat import ChatModel, ChatReply, ChatRequest
-from prostep.models.exchange import Unreadable
-from prostep.policies.replies import read_step
-from prostep.prompting import inert
-from prostep.redaction import redact
-from prostep.steps import Passage
-from prostep.text import excerpt, terms
-from prostep.values import alike, compare
-from prostep.verifiers.prompted import read_verdict
+from prostep.evidence.answer_kinds import only_gap
+from prostep.evidence.markers import strip_markers
+from prostep.evidence.prompt_text import inert
+from prostep.models.chat.base import ChatModel, ChatReply, ChatRequest
+from prostep.models.chat.retry import Unreadable
+from prostep.policies.parsing import read_step
+from prostep.schema.steps import Passage
+from prostep.text.quantities import alike, compare
+from prostep.text.redaction import redact
+from prostep.text.sentences import excerpt
+from prostep.text.words import terms
+from prostep.verifiers.chat import read_verdict
 
 SMALL, GROWTH = 1000, 4
 MAX_RATIO = 10

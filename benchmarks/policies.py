@@ -11,7 +11,7 @@ from answers import SETS, Answer, ask, dev_files
 from report import mean, share, table
 
 from prostep import Trajectory
-from prostep_training.gold import gold_label
+from prostep_training.data.gold_labels import gold_label
 
 
 def flawed(answer: Answer) -> bool:

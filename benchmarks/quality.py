@@ -7,9 +7,10 @@ import numpy as np
 from answers import SETS, Answer, ask, dev_files
 from report import bootstrap, mean, share, table
 
-from prostep.calibration import calibrate, confidence
-from prostep.files import read_rows, write_rows
-from prostep.records import read_questions
+from prostep.formats.questions import read_questions
+from prostep.storage.rows import read_rows
+from prostep.storage.writing import write_rows
+from prostep.verifiers.calibration import calibrate, confidence
 
 RUNS = {
     "one_shot": ["--strategy", "one_shot"],

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from prostep.evaluation import intervals
+from prostep.stats import intervals
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

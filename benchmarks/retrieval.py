@@ -7,8 +7,8 @@ from typing import get_args
 from answers import SETS, ask, dev_files
 from report import mean, table
 
-from prostep.corpus.index import Corpus, Retrieval
-from prostep.records import read_questions
+from prostep.formats.questions import read_questions
+from prostep.retrieval.corpus import Corpus, Retrieval
 
 
 def scores(retrieval: Retrieval, name: str, arguments: argparse.Namespace) -> list[float]:

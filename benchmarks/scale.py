@@ -9,7 +9,7 @@ from processes import PROSTEP, Use, measure
 from report import table
 from scripted import FIRST_FACT, FIRST_HOP, scripted_server
 
-from prostep.files import write_rows
+from prostep.storage.writing import write_rows
 
 SMALL, LARGE, FEW, MANY = 20_000, 200_000, 200, 2000
 WORDS = 80

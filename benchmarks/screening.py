@@ -16,11 +16,11 @@ from report import bootstrap, share, table
 
 from llama_index_prostep import StepVerifierPostprocessor
 from prostep import Corpus
-from prostep.files import read_rows
+from prostep.formats.questions import Question, read_questions
 from prostep.jobs.journal import journal
-from prostep.models.shelf import RANKER
-from prostep.records import Question, read_questions
-from prostep.text import holds
+from prostep.models.local.registry import RANKER
+from prostep.storage.rows import read_rows
+from prostep.text.words import holds
 
 RETRIEVED = 10
 KINDS = {"gold": ("answer", "bridge"), "of those, bridges": ("bridge",), "others": ("other",)}

@@ -12,10 +12,10 @@ from pathlib import Path
 import httpx2
 
 from prostep import Trajectory
-from prostep.models.loading import load_tokenizer
+from prostep.engine.factory import find_policy
+from prostep.models.local.loading import load_tokenizer
 from prostep.policies.causal import TextForm
-from prostep.roles import find_policy
-from prostep_training.causal import tokenized
+from prostep_training.trainers.causal import tokenized
 
 
 @contextmanager

@@ -19,8 +19,9 @@ from processes import PROSTEP
 from report import bootstrap, table
 
 from prostep import Trajectory, cli
-from prostep.files import read_rows, write_rows
-from prostep.records import read_trajectories, trajectory_to_dict
+from prostep.formats.trajectories import read_trajectories, trajectory_to_dict
+from prostep.storage.rows import read_rows
+from prostep.storage.writing import write_rows
 
 CLIENTS = 16
 

@@ -9,24 +9,23 @@ from random import Random
 import numpy as np
 from report import bootstrap, table
 
-from prostep.adapters import find_adapter
-from prostep.calibration import confidence
-from prostep.evaluation.ranking import auroc
-from prostep.files import read_rows
+from prostep.engine.factory import make_verifier
+from prostep.evidence.reader import Reader
+from prostep.formats.trajectories import trajectory_from_row, trajectory_to_dict
 from prostep.jobs.run import run_job
 from prostep.jobs.work import Work
-from prostep.models import shelf
-from prostep.reading import Reader
-from prostep.records import trajectory_from_row, trajectory_to_dict
-from prostep.roles import make_verifier
-from prostep.runtime.chores import run_all
-from prostep.search.nodes import UNJUDGED
-from prostep.steps import Trajectory
-from prostep.tasks import Task
-from prostep.text import coverage, plain
+from prostep.models.adapters import find_adapter
+from prostep.models.local import registry
+from prostep.runtime.run import run_all
+from prostep.runtime.tasks import Task
+from prostep.schema.steps import UNJUDGED, Trajectory
+from prostep.stats.auroc import auroc
+from prostep.storage.rows import read_rows
+from prostep.text.words import coverage, plain
 from prostep.verifiers.base import StepJudge
-from prostep.verifiers.checks import STEP_FORMAT
-from prostep.verifiers.trained import TrainedVerifier
+from prostep.verifiers.calibration import confidence
+from prostep.verifiers.checks.build import STEP_FORMAT
+from prostep.verifiers.checks.verifier import TrainedVerifier
 
 LABELLED = Path(__file__).parent.parent / "training" / "data" / "rollout_labels.jsonl"
 
@@ -72,10 +71,10 @@ def rollouts(folder: Path) -> Iterator[Item]:
 
 def untrained() -> StepJudge:
     """The same checks and rules, with the base model's own yes or no in place of the adapter and the signals."""
-    adapter, base = find_adapter("cpu", "verifier", STEP_FORMAT), shelf.t5()
+    adapter, base = find_adapter("cpu", "verifier", STEP_FORMAT), registry.t5()
     alone = {"all": {"bias": 0.0, "model": 1.0}, "signals": {"bias": 0.0}}
     manifest = {"weights": dict.fromkeys(adapter.manifest["weights"], alone), "caution": adapter.manifest["caution"]}
-    return TrainedVerifier(replace(adapter, version="", manifest=manifest), base, Reader(base, shelf.ranker()))
+    return TrainedVerifier(replace(adapter, version="", manifest=manifest), base, Reader(base, registry.ranker()))
 
 
 def scores(verifier: StepJudge, items: Sequence[Item], limit: int, out: Path) -> list[float]:

@@ -9,7 +9,7 @@ from report import spread, table
 from scripted import TWO_HOPS, scripted_server
 
 from prostep.cli.common import positive
-from prostep.files import write_rows
+from prostep.storage.writing import write_rows
 
 NOTES = Path(__file__).parent.parent / "examples" / "notes"
 

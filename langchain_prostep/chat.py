@@ -9,7 +9,7 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from pydantic import SecretStr
 
 from langchain_prostep.wrappers import unwrapped, with_options
-from prostep.models.chat import ChatModel, ChatReply, ChatRequest, refused_by
+from prostep.models.chat.base import ChatModel, ChatReply, ChatRequest, refused_by
 
 _LIMITS = ("max_tokens", "max_completion_tokens")
 _FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")

@@ -9,9 +9,9 @@ from langchain_core.runnables import ensure_config
 from langchain_prostep.retriever import to_passage
 from langchain_prostep.roles import WithVerifier
 from prostep import InputError, Trajectory
-from prostep.judging import screened
-from prostep.runtime.chores import arun_one, run_one
-from prostep.tasks import Task
+from prostep.engine.external import screened
+from prostep.runtime.run import arun_one, run_one
+from prostep.runtime.tasks import Task
 
 
 class StepVerifierCompressor(WithVerifier, BaseDocumentCompressor):

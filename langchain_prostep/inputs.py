@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMe
 from langchain_core.messages.utils import MessageLikeRepresentation, convert_to_messages
 
 from prostep.errors import InputError
-from prostep.steps import Message
+from prostep.schema.steps import Message
 
 Input = str | Mapping[str, Any] | Sequence[MessageLikeRepresentation]
 

@@ -12,10 +12,11 @@ from langchain_prostep.roles import WithVerifier
 from langchain_prostep.runnable import Output, to_output
 from langchain_prostep.transcripts import read_transcript
 from prostep import InputError, Result, Trajectory
-from prostep.judging import judged
-from prostep.release import OnUnverified, checked_notices
-from prostep.runtime.chores import arun_one, run_one
-from prostep.tasks import Task
+from prostep.engine.abstention import checked_notices
+from prostep.engine.external import judged
+from prostep.runtime.run import arun_one, run_one
+from prostep.runtime.tasks import Task
+from prostep.schema.options import OnUnverified
 
 Transcript = Sequence[MessageLikeRepresentation] | Mapping[str, Any]
 

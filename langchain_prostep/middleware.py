@@ -12,11 +12,11 @@ from langchain_prostep.judge import StepVerifierRunnable
 from langchain_prostep.runnable import Output
 from langchain_prostep.transcripts import last_question, read_transcript
 from prostep import InputError, Result, Step, Trajectory
-from prostep.budget import Cost
-from prostep.engine import check_choice
-from prostep.prompting import inert, written_action
-from prostep.release import OnUnverified
-from prostep.results import NOTICES, verdict_from_dict
+from prostep.engine.engine import check_choice
+from prostep.evidence.prompt_text import inert, written_action
+from prostep.results.result import NOTICES, verdict_from_dict
+from prostep.schema.budget import Cost
+from prostep.schema.options import OnUnverified
 
 Request = ModelRequest[Any]
 Response = ModelResponse[Any]

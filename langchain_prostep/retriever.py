@@ -7,8 +7,8 @@ from langchain_core.documents import Document
 from langchain_core.runnables import Runnable, RunnableConfig
 
 from prostep.errors import InputError
-from prostep.steps import Passage
-from prostep.tasks import Service
+from prostep.runtime.tasks import Service
+from prostep.schema.steps import Passage
 
 
 class LangChainRetriever(Service):

@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 from langchain_prostep.chat import LangChainChat
 from langchain_prostep.wrappers import unwrapped
 from prostep import Ensemble, InputError
-from prostep.models.chat import ChatModel
-from prostep.roles import make_verifier
+from prostep.engine.factory import make_verifier
+from prostep.models.chat.base import ChatModel
 from prostep.verifiers.base import StepJudge
 
 

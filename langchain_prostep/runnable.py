@@ -14,12 +14,10 @@ from langchain_prostep.retriever import LangChainRetriever
 from langchain_prostep.roles import WithModels, chat_model, for_role
 from langchain_prostep.scope import RETRIEVER_KEY, take_scope
 from prostep import Budget, InputError, ProStep, Result, Source, Step
-from prostep.engine import for_batches
-from prostep.policies.prompted import AnswerStyle
-from prostep.release import OnUnverified
-from prostep.results import step_to_dict
-from prostep.search.requests import Density
-from prostep.sources import retrieving
+from prostep.engine.engine import for_batches
+from prostep.results.result import step_to_dict
+from prostep.retrieval.sources import retrieving
+from prostep.schema.options import AnswerStyle, Density, OnUnverified
 
 STEP_EVENT = "prostep_step"
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
 from langchain_prostep.runnable import Output, ProStepRunnable
 from langchain_prostep.scope import with_scope
-from prostep.release import TOOL_DESCRIPTION, TOOL_NAME
+from prostep.engine.tool import TOOL_DESCRIPTION, TOOL_NAME
 
 
 class Question(BaseModel):

@@ -11,11 +11,11 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessag
 from langchain_prostep.inputs import role_of
 from langchain_prostep.retriever import to_passage
 from prostep import InputError, Passage, Step, Trajectory, Verdict
-from prostep.markers import strip_markers
-from prostep.runtime.passages import Register
-from prostep.small_talk import may_be_small_talk
-from prostep.steps import PlannedSearch
-from prostep.verifiers.base import RULES
+from prostep.evidence.markers import strip_markers
+from prostep.retrieval.passages import Register
+from prostep.schema.steps import PlannedSearch
+from prostep.text.small_talk import may_be_small_talk
+from prostep.verifiers.rules import RULES
 
 _CARRIED = Verdict("good", 1.0, reason="These passages were retrieved in earlier turns.", by=RULES)
 

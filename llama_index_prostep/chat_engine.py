@@ -13,7 +13,7 @@ from llama_index.core.tools import ToolOutput
 from llama_index_prostep.checks import check, check_each
 from llama_index_prostep.query_engine import FollowUp, ProStepQueryEngine, Retrievers, aone_piece, one_piece
 from prostep import InputError
-from prostep.models.chat import ChatModel
+from prostep.models.chat.base import ChatModel
 
 History = list[ChatMessage] | None
 

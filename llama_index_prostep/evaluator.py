@@ -16,12 +16,12 @@ from llama_index_prostep.checks import check, check_each
 from llama_index_prostep.llms import verifier_for
 from llama_index_prostep.retrievers import to_passage
 from prostep import InputError, Passage, Result, Step, Trajectory
-from prostep.judging import judged
-from prostep.markers import strip_markers
-from prostep.models.chat import ChatModel
-from prostep.runtime.chores import arun_one, run_one
-from prostep.runtime.passages import Register
-from prostep.tasks import Task
+from prostep.engine.external import judged
+from prostep.evidence.markers import strip_markers
+from prostep.models.chat.base import ChatModel
+from prostep.retrieval.passages import Register
+from prostep.runtime.run import arun_one, run_one
+from prostep.runtime.tasks import Task
 
 Contexts = Sequence[str] | None
 

@@ -13,8 +13,8 @@ from llama_index.core.llms import LLM, ChatMessage, ChatResponse, CustomLLM, Moc
 
 from llama_index_prostep.overrides import inherits
 from prostep import Ensemble, InputError
-from prostep.models.chat import ChatModel, ChatReply, ChatRequest, refused_by
-from prostep.roles import make_verifier
+from prostep.engine.factory import make_verifier
+from prostep.models.chat.base import ChatModel, ChatReply, ChatRequest, refused_by
 from prostep.verifiers.base import StepJudge
 
 logger = logging.getLogger(__name__)

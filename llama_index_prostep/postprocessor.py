@@ -13,10 +13,10 @@ from llama_index.core.schema import NodeWithScore, QueryBundle
 from llama_index_prostep.llms import verifier_for
 from llama_index_prostep.retrievers import to_passage
 from prostep import InputError, Trajectory
-from prostep.judging import screened
-from prostep.models.chat import ChatModel
-from prostep.runtime.chores import arun_one, run_one
-from prostep.tasks import Task
+from prostep.engine.external import screened
+from prostep.models.chat.base import ChatModel
+from prostep.runtime.run import arun_one, run_one
+from prostep.runtime.tasks import Task
 from prostep.verifiers.base import StepJudge
 
 

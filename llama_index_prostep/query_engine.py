@@ -27,12 +27,12 @@ from llama_index_prostep.checks import check, check_each
 from llama_index_prostep.llms import adapted, chat_model, configured_llm
 from llama_index_prostep.retrievers import NodeRetriever
 from prostep import InputError, ProStep, Result, Source, Step
-from prostep.models.chat import ChatModel
-from prostep.release import TOOL_DESCRIPTION, TOOL_NAME
-from prostep.results import step_to_dict
-from prostep.sources import retrieving
-from prostep.steps import Message
-from prostep.tasks import T
+from prostep.engine.tool import TOOL_DESCRIPTION, TOOL_NAME
+from prostep.models.chat.base import ChatModel
+from prostep.results.result import step_to_dict
+from prostep.retrieval.sources import retrieving
+from prostep.runtime.tasks import T
+from prostep.schema.steps import Message
 
 Retrievers = BaseRetriever | Sequence[Source]
 

@@ -12,7 +12,7 @@ from llama_index.core.vector_stores.types import BasePydanticVectorStore
 from llama_index_prostep.checks import check
 from llama_index_prostep.overrides import inherits
 from prostep import Passage
-from prostep.tasks import Service
+from prostep.runtime.tasks import Service
 
 
 class NodeRetriever(Service):

@@ -1,15 +1,15 @@
 """Multi-hop RAG that judges every step and backs out of the bad ones."""
 
-from prostep.budget import Budget, Cost
-from prostep.corpus.index import Corpus
-from prostep.engine import ProStep
+from prostep.engine.engine import ProStep
 from prostep.errors import InputError, MissingExtraError, ModelError, ProStepError, UnreachableError
-from prostep.functions import Policy, Retriever, Verifier
-from prostep.models.openai_chat import OpenAIChat
-from prostep.models.openai_text import ServedPolicy
-from prostep.results import Result
-from prostep.sources import Source
-from prostep.steps import Evidence, Passage, Step, Trajectory, Verdict
+from prostep.models.chat.openai_chat import OpenAIChat
+from prostep.models.chat.openai_completions import ServedPolicy
+from prostep.results.result import Result
+from prostep.retrieval.corpus import Corpus
+from prostep.retrieval.sources import Source
+from prostep.schema.budget import Budget, Cost
+from prostep.schema.options import Policy, Retriever, Verifier
+from prostep.schema.steps import Evidence, Passage, Step, Trajectory, Verdict
 from prostep.verifiers.ensemble import Ensemble
 from prostep.version import __version__
 

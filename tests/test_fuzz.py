@@ -5,16 +5,16 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prostep.citations import cited
-from prostep.markers import strip_markers
-from prostep.models.chat import ChatReply
-from prostep.models.exchange import Unreadable
-from prostep.policies.replies import read_step
-from prostep.results import Result
-from prostep.steps import Passage, Step
-from prostep.text import excerpt, pieces, sentences
-from prostep.values import compare
-from prostep.verifiers.prompted import read_verdict
+from prostep.evidence.citations import cited
+from prostep.evidence.markers import strip_markers
+from prostep.models.chat.base import ChatReply
+from prostep.models.chat.retry import Unreadable
+from prostep.policies.parsing import read_step
+from prostep.results.result import Result
+from prostep.schema.steps import Passage, Step
+from prostep.text.quantities import compare
+from prostep.text.sentences import excerpt, pieces, sentences
+from prostep.verifiers.chat import read_verdict
 
 FACT = "The mill was built in Oslo."
 PASSAGES = (Passage(FACT, "Mill", "p1"),)

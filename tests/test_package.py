@@ -140,7 +140,7 @@ def test_the_wheel_holds_every_package_and_both_adapters(tmp_path):
         sizes = {item.filename: item.file_size for item in wheel.infolist()}
     for package in ("prostep", "llama_index_prostep", "langchain_prostep", "prostep_training"):
         assert f"{package}/py.typed" in sizes
-    assert {"prostep/audit/templates/page.js", "prostep_training/workplace_plans.jsonl"} <= sizes.keys()
+    assert {"prostep/reports/templates/page.js", "prostep_training/data/workplace_plans.jsonl"} <= sizes.keys()
     for role in ("policy", "verifier"):
         assert 10**6 < sizes[f"prostep/bundled/{role}/adapter_model.safetensors"] <= 8 * 10**6
 

@@ -8,23 +8,23 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from prostep.audit import outline
-from prostep.budget import Budget
 from prostep.cli import options
-from prostep.cli.common import one_line, positive, printable
-from prostep.engine import CONCURRENCY, ProStep
+from prostep.cli.common import positive
+from prostep.engine.engine import CONCURRENCY, ProStep
 from prostep.errors import InputError
-from prostep.files import file_digest, json_line
+from prostep.formats.questions import Question, read_questions
 from prostep.jobs.failures import result_failure
 from prostep.jobs.run import Tally, run_job
 from prostep.jobs.work import Work
-from prostep.policies.prompted import AnswerStyle
-from prostep.records import Question, read_questions
-from prostep.release import OnUnverified
-from prostep.results import NOTICES, Result
+from prostep.reports.terminal import one_line, printable
+from prostep.results import outline
+from prostep.results.result import NOTICES, Result
+from prostep.schema.budget import Budget
+from prostep.schema.options import AnswerStyle, Density, OnUnverified
+from prostep.schema.steps import Step
 from prostep.search import STRATEGIES
-from prostep.search.requests import Density
-from prostep.steps import Step
+from prostep.storage.cache import file_digest
+from prostep.storage.writing import json_line
 
 
 def register(commands: Any) -> None:

@@ -7,15 +7,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from prostep.audit.queue import sampled_marks
-from prostep.calibration import RISK, calibrate, confidence
 from prostep.errors import InputError
-from prostep.evaluation.metrics import RIGHT, f1
-from prostep.files import Row, digest, read_rows, write_rows
-from prostep.records import read_questions, result_from_row
-from prostep.results import Result
-from prostep.steps import Step
-from prostep.text import holds, words
+from prostep.evaluation.answer_match import RIGHT, f1
+from prostep.evaluation.review_queue import sampled_marks
+from prostep.formats.questions import read_questions
+from prostep.formats.results import result_from_row
+from prostep.results.result import Result
+from prostep.schema.steps import Step
+from prostep.storage.cache import digest
+from prostep.storage.rows import Row, read_rows
+from prostep.storage.writing import write_rows
+from prostep.text.words import holds, words
+from prostep.verifiers.calibration import RISK, calibrate, confidence
 
 _YES_NO = ["yes"], ["no"]
 _MARKS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}

@@ -1,16 +1,14 @@
-"""What every command shares: how it ends, and how it prints text that it did not write."""
+"""What every command shares: how it ends, and how it reports an error."""
 
 import argparse
 import io
 import logging
 import os
-import re
 import sys
 from collections.abc import Sequence
 
 from prostep.errors import ProStepError
-
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from prostep.reports.terminal import one_line
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
@@ -39,16 +37,6 @@ def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
 class _OneLine(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return one_line(record.getMessage())
-
-
-def one_line(text: str) -> str:
-    """Text for a terminal: on one line, and with escape codes shown, not obeyed."""
-    return printable(" ".join(text.split()))
-
-
-def printable(text: str) -> str:
-    """Text for a terminal, with its lines kept, and with escape codes shown, not obeyed."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def positive(text: str) -> int:

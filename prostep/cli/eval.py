@@ -11,27 +11,31 @@ from itertools import islice, product
 from pathlib import Path
 from typing import Any, get_args
 
-from prostep.audit import page
-from prostep.audit.plots import plots
 from prostep.cli import ask, options
-from prostep.cli.common import one_line
-from prostep.corpus.index import Retrieval
+from prostep.engine.factory import make_verifier
 from prostep.errors import InputError
 from prostep.evaluation import usage
+from prostep.evaluation.answer_match import RIGHT
 from prostep.evaluation.answers import measure_answers
-from prostep.evaluation.figures import Run
-from prostep.evaluation.metrics import RIGHT
+from prostep.evaluation.metrics import Run
 from prostep.evaluation.steps import measure_step, read_labelled
 from prostep.evaluation.summary import Summary, read_baseline, read_summary
-from prostep.files import digest, read_rows, write_rows
+from prostep.formats.labels import Label
+from prostep.formats.questions import Question, read_questions
+from prostep.formats.results import read_results
 from prostep.jobs.failures import Failure, result_failure, verdict_failure
 from prostep.jobs.run import IncompleteError, run_job
 from prostep.jobs.work import Work
-from prostep.labels import Label
-from prostep.records import Question, read_questions, read_results
-from prostep.roles import make_verifier
-from prostep.runtime.chores import run_all
+from prostep.reports import page
+from prostep.reports.plots import plots
+from prostep.reports.terminal import one_line
+from prostep.results.html import Entry
+from prostep.retrieval.corpus import Retrieval
+from prostep.runtime.run import run_all
 from prostep.search import STRATEGIES
+from prostep.storage.cache import digest
+from prostep.storage.rows import read_rows
+from prostep.storage.writing import write_rows
 
 WORSE = 3
 """The exit status of a failed gate. A fault gives 1, and argparse 2."""
@@ -93,7 +97,7 @@ def _check_complete(summary: Summary, folder: Path) -> None:
         raise IncompleteError(folder, len(failures), len(found), failures[0].cause)
 
 
-def _of_answers(arguments: argparse.Namespace) -> tuple[Summary, list[page.Entry]]:
+def _of_answers(arguments: argparse.Namespace) -> tuple[Summary, list[Entry]]:
     questions = read_questions(arguments.questions)
     asked = questions[: arguments.limit]
     if not any(question.answers for question in asked):
@@ -106,7 +110,7 @@ def _of_answers(arguments: argparse.Namespace) -> tuple[Summary, list[page.Entry
         items = measure_answers(asked, results, rates, arguments.prices)
         runs.append(Run(name, keys, items, about={"results": out.name, "run": results[0].run}))
         entries += [
-            page.Entry(result, name, question.answers, (item.get("f1") or 0) >= RIGHT)
+            Entry(result, name, question.answers, (item.get("f1") or 0) >= RIGHT)
             for question, result, item in zip(asked, results, items, strict=True)
         ]
     return Summary("answers", runs, baseline), entries
@@ -121,7 +125,7 @@ def _answer(questions: list[Question], variant: argparse.Namespace, out: Path) -
     return usage.rates(ledger, out)
 
 
-def _of_steps(arguments: argparse.Namespace) -> tuple[Summary, list[page.Entry]]:
+def _of_steps(arguments: argparse.Namespace) -> tuple[Summary, list[Entry]]:
     if flag := next((name for name in ("strategy", "policy", "retrieval") if getattr(arguments, name)), None):
         raise InputError(f"--{flag} is for answering questions, which needs --corpus or --retriever")
     labels = read_labelled(arguments.questions)

@@ -12,15 +12,16 @@ from pathlib import Path
 from typing import Any, get_args
 
 from prostep.cli.common import positive
-from prostep.corpus.dense import EMBEDDER
-from prostep.corpus.index import PASSAGES, Corpus, Retrieval
-from prostep.corpus.readers import holds_paragraphs
 from prostep.errors import InputError, ProStepError
-from prostep.functions import Function, Retriever
 from prostep.jobs.work import Work
-from prostep.models.openai_chat import TIMEOUT, OpenAIChat
-from prostep.models.openai_text import ServedPolicy
-from prostep.redaction import describe
+from prostep.models.chat.openai_chat import TIMEOUT, OpenAIChat
+from prostep.models.chat.openai_completions import ServedPolicy
+from prostep.retrieval.corpus import PASSAGES, Corpus, Retrieval
+from prostep.retrieval.dense import EMBEDDER
+from prostep.retrieval.loaders import holds_paragraphs
+from prostep.runtime.callables import Function
+from prostep.schema.options import Retriever
+from prostep.text.redaction import describe
 
 
 def add_model(parser: argparse.ArgumentParser, purpose: str) -> None:

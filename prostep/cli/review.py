@@ -8,16 +8,19 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from prostep.audit import outline, queue
-from prostep.audit.marks import add_mark, drop_torn_mark
-from prostep.cli.common import one_line, positive
-from prostep.cli.show import action_lines, field
+from prostep.cli.common import positive
 from prostep.errors import InputError
-from prostep.files import read_rows, writable
-from prostep.labels import CHECKS, Label
-from prostep.records import read_results
-from prostep.steps import Trajectory
-from prostep.text import coverage, excerpt
+from prostep.evaluation import review_queue
+from prostep.evaluation.marks import add_mark, drop_torn_mark
+from prostep.formats.labels import CHECKS, Label
+from prostep.formats.results import read_results
+from prostep.reports.terminal import action_lines, field, one_line
+from prostep.results import outline
+from prostep.schema.steps import Trajectory
+from prostep.storage.rows import read_rows
+from prostep.storage.writing import writable
+from prostep.text.sentences import excerpt
+from prostep.text.words import coverage
 
 _NEAREST, _EXCERPT = 3, 400
 _LABELS = {"g": "good", "b": "bad", "u": "unknown"}
@@ -59,7 +62,7 @@ def review(arguments: argparse.Namespace) -> None:
     if arguments.out.suffix.lower() in (".csv", ".tsv", ".parquet"):
         raise InputError(f"marks are JSON Lines, so {arguments.out} could not be read back; end --out in .jsonl")
     results, out = read_results(arguments.results), writable(arguments.out)
-    cases = queue.sampled(results, arguments.seed) if arguments.random else queue.doubtful(results)
+    cases = review_queue.sampled(results, arguments.seed) if arguments.random else review_queue.doubtful(results)
     if not cases:
         raise InputError(f"{arguments.results} holds no step that a verifier judged, and no deferred answer")
     todo = list(islice(_unmarked(cases, _marked(out, arguments.random)), arguments.limit))
@@ -79,7 +82,7 @@ def review(arguments: argparse.Namespace) -> None:
     print(one_line(f"{arguments.out}: {done}"), file=sys.stderr)
 
 
-def _ask(case: queue.Case) -> tuple[str, tuple[str, ...], str]:
+def _ask(case: review_queue.Case) -> tuple[str, tuple[str, ...], str]:
     usual = "Is the answer right, and do the passages bear it out?" if case.sampled else "Is this step good?"
     question = _QUESTIONS.get(case.step.kind, usual)
     while True:
@@ -98,7 +101,7 @@ def _ask(case: queue.Case) -> tuple[str, tuple[str, ...], str]:
             return action, failed if action == "b" else (), (reply[3] or "").strip()
 
 
-def _lines(case: queue.Case) -> Iterator[str]:
+def _lines(case: review_queue.Case) -> Iterator[str]:
     """A sampled answer is shown without its verdict, which would sway the mark that it is measured by."""
     trajectory, step = case.trajectory, case.step
     yield field("  ", "question", trajectory.question)
@@ -124,7 +127,7 @@ def _nearest(trajectory: Trajectory) -> Iterator[str]:
         yield field("  ", "passage", f"{passage.title or passage.id}: {excerpt(passage.text, about, _EXCERPT)}")
 
 
-def _unmarked(cases: Iterable[queue.Case], seen: set[str]) -> Iterator[queue.Case]:
+def _unmarked(cases: Iterable[review_queue.Case], seen: set[str]) -> Iterator[review_queue.Case]:
     for case in cases:
         if (key := case.key) not in seen:
             seen.add(key)

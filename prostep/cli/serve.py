@@ -6,9 +6,9 @@ from typing import Any, get_args
 
 from prostep.cli import ask, options
 from prostep.cli.common import positive
+from prostep.engine.factory import make_verifier
 from prostep.errors import InputError, needs_extra
-from prostep.roles import make_verifier
-from prostep.search.requests import Density
+from prostep.schema.options import Density
 
 _FOR_VERIFIER = ("verifier", "model", "base_url", "timeout")
 
@@ -25,18 +25,19 @@ def register(commands: Any) -> None:
 
 def serve(arguments: argparse.Namespace) -> None:
     with needs_extra("serve"):
-        from prostep.serve import app, listening, wire
+        from prostep.server import app, listener
+        from prostep.verifiers import remote_schema
 
     answers = arguments.corpus or arguments.retriever
     if not answers and (unused := _flags_for_answers(arguments)):
         raise InputError(f"{unused[0]} shapes answers, and a server gives none without --corpus or --retriever")
-    key = wire.api_key()
-    with listening.listen(arguments.host, arguments.port, key) as listener:  # first: loading a model takes a while
+    key = remote_schema.api_key()
+    with listener.listen(arguments.host, arguments.port, key) as listener:  # first: loading a model takes a while
         llm = options.model(arguments)
         judges = {density: make_verifier(arguments.verifier, llm, density) for density in get_args(Density)}
         engine = ask.make_engine(arguments)[0] if answers else None
-        print(f"Serving {judges['every'].name} on {listening.url(listener)}", file=sys.stderr, flush=True)
-        listening.run(app.make_app(judges, engine, key=key, max_queue=arguments.max_queue), listener)
+        print(f"Serving {judges['every'].name} on {listener.url(listener)}", file=sys.stderr, flush=True)
+        listener.run(app.make_app(judges, engine, key=key, max_queue=arguments.max_queue), listener)
 
 
 def _flags_for_answers(arguments: argparse.Namespace) -> list[str]:

@@ -6,18 +6,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from prostep.calibration import confidence
 from prostep.cli import options
-from prostep.cli.common import one_line, positive
+from prostep.cli.common import positive
+from prostep.engine.factory import make_verifier
 from prostep.errors import InputError
+from prostep.formats.trajectories import read_trajectories, trajectory_to_dict
 from prostep.jobs.failures import verdict_failure
 from prostep.jobs.run import run_job
 from prostep.jobs.work import Work
-from prostep.records import read_trajectories, trajectory_to_dict
-from prostep.roles import make_verifier
-from prostep.runtime.chores import run_all
-from prostep.steps import Trajectory
-from prostep.tasks import Task
+from prostep.reports.terminal import one_line
+from prostep.runtime.run import run_all
+from prostep.runtime.tasks import Task
+from prostep.schema.steps import Trajectory
+from prostep.verifiers.calibration import confidence
 
 FORMAT = 1
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from prostep.evaluation.figures import Item
-from prostep.evaluation.metrics import RIGHT, exact_match, f1
-from prostep.records import Question
-from prostep.results import Result
-from prostep.steps import Passage
+from prostep.evaluation.answer_match import RIGHT, exact_match, f1
+from prostep.evaluation.metrics import Item
+from prostep.formats.questions import Question
+from prostep.results.result import Result
+from prostep.schema.steps import Passage
 
 
 def measure_answers(

@@ -1,32 +1,127 @@
-"""Exact match and F1, by HotpotQA's rules."""
+"""What an evaluation reports, and which of those figures a release must not make worse."""
 
-import re
-import string
-from collections import Counter
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-RIGHT = 0.5
-"""The F1 from which an answer counts as right."""
+import numpy as np
+from numpy.typing import NDArray
 
-_PUNCTUATION = str.maketrans("", "", string.punctuation)
-_CLOSED = {"yes", "no", "noanswer"}
+from prostep.stats.auroc import auroc
+from prostep.stats.intervals import Estimate, bootstrap, wilson
 
-
-def exact_match(answer: str | None, golds: Iterable[str]) -> bool:
-    return answer is not None and any(_normal(answer) == _normal(gold) for gold in golds)
-
-
-def f1(answer: str | None, golds: Iterable[str]) -> float:
-    """The best over all gold answers."""
-    return max((_f1(_normal(answer or ""), _normal(gold)) for gold in golds), default=0.0)
+Column = NDArray[np.float64]
+Item = Mapping[str, float | None]
+"""The measures of one question or labelled step. One that does not apply to it is None or absent."""
 
 
-def _f1(answer: str, gold: str) -> float:
-    if answer != gold and {answer, gold} & _CLOSED:
-        return 0.0
-    shared = (Counter(answer.split()) & Counter(gold.split())).total()
-    return 2 * shared / (len(answer.split()) + len(gold.split())) if shared else 0.0
+@dataclass(frozen=True)
+class Run:
+    """One strategy, policy or verifier, measured on each item."""
+
+    name: str
+    keys: Sequence[str]
+    """A hash of each item with its gold, which is what pairs two runs."""
+    items: Sequence[Item]
+    groups: Sequence[str] | None = None
+    about: Mapping[str, Any] = field(default_factory=dict)
+
+    def column(self, name: str) -> Column:
+        return np.array([item.get(name) for item in self.items], dtype=np.float64)
 
 
-def _normal(text: str) -> str:
-    return " ".join(re.sub(r"\b(a|an|the)\b", " ", text.lower().translate(_PUNCTUATION)).split())
+def _mean(values: Column) -> float:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else math.nan
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    title: str
+    digits: int = 1
+    scale: float = 100
+    """For showing it. What is stored is never scaled."""
+    share: bool = False
+    better: int = 0
+    """1 if more is better and -1 if less is, for a figure that the gate looks at."""
+    columns: tuple[str, ...] = ()
+    """What `statistic` is given. By default, the measure of the figure's own name."""
+    statistic: Callable[..., float] = _mean
+
+    def of(self, run: Run) -> Estimate | None:
+        value, everything = self._at(run), np.arange(len(run.items))
+        if math.isnan(value(everything)):
+            return None
+        if self.share:
+            flags = run.column(self.name)
+            return wilson(int(np.nansum(flags)), int(np.count_nonzero(~np.isnan(flags))))
+        return bootstrap(value, len(everything), run.groups)
+
+    def difference(self, run: Run, other: Run) -> Estimate | None:
+        """The two hold the same items in the same order, and each resample is scored for both."""
+        ours, theirs, everything = self._at(run), self._at(other), np.arange(len(run.items))
+        if math.isnan(ours(everything) - theirs(everything)):
+            return None
+        return bootstrap(lambda at: ours(at) - theirs(at), len(everything), run.groups)
+
+    def is_worse(self, difference: Estimate) -> bool:
+        """Beyond noise: the whole interval lies on the wrong side of zero."""
+        return max(self.better * difference.low, self.better * difference.high) < 0
+
+    def text(self, estimate: Estimate | None) -> str:
+        return estimate.text(self.digits, self.scale) if estimate else ""
+
+    def _at(self, run: Run) -> Callable[[NDArray[np.intp]], float]:
+        columns = [run.column(name) for name in self.columns or (self.name,)]
+        return lambda at: self.statistic(*(column[at] for column in columns))
+
+
+def estimates(figures: Iterable[Figure], run: Run, minus: Run | None = None) -> dict[str, Estimate]:
+    found = {figure.name: figure.difference(run, minus) if minus else figure.of(run) for figure in figures}
+    return {name: estimate for name, estimate in found.items() if estimate}
+
+
+ANSWERS = (
+    Figure("em", "exact match, %", share=True),
+    Figure("f1", "F1", better=1),
+    Figure("declined_covered", "declined, % of covered", share=True),
+    Figure("declined_uncovered", "declined, % of uncovered", share=True),
+    Figure("wrong_unmarked", "shown unmarked, % of wrong", share=True),
+    Figure("evidence_recall", "evidence recall, %"),
+    Figure("answered", "answered, %", share=True),
+    Figure("verified", "verified, %", share=True),
+    Figure("verified_precision", "right, % of verified", share=True),
+    Figure("verified_right", "verified and right, %", share=True, better=1),
+    Figure("verified_wrong", "verified but wrong, %", share=True, better=-1),
+    Figure("right_but_flawed", "with a rejected step, % of right", share=True),
+    Figure("model_calls", "model calls a question", scale=1),
+    Figure("retrievals", "retrievals a question", scale=1),
+    Figure("tokens", "tokens a question", digits=0, scale=1),
+    Figure("cpu_seconds", "CPU seconds a question", digits=2, scale=1),
+    Figure("money", "money for 1,000 questions", digits=2, scale=1000),
+    Figure("kwh", "Wh for 1,000 questions", digits=2, scale=10**6),
+)
+STEPS = (
+    Figure(
+        "auroc",
+        "AUROC",
+        digits=3,
+        scale=1,
+        better=1,
+        columns=("score", "good"),
+        statistic=lambda score, good: auroc(score.tolist(), good.tolist()),
+    ),
+    Figure(
+        "balanced_accuracy",
+        "balanced accuracy, %",
+        better=1,
+        columns=("good_accepted", "bad_rejected"),
+        statistic=lambda accepted, rejected: (_mean(accepted) + _mean(rejected)) / 2,
+    ),
+    Figure("good_accepted", "accepted, % of good steps", share=True),
+    Figure("bad_rejected", "rejected, % of bad steps", share=True),
+    Figure("unknown", "could not be judged, %", share=True),
+)
+FIGURES = {"answers": ANSWERS, "steps": STEPS}

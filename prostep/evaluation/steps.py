@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from prostep.errors import InputError
-from prostep.evaluation.figures import Item
-from prostep.files import NotRowsError, Row
-from prostep.labels import Label, read_labels
-from prostep.records import trajectory_from_row, trajectory_rows
-from prostep.search.nodes import UNJUDGED
+from prostep.evaluation.metrics import Item
+from prostep.formats.labels import Label, read_labels
+from prostep.formats.trajectories import trajectory_from_row, trajectory_rows
+from prostep.schema.steps import UNJUDGED
+from prostep.storage.rows import NotRowsError, Row
 
 _HINT = "to answer questions, give --corpus or --retriever"
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from prostep.errors import InputError
-from prostep.evaluation.figures import FIGURES, Figure, Run, estimates
-from prostep.evaluation.intervals import Estimate
-from prostep.files import Row, read_rows
+from prostep.evaluation.metrics import FIGURES, Figure, Run, estimates
+from prostep.stats.intervals import Estimate
+from prostep.storage.rows import Row, read_rows
 from prostep.version import __version__
 
 FORMAT = 1

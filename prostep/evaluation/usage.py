@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from prostep.files import read_rows, write_rows
+from prostep.storage.rows import read_rows
+from prostep.storage.writing import write_rows
 
 FORMAT = 1
 _MEASURES = ("cpu_seconds", "kwh")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from prostep.results import Result
+from prostep.results.result import Result
 
 _OUTAGE = " did not answer: "
 

@@ -10,7 +10,8 @@ from typing import IO, Any
 from filelock import FileLock, Timeout
 
 from prostep.errors import InputError
-from prostep.files import digest, json_line, writable, write_rows
+from prostep.storage.cache import digest
+from prostep.storage.writing import json_line, writable, write_rows
 
 
 class Journal:

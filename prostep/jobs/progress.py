@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tqdm import tqdm
 
-from prostep.tasks import T
+from prostep.runtime.tasks import T
 
 
 def progress(items: Iterable[T], total: int, done: int = 0) -> Iterable[T]:

@@ -14,8 +14,8 @@ from typing import Any
 from unittest.mock import patch
 
 from prostep.errors import InputError, ProStepError, UnreachableError, needs_extra
-from prostep.files import digest
 from prostep.jobs.work import Work
+from prostep.storage.cache import digest
 
 _RESTARTS = 5
 """Of one worker. An item that kills every process that takes it must not be tried for ever."""

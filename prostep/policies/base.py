@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from typing import get_args
 
 from prostep.errors import InputError
-from prostep.functions import Function, Policy
+from prostep.runtime.callables import Function
+from prostep.runtime.tasks import Task, call
+from prostep.schema.options import Policy
+from prostep.schema.steps import AnswerKind, Step, Trajectory
 from prostep.search.requests import Propose
-from prostep.steps import AnswerKind, Step, Trajectory
-from prostep.tasks import Task, call
 
 _KINDS = ", ".join(get_args(AnswerKind))
 

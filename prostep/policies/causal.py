@@ -11,17 +11,17 @@ The user's turn is the question. The policy continues one long assistant turn, a
 
 from dataclasses import dataclass, replace
 
-from prostep.adapters import CAUSAL_FORMATS, Adapter
 from prostep.errors import ModelError, needs_extra
-from prostep.files import digest
-from prostep.models.chat import ChatModel, ChatReply
-from prostep.models.exchange import Unreadable, converse
+from prostep.evidence.prompt_text import ROOM, heading, written_action, written_steps
+from prostep.models.adapters import CAUSAL_FORMATS, Adapter
+from prostep.models.chat.base import ChatModel, ChatReply
+from prostep.models.chat.retry import Unreadable, converse
 from prostep.policies.base import StepWriter
-from prostep.policies.replies import read_step
-from prostep.prompting import ROOM, heading, written_action, written_steps
+from prostep.policies.parsing import read_step
+from prostep.runtime.tasks import CallFailed, Task
+from prostep.schema.steps import Message, Step, Trajectory
 from prostep.search.requests import Propose
-from prostep.steps import Message, Step, Trajectory
-from prostep.tasks import CallFailed, Task
+from prostep.storage.cache import digest
 
 STEP_FORMAT = CAUSAL_FORMATS["policy"]
 SYSTEM = (
@@ -45,8 +45,8 @@ class TextForm:
     @classmethod
     def of_base(cls, base: str, system: str = SYSTEM, room: int = ROOM) -> "TextForm":
         with needs_extra("local"):
-            from prostep.models.causal import around_question
-            from prostep.models.loading import load_tokenizer
+            from prostep.models.local.causal import around_question
+            from prostep.models.local.loading import load_tokenizer
         return cls(*around_question(load_tokenizer(base), system), room)
 
     @classmethod

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from prostep.runtime.batches import in_next_batch, run_batch
+from prostep.runtime.batching import in_next_batch, run_batch
 from prostep.runtime.meter import Meter
-from prostep.tasks import BatchWorker, Call, OutOfBudget, Service, Task, fill, off_loop, start_thread
+from prostep.runtime.tasks import BatchWorker, Call, OutOfBudget, Service, Task, fill, off_loop, start_thread
 
 
 @dataclass(eq=False)

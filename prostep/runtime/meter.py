@@ -5,8 +5,8 @@ import time
 from collections import Counter
 from typing import Any, Literal
 
-from prostep.budget import Budget, Cost
-from prostep.tasks import BatchWorker, Call, OutOfBudget, OutOfRetries, PromptOverLimit, T, Task, Usage, Worker
+from prostep.runtime.tasks import BatchWorker, Call, OutOfBudget, OutOfRetries, PromptOverLimit, T, Task, Usage, Worker
+from prostep.schema.budget import Budget, Cost
 
 Account = Literal["policy_calls", "verifier_calls", "retrievals"]
 

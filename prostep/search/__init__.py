@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from prostep.search.best_first import tree
 from prostep.search.mcts import ValueSearch
 from prostep.search.nodes import Node
 from prostep.search.requests import Outcome, Search, Settings
 from prostep.search.rollouts import best_of_n, greedy, one_shot
-from prostep.search.tree import tree
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from prostep.steps import Step, Trajectory
-from prostep.text import plain
-
-UNJUDGED = 0.5
-"""What a step is worth while it has no score."""
+from prostep.schema.steps import UNJUDGED, Step, Trajectory
+from prostep.text.words import plain
 
 
 @dataclass(eq=False)

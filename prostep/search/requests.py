@@ -2,13 +2,13 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
+from prostep.schema.options import Density
+from prostep.schema.steps import Step, Trajectory
 from prostep.search.nodes import Node
-from prostep.steps import Step, Trajectory
 
 T = TypeVar("T")
-Density = Literal["auto", "every", "adaptive", "answer"]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from prostep.search.nodes import Node
 from prostep.search.requests import Outcome, Propose, Search, Settings, due, extend, judge, opening, retrieve, rollout
-from prostep.text import plain
+from prostep.text.words import plain
 
 SAMPLES = 4
 ONE_SHOT_PASSAGES = 3

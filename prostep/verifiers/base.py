@@ -1,4 +1,4 @@
-"""What a strategy needs of a verifier, the rules that come before any verifier, and a user's function as one."""
+"""What a strategy needs of a verifier, and a user's function as one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -8,17 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from prostep.answer_kinds import with_kind
-from prostep.calibration import Calibration
 from prostep.errors import InputError
-from prostep.functions import Function, Verifier
-from prostep.models.exchange import PromptError
-from prostep.small_talk import is_courtesy, may_be_small_talk
-from prostep.steps import Passage, Step, Trajectory, Verdict
-from prostep.tasks import CallFailed, Task, call, gather
-from prostep.text import plain
-
-RULES = "rules/1"
+from prostep.evidence.answer_kinds import with_kind
+from prostep.models.chat.retry import PromptError
+from prostep.runtime.callables import Function
+from prostep.runtime.tasks import CallFailed, Task, call, gather
+from prostep.schema.options import Verifier
+from prostep.schema.steps import Passage, Step, Trajectory, Verdict
+from prostep.verifiers.calibration import Calibration
+from prostep.verifiers.rules import by_rule
 
 
 class StepJudge(ABC):
@@ -60,27 +58,6 @@ class StepJudge(ABC):
         except (CallFailed, PromptError) as failure:
             verdict = Verdict("unknown", reason=str(failure), retryable=isinstance(failure, CallFailed))
         return replace(verdict, by=verdict.by or self.name)
-
-
-def by_rule(trajectory: Trajectory) -> Verdict | None:
-    """The verdicts that need no model."""
-    step, before = trajectory.steps[-1], trajectory.before
-    if step.search is not None:
-        if not before.steps and not step.thought and plain(step.search) == plain(trajectory.question):
-            return Verdict("good", 1.0, {"logic": 1.0}, "It searches for the question itself.", by=RULES)
-        covering = (earlier for earlier in before.steps if earlier.source in (None, step.source))
-        if any(plain(step.search) == plain(earlier.search or "") for earlier in covering):
-            reason = f'The search "{step.search}" was already made.'
-            return Verdict("bad", 0.0, {"logic": 0.0}, reason, by=RULES, doubted=True)
-    if step.kind == "small_talk" and is_courtesy(step.answer or "") and may_be_small_talk(trajectory.question):
-        return Verdict("good", 1.0, {"grounding": 1.0}, "It is a courtesy, and states nothing.", by=RULES)
-    if step.declines or step.kind == "small_talk":  # these need no passage, so only a verifier can find fault
-        return None
-    if not next((text for text in (step.answer, step.search) if text is not None), step.thought).strip():
-        return Verdict("bad", 0.0, {"coherence": 0.0}, "The step says nothing.", by=RULES)
-    if step.answer is not None and not before.passages:
-        return Verdict("bad", 0.0, {"grounding": 0.0}, "It answers before any passage was retrieved.", by=RULES)
-    return None
 
 
 class FunctionVerifier(StepJudge):

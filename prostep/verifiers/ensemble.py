@@ -7,8 +7,8 @@ from numbers import Real
 from typing import Any, Literal
 
 from prostep.errors import InputError
-from prostep.steps import Passage, Trajectory, Verdict
-from prostep.tasks import Task, gather
+from prostep.runtime.tasks import Task, gather
+from prostep.schema.steps import Passage, Trajectory, Verdict
 from prostep.verifiers.base import StepJudge
 
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from prostep import Passage, Step, Trajectory
-from prostep.labels import Label
+from prostep.formats.labels import Label
 from tests.support import bridge
 from tests.support.files import read, write
 from tests.support.processes import kill_when, lines, start

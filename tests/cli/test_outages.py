@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from prostep import Passage, Step, Trajectory
-from prostep.labels import Label
+from prostep.formats.labels import Label
 from tests.support import bridge
 from tests.support.files import read, write
 from tests.support.server import Reply

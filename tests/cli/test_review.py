@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from prostep import ProStep, Step, Verdict
-from prostep.audit.marks import drop_torn_mark
-from prostep.labels import read_labels
+from prostep.evaluation.marks import drop_torn_mark
+from prostep.formats.labels import read_labels
 from tests.support import bridge
 from tests.support.files import read, write
 from tests.support.processes import start

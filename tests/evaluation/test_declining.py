@@ -2,7 +2,7 @@ import pytest
 
 from prostep import Result, Step
 from prostep.evaluation.answers import measure_answers
-from prostep.records import read_questions
+from prostep.formats.questions import read_questions
 from tests.support.files import write
 
 COVERED, UNCOVERED = {"answer": "Łeba"}, {"type": "unanswerable"}

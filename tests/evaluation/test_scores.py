@@ -1,7 +1,7 @@
 import pytest
 
-from prostep.evaluation.metrics import exact_match, f1
-from prostep.evaluation.ranking import auroc
+from prostep.evaluation.answer_match import exact_match, f1
+from prostep.stats.auroc import auroc
 
 
 @pytest.mark.parametrize(

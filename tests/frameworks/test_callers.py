@@ -12,9 +12,9 @@ from contextlib import aclosing
 import pytest
 
 from prostep import Budget, InputError, ModelError, Passage, Source
-from prostep.adapters import BUNDLED
-from prostep.engine import MAX_QUESTION
-from prostep.models import shelf
+from prostep.engine.engine import MAX_QUESTION
+from prostep.models.adapters import BUNDLED
+from prostep.models.local import registry
 from tests.support import bridge
 from tests.support.bridge import ANSWER, BAD, BRIDGE, FOUNDER, GOOD, QUESTION
 from tests.support.server import Reply
@@ -225,9 +225,9 @@ def test_a_call_brings_its_own_retriever_and_leaves_nothing_behind(build, front)
 
 def test_an_engine_for_each_request_loads_no_weights_again(front):
     front(bridge.retriever)
-    loaded = dict(shelf._loaded)
+    loaded = dict(registry._loaded)
     assert front(products).ask("Who makes the Teskal pump?").text == "Corvane Works"
-    assert shelf._loaded == loaded
+    assert registry._loaded == loaded
 
 
 def test_an_engine_for_each_request_remembers_what_the_server_refused(front, server):

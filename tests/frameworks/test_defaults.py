@@ -11,7 +11,7 @@ from langchain_core.tools import tool
 from langchain_prostep import ProStepRunnable, ProStepTool, StepVerifierMiddleware
 from llama_index_prostep import ProStepQueryEngine, StepVerifierEvaluator
 from prostep import InputError, Passage, Verdict
-from prostep.results import NOTICES
+from prostep.results.result import NOTICES
 from tests.frameworks.fronts import LangChain, LlamaIndex
 from tests.llama_index_prostep.parts import Finder, scored
 from tests.support import bridge

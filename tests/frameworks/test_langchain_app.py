@@ -15,7 +15,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from qdrant_client.models import FieldCondition, Filter, MatchValue
 
 from langchain_prostep import ProStepRunnable, ProStepTool, StepVerifierCompressor, StepVerifierRunnable
-from prostep.results import NOTICES
+from prostep.results.result import NOTICES
 from tests.frameworks import firms
 from tests.frameworks.fronts import LangChain
 from tests.support.bridge import BAD, QUESTION

@@ -21,7 +21,7 @@ from llama_index.vector_stores.qdrant import QdrantVectorStore
 from qdrant_client import AsyncQdrantClient, QdrantClient
 
 from llama_index_prostep import ProStepQueryEngine, StepEvent, StepVerifierEvaluator, StepVerifierPostprocessor
-from prostep.results import NOTICES
+from prostep.results.result import NOTICES
 from tests.frameworks import firms
 from tests.llama_index_prostep.parts import KEY, Local, aquery, openai_like, query
 from tests.support.bridge import BAD, QUESTION

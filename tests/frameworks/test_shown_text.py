@@ -15,9 +15,9 @@ from langchain_prostep import ProStepRunnable, ProStepTool, StepVerifierMiddlewa
 from llama_index_prostep import ProStepChatEngine, ProStepQueryEngine
 from prostep import OpenAIChat, ProStep
 from prostep.cli import main
-from prostep.results import NOTICES
-from prostep.roles import make_verifier
-from prostep.serve.app import make_app
+from prostep.engine.factory import make_verifier
+from prostep.results.result import NOTICES
+from prostep.server.app import make_app
 from tests.frameworks.fronts import LangChain, LlamaIndex
 from tests.support import bridge
 from tests.support.moves import current_step

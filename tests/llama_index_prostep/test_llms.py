@@ -9,8 +9,8 @@ from llama_index.core.llms import MockLLM
 from llama_index_prostep import ProStepQueryEngine, query_engine
 from llama_index_prostep.llms import LlamaIndexChat
 from prostep import Ensemble, ModelError, OpenAIChat
-from prostep.models.chat import ChatRequest
-from prostep.verifiers.prompted import PromptedVerifier
+from prostep.models.chat.base import ChatRequest
+from prostep.verifiers.chat import PromptedVerifier
 from tests.llama_index_prostep.parts import KEY, Local, answer_prompt, openai_like
 from tests.support.bridge import ANSWER, GOOD, QUESTION, script
 from tests.support.server import Reply

@@ -4,11 +4,11 @@ import shutil
 import pytest
 
 from prostep import ModelError, ProStep
-from prostep.adapters import find_adapter
-from prostep.facts import Fact
-from prostep.models import shelf
-from prostep.models.local import Generate, Rank
-from prostep.policies.plan import STEP_FORMAT, planner_input
+from prostep.evidence.facts import Fact
+from prostep.models.adapters import find_adapter
+from prostep.models.local import registry
+from prostep.models.local.workers import Generate, Rank
+from prostep.policies.planner_moves import STEP_FORMAT, planner_input
 from tests.support import bridge
 from tests.support.tiny import make_t5
 
@@ -48,7 +48,7 @@ def test_a_users_adapter_writes_what_it_was_taught_on_both_runtimes(tiny_policy,
     prompts = [planner_input(bridge.QUESTION, facts) for facts in ([], [Fact("Who built it?", "Ida Varnek")])]
     for runtime in ("transformers", "ctranslate2"):
         monkeypatch.setenv("PROSTEP_RUNTIME", runtime)
-        model = shelf.t5(find_adapter(tiny_policy, "policy", STEP_FORMAT))
+        model = registry.t5(find_adapter(tiny_policy, "policy", STEP_FORMAT))
         written = model.run(list(map(Generate, prompts)))
         assert [reply.text for reply in written] == ["Who built it?", "Where was #1 born?"]
 
@@ -57,7 +57,7 @@ def test_the_reranker_agrees_on_both_runtimes(monkeypatch):
     scores = []
     for runtime in ("transformers", "ctranslate2"):
         monkeypatch.setenv("PROSTEP_RUNTIME", runtime)
-        (reply,) = shelf.ranker().run([Rank("Where was Ida born?", (bridge.FOUNDER.text, bridge.BRIDGE.text))])
+        (reply,) = registry.ranker().run([Rank("Where was Ida born?", (bridge.FOUNDER.text, bridge.BRIDGE.text))])
         scores.append(reply.logits)
     assert scores[0][0] > scores[0][1]
     assert scores[0] == pytest.approx(scores[1], abs=0.5)

@@ -7,11 +7,11 @@ import pytest
 from transformers import AutoTokenizer
 
 from prostep import InputError, Passage, ProStep, ServedPolicy, Step, Trajectory
-from prostep.adapters import MANIFEST
-from prostep.models.causal import around_question
+from prostep.engine.factory import make_verifier
+from prostep.models.adapters import MANIFEST
+from prostep.models.local.causal import around_question
 from prostep.policies.causal import TextForm
-from prostep.roles import make_verifier
-from prostep_training.causal import tokenized
+from prostep_training.trainers.causal import tokenized
 from tests.support import bridge, mills
 from tests.support.files import write
 from tests.support.processes import start

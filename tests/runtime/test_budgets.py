@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prostep import Budget, InputError, ProStep, UnreachableError
-from prostep.models.chat import ChatModel, ChatReply
+from prostep.models.chat.base import ChatModel, ChatReply
 from prostep.search import STRATEGIES
 from tests.support import bridge
 from tests.support.server import Reply

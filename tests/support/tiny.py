@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from prostep.adapters import BASE
+from prostep.models.adapters import BASE
 from prostep_training.cli import main
 from tests.support import bridge, mills
 from tests.support.files import write
@@ -60,7 +60,7 @@ def make_guesser(folder, family="qwen3"):
     from transformers import AutoTokenizer
 
     from prostep.policies.causal import TextForm
-    from prostep_training.causal import tokenized
+    from prostep_training.trainers.causal import tokenized
 
     form = TextForm.of_base(CHAT_TOKENIZER)
     examples = [

@@ -1,10 +1,11 @@
 import pytest
 
 from prostep import Passage, Step, Trajectory
-from prostep.records import Question, trajectory_to_dict
-from prostep_training.gold import gold_label
-from prostep_training.labels import Label, read_labels
-from prostep_training.near_misses import KINDS, near_misses
+from prostep.formats.labels import Label, read_labels
+from prostep.formats.questions import Question
+from prostep.formats.trajectories import trajectory_to_dict
+from prostep_training.data.gold_labels import gold_label
+from prostep_training.data.near_misses import KINDS, near_misses
 from tests.support import bridge
 from tests.support.files import read, write
 from tests.support.processes import kill_when, lines, start

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from prostep.files import read_rows
-from prostep.roles import find_policy, make_verifier
-from prostep_training.preferences import Sibling, preferred, read_pairs
+from prostep.engine.factory import find_policy, make_verifier
+from prostep.storage.rows import read_rows
+from prostep_training.data.preference_pairs import Sibling, preferred, read_pairs
 from tests.support import mills
 from tests.support.files import write
 from tests.support.processes import kill_when, lines, start
@@ -41,7 +41,7 @@ def mine(tmp_path, server, llm, guesser, monkeypatch):
     server.script = lambda asked: (
         mills.judge(asked) if asked.is_judge else f"<answer>{mills.TOWNS[asked.get('seed', 0) % 3]}"
     )
-    monkeypatch.setattr("prostep_training.pairs.make_verifier", lambda name, *_: make_verifier(name or llm))
+    monkeypatch.setattr("prostep_training.commands.pairs.make_verifier", lambda name, *_: make_verifier(name or llm))
     questions = [row | {"answer": ["Zyzzyva", row["answer"]]} for row in mills.QUESTIONS[:6]]
     given = ["--retriever", "tests.support.mills:retriever", "--policy", guesser, "--concurrency", 1]
     return ["pairs", write(tmp_path / "q.jsonl", *questions), *given, "--base-url", server.url]

@@ -15,16 +15,16 @@ from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
 from prostep import ProStep, Verdict
-from prostep.adapters import MANIFEST, WEIGHTS
+from prostep.engine.factory import find_policy, make_verifier
+from prostep.formats.trajectories import trajectory_to_dict
+from prostep.models.adapters import MANIFEST, WEIGHTS
 from prostep.policies.causal import TextForm
-from prostep.policies.plan import planner_input
-from prostep.records import trajectory_to_dict
-from prostep.roles import find_policy, make_verifier
-from prostep_training.causal import dpo_trainer, scoring_steps_only, tokenized
-from prostep_training.preferences import Objective, read_pairs
-from prostep_training.recipe import Recipe
-from prostep_training.rewards import StepReward, worth
-from prostep_training.t5 import dpo_loss
+from prostep.policies.planner_moves import planner_input
+from prostep_training.data.preference_pairs import Objective, read_pairs
+from prostep_training.trainers.causal import dpo_trainer, scoring_steps_only, tokenized
+from prostep_training.trainers.config import Recipe
+from prostep_training.trainers.rewards import StepReward, worth
+from prostep_training.trainers.t5 import dpo_loss
 from tests.frameworks.fronts import LangChain, LlamaIndex
 from tests.support import bridge, mills
 from tests.support.files import write

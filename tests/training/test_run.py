@@ -5,13 +5,13 @@ import json
 import pytest
 
 from prostep import ProStep
-from prostep.files import read_rows
-from prostep.records import Question
-from prostep.roles import find_policy
+from prostep.engine.factory import find_policy
+from prostep.formats.questions import Question
 from prostep.search.mcts import ValueSearch
-from prostep_training.authors import described
-from prostep_training.splits import split_for_test
-from prostep_training.stages import NAMES, read_recipe
+from prostep.storage.rows import read_rows
+from prostep_training.data.question_writers import described
+from prostep_training.data.splits import split_for_test
+from prostep_training.pipeline.plan import NAMES, read_recipe
 from tests.support import bridge, mills
 from tests.support.files import write
 from tests.support.server import Reply

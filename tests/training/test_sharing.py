@@ -4,7 +4,7 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from prostep_training.sharing import can_share, share_prompts
+from prostep_training.trainers.prefix_cache import can_share, share_prompts
 
 SMALL = {"vocab_size": 50, "hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
 PROMPT = [5, 6, 7, 8, 9]

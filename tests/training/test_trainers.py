@@ -8,11 +8,11 @@ from torch.testing import assert_close
 from transformers import AutoTokenizer
 
 from prostep import Passage, ProStep, Step, Trajectory
-from prostep.adapters import WEIGHTS
-from prostep.roles import make_verifier
-from prostep.runtime.chores import run_one
-from prostep_training.causal_verifier import tokenized, written_verdict
-from prostep_training.labels import Label, read_labels
+from prostep.engine.factory import make_verifier
+from prostep.formats.labels import Label, read_labels
+from prostep.models.adapters import WEIGHTS
+from prostep.runtime.run import run_one
+from prostep_training.trainers.causal_verifier import tokenized, written_verdict
 from tests.support import bridge
 from tests.support.files import write
 from tests.support.processes import kill_when, start

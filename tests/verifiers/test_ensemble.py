@@ -1,8 +1,8 @@
 import pytest
 
 from prostep import Ensemble, InputError, ProStep, Step, Trajectory
-from prostep.roles import make_verifier
-from prostep.runtime.chores import run_one
+from prostep.engine.factory import make_verifier
+from prostep.runtime.run import run_one
 from tests.support import bridge
 
 ANSWERED = Trajectory(bridge.QUESTION, (Step(search="Ida", passages=(bridge.FOUNDER,)), Step(answer="Łeba")))

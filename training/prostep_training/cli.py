@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 
 from prostep.cli import common
-from prostep_training import merge, run
+from prostep_training.commands import merge, run
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -10,11 +10,11 @@ from typing import Any
 
 from public_data import SETS, plans
 
-from prostep.facts import Fact
-from prostep.files import write_rows
-from prostep.policies.plan import ITSELF
-from prostep_training.demonstrations import FORMAT, Demonstration
-from prostep_training.splits import held_out
+from prostep.evidence.facts import Fact
+from prostep.policies.planner_moves import ITSELF
+from prostep.storage.writing import write_rows
+from prostep_training.data.demonstrations import FORMAT, Demonstration
+from prostep_training.data.splits import held_out
 
 ONE_HOP, RECOVERIES, FOLLOW_UPS, NEW_TOPICS = 350, 150, 150, 50
 

@@ -8,11 +8,12 @@ from random import Random
 
 from public_data import OURS, set_aside
 
-from prostep.files import read_rows, write_rows
-from prostep.records import read_trajectories
-from prostep.steps import Passage, Step, Trajectory
-from prostep_training.demonstrations import WORKPLACE, Demonstration
-from prostep_training.labels import Label
+from prostep.formats.labels import Label
+from prostep.formats.trajectories import read_trajectories
+from prostep.schema.steps import Passage, Step, Trajectory
+from prostep.storage.rows import read_rows
+from prostep.storage.writing import write_rows
+from prostep_training.data.demonstrations import WORKPLACE, Demonstration
 
 FAULTS = {"namesake": "person", "relation": "relation", "number": "number", "date": "number", "negation": "opposite"}
 

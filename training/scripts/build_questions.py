@@ -8,11 +8,12 @@ from typing import Any
 
 from public_data import SETS, plans, set_aside
 
-from prostep.files import Row, read_rows, write_rows
-from prostep.policies.plan import conclude, read_move, write_move
-from prostep.text import coverage, holds
-from prostep_training.demonstrations import Demonstration
-from prostep_training.splits import held_out
+from prostep.policies.planner_moves import conclude, read_move, write_move
+from prostep.storage.rows import Row, read_rows
+from prostep.storage.writing import write_rows
+from prostep.text.words import coverage, holds
+from prostep_training.data.demonstrations import Demonstration
+from prostep_training.data.splits import held_out
 
 TRAINED = {"hotpotqa": 140, "2wiki": 100, "musique": 160, "workplace": 70}
 SET_ASIDE, SPLIT_UP = 50, 12

@@ -6,16 +6,18 @@ from pathlib import Path
 
 from public_data import OURS, SETS
 
-from prostep.adapters import find_adapter, write_manifest
-from prostep.calibration import calibrate
-from prostep.evaluation.metrics import RIGHT, f1
-from prostep.files import read_rows
-from prostep.records import read_questions, read_results, trajectory_from_row
-from prostep.roles import make_verifier
-from prostep.runtime.chores import run_in_order
-from prostep.steps import Step
+from prostep.engine.factory import make_verifier
+from prostep.evaluation.answer_match import RIGHT, f1
+from prostep.formats.questions import read_questions
+from prostep.formats.results import read_results
+from prostep.formats.trajectories import trajectory_from_row
+from prostep.models.adapters import find_adapter, write_manifest
+from prostep.runtime.run import run_in_order
+from prostep.schema.steps import Step
+from prostep.storage.rows import read_rows
 from prostep.verifiers.base import StepJudge
-from prostep.verifiers.checks import STEP_FORMAT
+from prostep.verifiers.calibration import calibrate
+from prostep.verifiers.checks.build import STEP_FORMAT
 
 ERROR_RATE = 0.15
 

@@ -7,11 +7,11 @@ from itertools import count
 from pathlib import Path
 from random import Random
 
-from prostep.facts import Fact
-from prostep.files import Row, read_rows
-from prostep.values import alike, compare
-from prostep_training.demonstrations import WORKPLACE, Demonstration
-from prostep_training.splits import held_out
+from prostep.evidence.facts import Fact
+from prostep.storage.rows import Row, read_rows
+from prostep.text.quantities import alike, compare
+from prostep_training.data.demonstrations import WORKPLACE, Demonstration
+from prostep_training.data.splits import held_out
 
 OURS = Path(__file__).parent.parent / "data"
 SETS = ("hotpotqa", "2wiki", "musique")

@@ -1,1 +1,0 @@
-"""Corpus readers, and the embedded retriever."""

@@ -1,0 +1,1 @@
+"""Answer a question: build the policy and verifier, run a search, and decide what is shown."""

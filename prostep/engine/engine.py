@@ -1,0 +1,310 @@
+"""`ProStep`: the front door."""
+
+from collections.abc import AsyncGenerator, Generator, Iterable, Mapping, Sequence
+from contextlib import aclosing, closing
+from copy import copy, deepcopy
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, get_args
+
+from prostep.engine.abstention import Release, checked_notices
+from prostep.engine.factory import make_policy, make_verifier
+from prostep.engine.question_run import Inquiry, Method
+from prostep.errors import InputError, ModelError
+from prostep.evidence.citations import cited
+from prostep.models.chat.base import ChatModel
+from prostep.models.chat.retry import PromptError
+from prostep.results.result import Result
+from prostep.retrieval.sources import Source, Sources, retrieving
+from prostep.runtime.drivers import Job, adrive, drive
+from prostep.runtime.tasks import Service, Task
+from prostep.schema.budget import Budget
+from prostep.schema.options import AnswerStyle, Density, OnUnverified, Retriever
+from prostep.schema.steps import Message, Step, Trajectory
+from prostep.search import STRATEGIES
+from prostep.search.requests import Settings
+from prostep.text.redaction import describe
+from prostep.verifiers.calibration import Calibration
+from prostep.version import __version__
+
+MAX_QUESTION = 8000
+"""Characters."""
+CONCURRENCY = 64
+
+Retrievers = Retriever | Service | Source | Sequence[Source]
+
+
+class ProStep:
+    """Answers multi-hop questions from a retriever, judging every step. docs/api.md describes each keyword.
+
+    An engine keeps no state between questions, so threads and tasks can share one.
+    """
+
+    def __init__(
+        self,
+        retriever: Retrievers | None,
+        *,
+        llm: ChatModel | None = None,
+        policy: Any = None,
+        verifier: Any = None,
+        strategy: str = "tree",
+        checking: Density = "auto",
+        budget: Budget | None = None,
+        instructions: str = "",
+        answer_style: AnswerStyle = "full",
+        min_confidence: float | None = None,
+        calibration: str | Path | None = None,
+        on_unverified: OnUnverified = "mark",
+        notices: Mapping[str, str] | None = None,
+        seed: int = 0,
+        citations: bool = True,
+        prompts: Mapping[str, str] | None = None,
+    ) -> None:
+        check_choice("strategy", strategy, tuple(STRATEGIES))
+        check_choice("checking", checking, get_args(Density))
+        check_choice("answer_style", answer_style, get_args(AnswerStyle))
+        check_choice("on_unverified", on_unverified, get_args(OnUnverified))
+        if llm is not None and not isinstance(llm, ChatModel):
+            raise InputError(f"llm must be a chat model, such as OpenAIChat, not {type(llm).__name__}")
+        if budget is not None and not isinstance(budget, Budget):
+            raise InputError(f"budget must be a Budget, not {type(budget).__name__}")
+        if min_confidence is not None and not (isinstance(min_confidence, int | float) and 0 <= min_confidence <= 1):
+            raise InputError(f"min_confidence must be from 0 to 1, not {min_confidence!r}")
+        if not isinstance(seed, int) or seed < 0:
+            raise InputError(f"seed must be a whole number from 0 up, not {seed!r}")
+        if not isinstance(instructions, str):
+            raise InputError(f"instructions must be a string, not {type(instructions).__name__}")
+        if not isinstance(citations, bool):
+            raise InputError(f"citations must be True or False, not {citations!r}")
+        if not isinstance(calibration, str | Path | None):
+            raise InputError(f"calibration must be a file's path, not {type(calibration).__name__}")
+        prompts, notices = _checked_prompts(prompts), checked_notices(notices)
+        self._retriever = None if retriever is None else retrieving(retriever)
+        self._in_batch = self._forgives = False
+
+        budget, search = budget or Budget(), STRATEGIES[strategy]
+        writer = make_policy(
+            policy,
+            llm,
+            plain=strategy == "one_shot",
+            style=answer_style,
+            instructions=instructions,
+            prompt=prompts.get("policy"),
+        )
+        judge = make_verifier(verifier, llm, checking, prompts.get("verifier")) if search.judged else None
+        if min_confidence and judge is None:
+            raise InputError(f"min_confidence would defer every answer: {strategy} uses no verifier")
+        settings = Settings(budget.depth, checking, overlap=writer.remote, seed=seed)
+        self._method = Method(
+            search,
+            writer,
+            judge,
+            settings,
+            budget,
+            strips_markers=citations and bool(writer.prompt_hash),
+            reconsiders=on_unverified != "answer",
+        )
+        if unused := prompts.keys() - self.prompts.keys():
+            raise InputError(f"the {min(unused)} prompt would have no effect: no chat model has that role")
+        answer_style = answer_style if writer.prompt_hash else "short"
+        self._cites = citations and answer_style == "full"
+
+        fitted = judge.calibration if judge else None
+        if calibration is not None:
+            fitted = Calibration.load(Path(calibration))
+            if judge is None or fitted.verifier != judge.name:
+                used = f"the verifier is {judge.name}" if judge else f"{strategy} uses none"
+                raise InputError(f"{calibration} was fitted for the verifier {fitted.verifier}, but {used}")
+            min_confidence = fitted.min_confidence if min_confidence is None else min_confidence
+        self._release = Release(fitted, min_confidence, on_unverified, notices, judged=judge is not None)
+        self._run = {
+            "version": __version__,
+            "models": {"policy": writer.name, "verifier": judge.name if judge else None},
+            "prompts": {"policy": writer.prompt_hash, "verifier": judge.prompt_hash if judge else None},
+            "settings": {
+                "strategy": strategy,
+                "checking": checking,
+                "answer_style": answer_style,
+                "budget": asdict(budget),
+                "min_confidence": min_confidence,
+                "on_unverified": on_unverified,
+                "seed": seed,
+            },
+            "calibrated": fitted is not None,
+        }
+
+    @property
+    def run(self) -> dict[str, Any]:
+        """The models and settings, as each result records them."""
+        return deepcopy(self._run)
+
+    @property
+    def prompts(self) -> dict[str, str]:
+        """The system prompt of each role that a chat model has."""
+        roles = {"policy": self._method.policy, "verifier": self._method.verifier}
+        return {name: role.prompt for name, role in roles.items() if role and role.prompt}
+
+    def ask(
+        self,
+        question: str,
+        *,
+        history: Sequence[Message] = (),
+        retriever: Retrievers | None = None,
+        context: Any = None,
+    ) -> Result:
+        """`retriever` is for this call alone. `context` reaches every retriever and model call."""
+        *_, result = self.stream(question, history=history, retriever=retriever, context=context)
+        assert isinstance(result, Result)
+        return result
+
+    async def aask(
+        self,
+        question: str,
+        *,
+        history: Sequence[Message] = (),
+        retriever: Retrievers | None = None,
+        context: Any = None,
+    ) -> Result:
+        *_, result = [
+            item async for item in self.astream(question, history=history, retriever=retriever, context=context)
+        ]
+        assert isinstance(result, Result)
+        return result
+
+    def stream(
+        self,
+        question: str,
+        *,
+        history: Sequence[Message] = (),
+        retriever: Retrievers | None = None,
+        context: Any = None,
+    ) -> Generator[Step | Result, None, None]:
+        """Each step once it is judged, rejected ones too, and last the result. Only that holds the answer."""
+        inquiry, job = self._begin(question, history, retriever, context)
+        # A job that is not alone has its calls on threads, where one that hangs can be left behind.
+        with closing(drive([job], CONCURRENCY if self._in_batch else 1)) as progress:
+            for _ in progress:
+                yield from inquiry.news()
+        yield self._outcome(question, job)
+
+    async def astream(
+        self,
+        question: str,
+        *,
+        history: Sequence[Message] = (),
+        retriever: Retrievers | None = None,
+        context: Any = None,
+    ) -> AsyncGenerator[Step | Result, None]:
+        inquiry, job = self._begin(question, history, retriever, context)
+        async with aclosing(adrive(job)) as progress:
+            async for _ in progress:
+                for step in inquiry.news():
+                    yield step
+        yield self._outcome(question, job)
+
+    def ask_many(
+        self, questions: Iterable[str], *, concurrency: int = CONCURRENCY, context: Any = None
+    ) -> list[Result]:
+        """One result for each question, in order. A question that fails gets the status `error`; the rest go on."""
+        results = dict(self.as_completed(questions, concurrency=concurrency, context=context))
+        return [results[number] for number in sorted(results)]
+
+    def as_completed(
+        self, questions: Iterable[str], *, concurrency: int = CONCURRENCY, context: Any = None
+    ) -> Generator[tuple[int, Result], None, None]:
+        """Like `ask_many`, but each result as soon as it is ready, with its question's position."""
+        if isinstance(questions, str) or concurrency < 1:
+            raise InputError("a batch needs a list of questions, and a concurrency of at least 1")
+        asked: dict[Job, tuple[int, str]] = {}
+
+        def jobs() -> Iterable[Job]:
+            for number, question in enumerate(questions):
+                job = self._begin(question, (), None, context)[1]
+                asked[job] = number, question
+                yield job
+
+        with closing(drive(jobs(), concurrency)) as progress:
+            for job in (job for job in progress if job.done):
+                number, question = asked.pop(job)
+                yield number, self._row(question, job)
+
+    def _begin(self, question: str, history: Sequence[Message], retriever: Any, context: Any) -> tuple[Inquiry, Job]:
+        service = self._retriever if retriever is None else retrieving(retriever)
+        if service is None:
+            raise InputError("this engine was built with no retriever, so each call must be given one")
+        sources = service.described if isinstance(service, Sources) else ()
+        inquiry = Inquiry(self._method, Trajectory(question, history=_turns(history), sources=sources), service)
+
+        def task() -> Task[Result]:
+            check_question(question)
+            result = yield from inquiry.run()
+            return replace(self._release.apply(cited(result) if self._cites else result), run=self._stamp())
+
+        return inquiry, Job(task(), inquiry.meter, context)
+
+    def _outcome(self, question: str, job: Job) -> Result:
+        if not self._in_batch or (job.error and not self._forgives):
+            result: Result = job.outcome()
+            return result
+        return self._row(question, job)
+
+    def _row(self, question: str, job: Job) -> Result:
+        """A finished job's result in a batch, where a question fails alone."""
+        if job.error is None:
+            result: Result = job.result
+            # Running out of time with nothing to show says nothing about the corpus, and is worth asking again.
+            hung = result.stop_reason == "seconds" and not result.steps
+            return replace(result, status="error", notice=self._release.notice("error")) if hung else result
+        if isinstance(job.error, ModelError) and not isinstance(job.error, PromptError):
+            raise job.error  # a wrong key or name would fail every question alike
+        return Result(
+            str(question),
+            "error",
+            stop_reason="error",
+            warnings=(describe(job.error),),
+            cost=job.meter.cost,
+            run=self._stamp(),
+            notice=self._release.notice("error"),
+        )
+
+    def _stamp(self) -> dict[str, Any]:
+        return {"time": datetime.now(UTC).isoformat(timespec="seconds"), **self.run}
+
+
+def for_batches(engine: ProStep, *, raises: bool) -> ProStep:
+    """For a caller's own batch: a question that hangs gets the status `error`, as does a failure unless `raises`."""
+    member = copy(engine)
+    member._in_batch, member._forgives = True, not raises
+    return member
+
+
+def _checked_prompts(prompts: Any) -> Mapping[str, str]:
+    if not isinstance(prompts, Mapping | None):
+        raise InputError(f"prompts must be a dict from a role to its system prompt, not {type(prompts).__name__}")
+    for role, text in (prompts or {}).items():
+        check_choice("a key of prompts", role, ("policy", "verifier"))
+        if not isinstance(text, str) or not text.strip():
+            raise InputError(f"the {role} prompt must be a string with text in it, not {text!r:.60}")
+    return prompts or {}
+
+
+def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def check_question(question: Any) -> None:
+    if not isinstance(question, str):
+        raise InputError(f"the question must be a string, not {type(question).__name__}")
+    if not question.strip():
+        raise InputError("the question is empty")
+    if len(question) > MAX_QUESTION:
+        raise InputError(f"the question has {len(question)} characters, and the limit is {MAX_QUESTION}")
+
+
+def _turns(history: Any) -> tuple[Message, ...]:
+    turns = tuple(history or ())
+    if not all(isinstance(turn, tuple | list) and [type(part) for part in turn] == [str, str] for turn in turns):
+        raise InputError("history must be a list of (role, text) pairs")
+    return tuple((role, text) for role, text in turns)

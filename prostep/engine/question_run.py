@@ -1,0 +1,226 @@
+"""One question's search, from a strategy's requests to the result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from prostep.errors import UnreachableError
+from prostep.evidence.answer_kinds import with_kind
+from prostep.evidence.claims import evidence_for
+from prostep.evidence.markers import strip_markers
+from prostep.policies.base import StepWriter
+from prostep.results.result import Result, Status
+from prostep.retrieval.session import Retrieval, search_key
+from prostep.runtime.meter import Meter
+from prostep.runtime.tasks import CallFailed, OutOfBudget, Service, Task, Unreachable, gather
+from prostep.schema.budget import Budget
+from prostep.schema.steps import Passage, Step, Trajectory
+from prostep.search import Strategy
+from prostep.search.nodes import Node
+from prostep.search.requests import Outcome, Propose, Request, Retrieve, Search, Settings, Verify, due, judge
+from prostep.search.rollouts import last_answer
+from prostep.text.small_talk import may_be_small_talk
+from prostep.verifiers.base import StepJudge
+
+
+@dataclass(frozen=True)
+class Method:
+    """All that is the same for every question of an engine."""
+
+    strategy: Strategy
+    policy: StepWriter
+    verifier: StepJudge | None
+    settings: Settings
+    budget: Budget
+    strips_markers: bool = False
+    """Whether the citation markers that the policy writes are taken out, since ours will be added."""
+    reconsiders: bool = False
+    """Whether the policy may withdraw an answer that was not verified."""
+
+
+class Inquiry:
+    def __init__(self, method: Method, start: Trajectory, retriever: Service) -> None:
+        self.meter = Meter(method.budget)
+        self.root = Node(start)
+        self._method = method
+        self._retrieval = Retrieval(retriever)
+        self._failures: list[CallFailed] = []
+        self._outage: Unreachable | None = None
+        self._at_depth = self._told_to_stop = False
+        self._withdrawn: Node | None = None
+        self._settled: set[Node] = set()
+        self._reported: set[Node] = set()
+
+    def run(self) -> Task[Result]:
+        strategy, settings = self._method.strategy, self._method.settings
+        outcome = (yield from self._small_talk()) or (yield from self._serve(strategy.search(self.root, settings)))
+        reached = self.meter.reached
+        if outcome is None or outcome.answer is None or (reached and not outcome.answer.settles):
+            self.meter.release_reserve()
+            ending = last_answer(self.root, settings, judged=strategy.judged)
+            answer = (yield from self._serve(ending, to_the_end=True)) if reached or not self._outage else None
+            outcome = Outcome(answer, reached or self.meter.reached or "exhausted")
+        if outcome.answer is None and self._outage:
+            raise UnreachableError(str(self._outage))
+        if self._method.reconsiders and outcome.answer and not (outcome.answer.settles or outcome.answer.step.declines):
+            outcome = replace(outcome, answer=(yield from self._reconsidered(outcome.answer)))
+        self._settled.update(self.root.descendants())
+        return self._result(outcome)
+
+    def news(self) -> list[Step]:
+        """The steps that have become final since this was last called."""
+        nodes = [node for node in self.root.descendants() if node not in self._reported]
+        final = [node for node in nodes if node.step.verdict or node.children or node in self._settled]
+        self._reported.update(final)
+        return [node.step for node in final]
+
+    def _small_talk(self) -> Task[Outcome | None]:
+        """A reply that needs no search, if the budget has a call to spare for asking."""
+        start, method = self.root.start, self._method
+        if not (method.policy.chats and method.budget.model_calls > 2 and may_be_small_talk(start.question)):
+            return None
+        step = yield from self._fulfil(Propose(start))
+        if step is None or step.kind != "small_talk":
+            return None
+        verdict = (yield from self._fulfil(Verify(start.then(step)))) if method.verifier else None
+        if method.verifier and (verdict is None or verdict.label != "good"):
+            return None
+        node = self.root.grow(step)
+        node.step = replace(node.step, verdict=verdict)
+        return Outcome(node, "direct")
+
+    def _reconsidered(self, answer: Node) -> Task[Node]:
+        """The policy's refusal in place of an answer, if it makes one and the verifier does not object."""
+        try:
+            step = yield from self.meter.charge(self._method.policy.reconsider(answer.trajectory), "policy_calls")
+        except OutOfBudget:
+            return answer
+        if step is None or answer.parent is None:
+            return answer
+        refusal = answer.parent.grow(step)
+        self._withdrawn = answer
+        if self._method.verifier is None:
+            return refusal
+        yield from self._serve(judge([refusal]), to_the_end=True)
+        return refusal if refusal.settles else answer
+
+    def _serve(self, search: Search[Any], *, to_the_end: bool = False) -> Task[Any]:
+        """Answer a strategy's requests until it returns. None if a limit is reached first."""
+        results: Any = None
+        while True:
+            try:
+                requests = search.send(results)
+            except StopIteration as finished:
+                return finished.value
+            if self.meter.reached and not to_the_end:
+                return None
+            results = yield from self._fulfil_all(requests)
+
+    def _fulfil_all(self, requests: Sequence[Request]) -> Task[list[Any]]:
+        keys = [search_key(item) if isinstance(item, Retrieve) else n for n, item in enumerate(requests)]
+        distinct = dict(zip(keys, requests, strict=True))
+        results = dict(zip(distinct, (yield from gather(map(self._fulfil, distinct.values()))), strict=True))
+        return [results[key] for key in keys]
+
+    def _fulfil(self, request: Request) -> Task[Any]:
+        try:
+            if isinstance(request, Retrieve):
+                return (yield from self.meter.charge(self._retrieval.search(request), "retrievals"))
+            if isinstance(request, Propose):
+                return (yield from self._propose(request))
+            assert self._method.verifier
+            return (yield from self.meter.charge(self._method.verifier.verify(request.trajectory), "verifier_calls"))
+        except OutOfBudget:
+            return () if isinstance(request, Retrieve) else None
+
+    def _propose(self, request: Propose) -> Task[Step | None]:
+        trajectory = request.trajectory
+        steps_left = self._method.settings.depth - len(trajectory.steps) - 1
+        self._at_depth |= steps_left <= 0
+        self._told_to_stop |= self._method.policy.chats and not self.meter.retrievals_left
+        request = replace(request, searches_left=max(0, min(steps_left, self.meter.retrievals_left)))
+        try:
+            step = yield from self.meter.charge(self._method.policy.propose(request), "policy_calls")
+        except CallFailed as failure:
+            self._failures.append(failure)
+            self._outage = failure if isinstance(failure, Unreachable) else None
+            return None
+        self._outage = None
+        if step is None or step.answer is None:
+            return step
+        if self._method.strips_markers:  # now, so that the text which is judged is the text which is shown
+            step = replace(step, answer=strip_markers(step.answer, trajectory.passages))
+        return with_kind(trajectory.then(step)).steps[-1]
+
+    def _result(self, outcome: Outcome) -> Result:
+        nodes, node = list(self.root.descendants()), outcome.answer
+        stop_reason = outcome.stop_reason
+        if node and node.step.kind == "small_talk" and node.step.label != "bad":
+            stop_reason = "direct"
+        elif node and node.step.declines:
+            stop_reason = "declined"
+        elif node is None or not node.trajectory.passages:
+            node = None  # an answer from memory, with nothing retrieved, is no answer
+            stop_reason = self.meter.reached or ("depth" if self._at_depth else "exhausted")
+        elif node.forced and not self.meter.reached:
+            stop_reason = "depth"
+        elif self._told_to_stop and not self.meter.reached:
+            stop_reason = "retrievals"
+
+        path = node.path if node else []
+        steps = tuple(item.step for item in path)
+        status: Status = "no_answer" if node is None else "verified" if node.verified else "unverified"
+        sources = sources_of(node.trajectory) if node else ()
+        retrieved = dict.fromkeys(passage for item in nodes for passage in item.step.passages)
+        warnings = [*map(str, self._failures), *doubts(steps), *self._omissions(path), *self.meter.warnings]
+        return Result(
+            self.root.start.question,
+            status,
+            answer=node.step.answer if node else None,
+            draft=self._draft() if node and node.step.declines else None,
+            stop_reason=stop_reason,
+            warnings=tuple(dict.fromkeys(warnings)),
+            steps=steps,
+            tree=tuple(item.step for item in nodes if item not in path),
+            sources=sources,
+            passages=tuple(passage for passage in retrieved if passage not in sources),
+            cost=self.meter.cost,
+        )
+
+    def _draft(self) -> str | None:
+        """The best answer that was tried before the policy declined."""
+        tried = (node for node in self.root.descendants() if node.is_answer and not node.step.declines)
+        best = self._withdrawn or max(tried, key=lambda node: node.value, default=None)
+        return best.step.answer if best else None
+
+    def _omissions(self, path: Sequence[Node]) -> list[str]:
+        if not path and self.meter.reached:
+            return [f"the budget's {self.meter.reached} ran out before there was an answer"]
+        wanted = due(path, self._method.settings) if self._method.verifier and self.meter.reached else []
+        return [
+            f"step {node.step.id} was not judged: the budget's {self.meter.reached} ran out"
+            for node in wanted
+            if node.step.verdict is None
+        ]
+
+
+def doubts(steps: Sequence[Step]) -> list[str]:
+    wording = {"bad": "was rejected", "unknown": "could not be judged"}
+    return [
+        f"step {step.id} {'was doubted' if verdict.doubted else wording[verdict.label]}: {verdict.reason}"
+        for step in steps
+        if (verdict := step.verdict) and verdict.label != "good"
+    ]
+
+
+def sources_of(trajectory: Trajectory) -> tuple[Passage, ...]:
+    """The passages that the path's claims rest on: by its verdicts' evidence, or else by the words that they share."""
+    if trajectory.steps[-1].kind == "small_talk":
+        return ()
+    by_id = {passage.id: passage for passage in trajectory.passages}
+    ids = [
+        item.passage_id
+        for count, step in enumerate(trajectory.steps, 1)
+        for item in (step.verdict and step.verdict.evidence) or evidence_for(trajectory.first(count))
+    ]
+    return tuple(by_id[id] for id in dict.fromkeys(ids) if id in by_id)

@@ -1,0 +1,1 @@
+"""What policies and verifiers share: facts, claims, the reader, prompt text and citations."""

@@ -1,0 +1,85 @@
+"""Add markers such as [2] to an answer's statements. Code places them, so each one names a real source."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from prostep.evidence.answer_kinds import reports_gap
+from prostep.evidence.claims import Quote, known_terms, nearest, quotes, unknown_names
+from prostep.results.result import Result
+from prostep.schema.steps import Passage, Trajectory
+from prostep.text.language import is_foreign
+from prostep.text.markdown import Span, prose_spans
+from prostep.text.sentences import names, sentence_spans
+from prostep.text.words import terms, words
+
+_PHRASE_WORDS = 4
+_QUOTES = 4
+_ENOUGH = 0.5
+"""The share of a sentence's terms that its passages must hold."""
+
+_STOPS = ".!?。！？"
+_ITEM = re.compile(r"[\s>]*(?:[-*+•]|\d+[.)])\s")
+_CODE = re.compile(r"\s=\s|\w=\S|[{};\\]\Z|\w\(.{0,80}\)\Z|\A[$<]|\s--?[a-z]|\A[\w.-]+: \S+\Z")
+
+
+def cited(result: Result) -> Result:
+    """Return the result with markers in its answer, and with every passage that they name among its sources.
+
+    Markers are only inserted. Every character of the judged text stays.
+    """
+    if (answer := result.answer) is None or result.kind == "small_talk":
+        return result
+    trajectory = Trajectory(result.question, result.steps)
+    candidates, known = quotes(trajectory.passages), known_terms(trajectory)
+    numbers = {passage: number for number, passage in enumerate(result.sources, 1)}
+    parts, done = [], 0
+    for start, end in _statements(answer):
+        support = _support(answer[start:end], trajectory, candidates, known)
+        if own := sorted(numbers.setdefault(passage, len(numbers) + 1) for passage in support):
+            place = start + len(answer[start:end].rstrip(f"{_STOPS} |"))
+            parts += [answer[done:place], " ", *(f"[{number}]" for number in own)]
+            done = place
+    others = tuple(passage for passage in result.passages if passage not in numbers)
+    return replace(result, answer="".join([*parts, answer[done:]]), sources=tuple(numbers), passages=others)
+
+
+def _statements(answer: str) -> Iterator[Span]:
+    """Yield the sentences, list items and table rows that state something, and that a marker cannot break."""
+    if not answer.endswith(tuple(_STOPS)) and len(words(answer)) <= _PHRASE_WORDS:  # a bare name or number
+        return
+    for offset, limit in prose_spans(answer):
+        block, backticks = answer[offset:limit], 0
+        is_item = bool(_ITEM.match(block))
+        one_line = "\n" not in block.strip()
+        for start, end in sentence_spans(block):
+            sentence = block[start:end]
+            backticks += sentence.count("`")
+            bare = sentence.rstrip("*_\"”')")
+            if backticks % 2 or bare.endswith(("?", "？", ":")) or reports_gap(sentence):
+                continue
+            is_row = one_line and "|" in sentence
+            is_title = sentence.startswith("**") and sentence.endswith("**") and not is_item
+            # Code and settings often come with no fence, and then only their lack of a full stop tells.
+            is_phrase = (is_item or one_line) and not is_title and not _CODE.search(sentence)
+            if bare.endswith(tuple(_STOPS)) or is_row or is_phrase:
+                yield offset + start, offset + end
+
+
+def _support(sentence: str, trajectory: Trajectory, candidates: list[Quote], known: frozenset[str]) -> list[Passage]:
+    """Return the passages whose sentences together say most of what this one says; none, if that is too little."""
+    wanted, found = terms(sentence), set[str]()
+    named, support = terms(" ".join(names(sentence))), list[Passage]()
+    for quote in nearest(sentence, candidates, _QUOTES):
+        new = (wanted & quote.terms) - found
+        if new and (not support or len(new) > 1 or new & named):  # one ordinary word in common is chance
+            found |= new
+            support.append(quote.passage)
+    support = list(dict.fromkeys(support))
+    if not support:
+        return []
+    if trajectory.steps[-1].label == "bad":  # then words from two passages may be just the fault that was found
+        return support[:1] if wanted <= terms(support[0].whole) else []
+    if is_foreign(f"{trajectory.question} {sentence}") != is_foreign(support[0].text):
+        return support if found & named else []  # only names and numbers survive translation
+    return support if len(found) >= _ENOUGH * len(wanted) and not unknown_names(sentence, known) else []

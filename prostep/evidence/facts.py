@@ -1,0 +1,44 @@
+"""How the CPU policy writes down what it has read: one `question → value` a line in a step's thought."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from prostep.schema.steps import Step
+from prostep.text.words import holds
+
+_ARROW = " → "
+_NOTHING = "(nothing found)"
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A sub-question, and the value read for it; None if the search found nothing."""
+
+    question: str
+    value: str | None
+
+    def __str__(self) -> str:
+        return f"{' '.join(self.question.split())}{_ARROW}{' '.join((self.value or _NOTHING).split())}"
+
+    @classmethod
+    def parse(cls, line: str) -> "Fact | None":
+        question, arrow, value = line.rpartition(_ARROW)
+        return cls(question, None if value == _NOTHING else value) if arrow else None
+
+
+def facts_of(steps: Iterable[Step]) -> list[Fact]:
+    return [fact for step in steps for line in step.thought.splitlines() if (fact := Fact.parse(line))]
+
+
+def end_values(facts: Sequence[Fact]) -> list[str]:
+    """The values that the chains of facts end in. Two facts are two chains unless the second asks about the first."""
+    if not all(fact.value for fact in facts):
+        return []
+    return [
+        fact.value
+        for number, fact in enumerate(facts)
+        if fact.value
+        and not any(
+            holds(later.question, fact.value) and not holds(fact.question, fact.value) for later in facts[number + 1 :]
+        )
+    ]

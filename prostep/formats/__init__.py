@@ -1,0 +1,1 @@
+"""The file formats of the domain: questions, trajectories, results and labels."""

@@ -1,0 +1,100 @@
+"""An adapter is a PEFT folder plus `prostep.json`, which says what it is for.
+
+A causal model may also come as whole weights, as `merge` writes them, or with no `prostep.json`, as the paper's do.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from prostep.errors import ModelError, needs_extra
+from prostep.storage.cache import digest, file_digest
+from prostep.storage.rows import read_rows
+
+Role = Literal["policy", "verifier"]
+
+FORMAT = 1
+MANIFEST = "prostep.json"
+WEIGHTS = "adapter_model.safetensors"
+CONFIG = "adapter_config.json"
+MODEL_CONFIG = "config.json"
+BASE = "google/flan-t5-base"
+BUNDLED = Path(__file__).parents[1] / "bundled"
+CAUSAL_FORMATS = {"policy": "search-text-1", "verifier": "chat-verdict-1"}
+
+_WHOLE_MODEL = ["*.json", "*.safetensors", "*.jinja", "*.txt", "*.model"]
+
+
+@dataclass(frozen=True)
+class Adapter:
+    folder: Path
+    base: str
+    version: str
+    """A hash of the weights and their settings."""
+    manifest: Mapping[str, Any]
+
+    @property
+    def name(self) -> str:
+        return f"{self.base}+{self.version}"
+
+    @property
+    def lora(self) -> Path | None:
+        """The PEFT folder. None for a whole model, which is its own base."""
+        return self.folder if (self.folder / CONFIG).is_file() else None
+
+    @property
+    def is_causal(self) -> bool:
+        return self.manifest["step_format"] in CAUSAL_FORMATS.values()
+
+
+def find_adapter(name: str | Path, role: Role, *step_formats: str) -> Adapter:
+    """The adapter that `"cpu"`, a folder or `hf:OWNER/NAME` names, checked against the job that it is wanted for."""
+    folder = _folder(name, role)
+    manifest, config, model = (_read(folder / file) for file in (MANIFEST, CONFIG, MODEL_CONFIG))
+    whole = not config and "ForCausalLM" in str(model.get("architectures"))
+    causal = whole or config.get("task_type") == "CAUSAL_LM"
+    for needed in (*([] if causal else [MANIFEST]), *([] if whole else [CONFIG, WEIGHTS])):
+        if not (folder / needed).is_file():
+            raise ModelError(f"{name} is not a {role} adapter: {folder / needed} does not exist")
+    base = config.get("base_model_name_or_path")
+    if causal:
+        manifest = {"format": FORMAT, "role": role, "base": base, "step_format": CAUSAL_FORMATS[role], **manifest}
+    if manifest.get("format") != FORMAT:
+        raise ModelError(f"{name} has adapter format {manifest.get('format')}, and this release reads {FORMAT}")
+    allowed = {"role": (role,), "step_format": step_formats, **({} if whole else {"base": (base,)})}
+    for key, wanted in allowed.items():
+        if manifest.get(key) not in wanted:
+            needed = " or ".join(map(repr, wanted))
+            raise ModelError(f"{name} has the {key.replace('_', ' ')} {manifest.get(key)!r}, but {needed} is needed")
+    if whole:  # hashing many gigabytes at each start would cost more than it tells
+        files = sorted((file.name, file.stat().st_size, file.stat().st_mtime) for file in folder.glob("*.safetensors"))
+        return Adapter(folder, str(folder), digest(files, model), manifest)
+    return Adapter(folder, manifest["base"], digest(file_digest(folder / WEIGHTS), config), manifest)
+
+
+def write_manifest(folder: Path, role: Role, step_format: str, base: str, **details: Any) -> None:
+    manifest = {"format": FORMAT, "role": role, "base": base, "step_format": step_format, **details}
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return next((row.fields for row in read_rows(path)), {}) if path.is_file() else {}
+
+
+def _folder(name: str | Path, role: Role) -> Path:
+    if name == "cpu":
+        return BUNDLED / role
+    if not str(name).startswith("hf:"):
+        return Path(name).expanduser()
+    with needs_extra("local"):
+        from huggingface_hub import snapshot_download
+    repository = str(name).removeprefix("hf:")
+    try:
+        folder = Path(snapshot_download(repository, allow_patterns=[MANIFEST, CONFIG, WEIGHTS]))
+        return (
+            folder if (folder / CONFIG).exists() else Path(snapshot_download(repository, allow_patterns=_WHOLE_MODEL))
+        )
+    except Exception as error:
+        raise ModelError(f"cannot download {name}: {error}") from error

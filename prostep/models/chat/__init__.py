@@ -1,0 +1,1 @@
+"""Clients of chat models, and the retries around them."""

@@ -1,0 +1,84 @@
+"""Read a step out of whatever a chat model wrote."""
+
+import re
+from itertools import takewhile
+
+from prostep.evidence.answer_kinds import with_kind
+from prostep.evidence.prompt_text import ANSWER_TAGS, restored
+from prostep.models.chat.base import ChatReply
+from prostep.models.chat.retry import Unreadable
+from prostep.schema.steps import Step, Trajectory
+
+_KINDS = {tag: kind for kind, tag in ANSWER_TAGS.items()}
+_ACTIONS = ("search", *_KINDS)
+_TAG = re.compile(
+    rf"<\s*+(/?)\s*+(think|thinking|thought|documents|{'|'.join(_ACTIONS)})(?:\s++source\s*+=([^<>\n]*+)|\s*+)>",
+    re.IGNORECASE,
+)
+_THOUGHT_TAG = re.compile(r"<\s*+/?\s*+(?:think|thinking|thought)\s*>", re.IGNORECASE)
+_THOUGHTS = ("think", "thinking", "thought")
+_MAX_QUERY = 1000
+
+
+def read_step(reply: ChatReply) -> Step:
+    """The first action outside any thought, and the thought before it. All that follows the action is dropped."""
+    text = reply.text
+    tags = list(_TAG.finditer(text))
+    names = [tag[1] + tag[2].lower() for tag in tags]
+    index = _after_unopened_thought(names, reply.cut_off)
+    thought = _THOUGHT_TAG.sub("", text[: tags[index - 1].start()]) if index else ""
+
+    while index < len(tags) and names[index] != "documents":  # all after that rests on passages that it made up
+        name, close = names[index], _closing(names, index)
+        last = close or index + 1
+        content = text[tags[index].end() : tags[last].start() if last < len(tags) else None]
+        if name in _THOUGHTS:
+            if close is None and reply.cut_off:
+                break
+            thought, index = content, close or index
+        elif name in _ACTIONS and (close or _ends_whole(names[index + 1 : index + 2], reply.cut_off)):
+            content = restored(content.strip() if close else content.strip("` \n"))
+            return _step(name, restored(thought.strip()), content, (tags[index][3] or "").strip(" \"'“”"))
+        index += 1
+    if not reply.cut_off and not tags and (refusal := _refusal(text)):
+        return refusal
+    raise Unreadable("wrote no search and no answer")
+
+
+def _refusal(text: str) -> Step | None:
+    """A model that gives up often drops the form too."""
+    (step,) = with_kind(Trajectory("", (Step(answer=restored(text.strip())),))).steps
+    return step if step.kind == "refusal" else None
+
+
+def _after_unopened_thought(names: list[str], cut_off: bool) -> int:
+    """Where the step starts. A chat template may open the reasoning itself, so that the reply only closes it."""
+    seen = set[str]()
+    for n, name in enumerate(takewhile(lambda name: name != "documents", names)):
+        if name[1:] in _THOUGHTS and name[1:] not in seen:
+            return n + 1 if cut_off or set(names[n:]) & set(_ACTIONS) else 0
+        seen.add(name)
+    return 0
+
+
+def _closing(names: list[str], index: int) -> int | None:
+    """The position of the tag that closes this one. One that comes after the same tag has opened again does not."""
+    if names[index].startswith("/"):
+        return None
+    same = next((n for n in range(index + 1, len(names)) if names[n].lstrip("/") == names[index]), None)
+    return same if same and names[same].startswith("/") else None
+
+
+def _ends_whole(following: list[str], cut_off: bool) -> bool:
+    """Whether an action with no closing tag is whole. If another tag opens after it, the model only speaks of it."""
+    return following[0].startswith("/") or following[0] == "documents" if following else not cut_off
+
+
+def _step(action: str, thought: str, content: str, source: str) -> Step:
+    if action == "decline" and not content.strip(". …"):
+        return Step(thought, answer="", kind="refusal")
+    if not content.strip(". …") or (action == "search" and len(content) > _MAX_QUERY):
+        raise Unreadable(f"wrote an unusable {action}")
+    if action == "search":
+        return Step(thought, search=" ".join(content.split()), source=source or None)
+    return Step(thought, answer=content, kind=_KINDS[action])

@@ -1,0 +1,68 @@
+"""Print results and other untrusted text safely in a terminal."""
+
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator, Mapping
+
+from prostep.results import outline
+from prostep.results.result import Result
+from prostep.schema.steps import Step
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def one_line(text: str) -> str:
+    """Text for a terminal: on one line, and with escape codes shown, not obeyed."""
+    return printable(" ".join(text.split()))
+
+
+def printable(text: str) -> str:
+    """Text for a terminal, with its lines kept, and with escape codes shown, not obeyed."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+_MARKS = {"good": "✓", "bad": "✗", "unknown": "?"}
+
+
+def field(margin: str, name: str, text: str) -> str:
+    """A named text, made safe for a terminal. It is wrapped to fit one, but stays a line for `grep`."""
+    head = f"{margin}{name:<8} " if name else margin
+    if not sys.stdout.isatty():
+        return head + one_line(text)
+    width = max(shutil.get_terminal_size().columns, len(head) + 20)
+    return textwrap.fill(one_line(text), width, initial_indent=head, subsequent_indent=margin.ljust(len(head)))
+
+
+def action_lines(margin: str, step: Step) -> Iterator[str]:
+    yield from (field(margin, "think", line) for line in step.thought.splitlines() if line.strip())
+    yield from (field(margin, name, text) for name, text in outline.action(step))
+
+
+def result_lines(result: Result) -> Iterator[str]:
+    titles = outline.titles(result)
+    yield field("", "", result.question)
+    for fork in outline.forks(result):
+        for depth, step in fork.others:
+            margin = "│  " * (depth + 1)
+            yield from _step(f"{margin[:-3]}│  ├─ ", f"{margin}│    ", step, titles)
+        if fork.taken:
+            yield from _step("├─ ", "│    ", fork.taken, titles)
+    yield f"└─ {outline.status_text(result)}"
+    yield field("     ", "notice" if result.answer is None else "answer", result.text)
+    if result.draft is not None:
+        yield field("     ", "draft", result.draft)
+    yield from (field("     ", "warning", warning) for warning in result.warnings)
+    yield field("     ", "cost", outline.cost_text(result.cost))
+
+
+def _step(head: str, margin: str, step: Step, titles: Mapping[str, str]) -> Iterator[str]:
+    mark = "?" if step.label == "bad" and not step.refuted else _MARKS.get(step.label or "", "·")
+    yield f"{head}{mark} {one_line(step.id)} {outline.verdict_text(step)}"
+    yield from action_lines(margin, step)
+    if step.verdict and step.label != "good":
+        yield field(margin, "reason", step.verdict.reason)
+    for item in step.verdict.evidence if step.verdict else ():
+        yield field(margin, "claim", item.claim)
+        yield field(margin, "quote", f"{item.quote} ({titles.get(item.passage_id, item.passage_id)})")

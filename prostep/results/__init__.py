@@ -1,0 +1,1 @@
+"""`Result`, and the outline and HTML that every view of one shares."""

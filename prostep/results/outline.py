@@ -1,0 +1,108 @@
+"""What every view of a result shares: the order of its steps, and its words."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from prostep.evidence.prompt_text import ANSWER_TAGS
+from prostep.schema.budget import Cost
+from prostep.schema.steps import Step
+
+if TYPE_CHECKING:
+    from prostep.results.result import Result
+
+CAVEAT = "A verdict is a model's judgement, not a proof. Check the quoted sentences before you rely on an answer."
+_REMARKS = {
+    "partial": "partial answer",
+    "correction": "corrects the question",
+    "refusal": "declined",
+    "clarification": "asks the user",
+    "small_talk": "small talk",
+}
+
+
+@dataclass(frozen=True)
+class Fork:
+    """A step of the winning path, and what was tried in its place, each with its depth in its branch."""
+
+    others: list[tuple[int, Step]]
+    taken: Step | None
+
+
+def forks(result: Result) -> list[Fork]:
+    """Every step, once. Those that stand in for no step of the path, as when there is no answer, come last."""
+    children: dict[str | None, list[Step]] = defaultdict(list)
+    for step in result.tree:
+        children[step.parent].append(step)
+
+    def below(parent: str | None) -> list[tuple[int, Step]]:
+        found, stack = [], [(0, step) for step in reversed(children.pop(parent, []))]
+        while stack:
+            depth, step = stack.pop()
+            found.append((depth, step))
+            stack += [(depth + 1, child) for child in reversed(children.pop(step.id, []))]
+        return found
+
+    path = [Fork(below(step.parent), step) for step in result.steps]
+    rest = [item for parent in list(children) for item in below(parent)]
+    return [*path, Fork(rest, None)] if rest else path
+
+
+def titles(result: Result) -> dict[str, str]:
+    """What to call each passage, by its id."""
+    return {passage.id: passage.title or passage.id for passage in (*result.sources, *result.passages)}
+
+
+def judges(result: Result) -> str:
+    return ", ".join(sorted({step.verdict.by for step in (*result.steps, *result.tree) if step.verdict} - {""}))
+
+
+def searched(result: Result) -> str:
+    """The text in which the page's search looks."""
+    texts = [result.id, result.question, result.text, result.draft, *result.warnings]
+    for step in (*result.steps, *result.tree):
+        texts += [step.thought, step.search, step.answer, step.verdict.reason if step.verdict else None]
+    return " ".join(dict.fromkeys(map(str, filter(None, texts))))
+
+
+def action(step: Step) -> list[tuple[str, str]]:
+    """Return the name and the words of a step's action, if it has one. An answer is named by its kind."""
+    answer = "(no reason given)" if step.declines and step.answer == "" else step.answer
+    actions = (("search", step.search), (ANSWER_TAGS[step.kind], answer))
+    return [(name, text) for name, text in actions if text is not None]
+
+
+def remark(result: Result) -> str:
+    """Return what the status leaves unsaid, such as that the answer is only a part of one; or an empty string."""
+    if result.kind is None:
+        return ""
+    if (last := result.steps[-1]).declines:
+        return _REMARKS[last.kind] if last.label in ("good", None) else ""
+    return "answer withheld" if result.status == "no_answer" else _REMARKS.get(last.kind, "")
+
+
+def status_text(result: Result) -> str:
+    """Return the status, its remark and the confidence, as a terminal shows them."""
+    said = f" ({text})" if (text := remark(result)) else ""
+    return f"{result.status}{said}" + ("" if result.confidence is None else f", confidence {result.confidence:.2f}")
+
+
+def verdict_text(step: Step) -> str:
+    if step.verdict is None:
+        return "not judged"
+    word = {"good": "accepted", "bad": "rejected" if step.refuted else "doubted"}.get(step.verdict.label, "unknown")
+    return word if step.verdict.score is None else f"{word} {step.verdict.score:.2f}"
+
+
+def cost_text(cost: Cost) -> str:
+    return (
+        f"{counted(cost.policy_calls, 'policy call')}, {counted(cost.verifier_calls, 'verifier call')}, "
+        f"{counted(cost.retrievals, 'retrieval')}, {cost.input_tokens:,} tokens in and {cost.output_tokens:,} out, "
+        f"{cost.seconds:.1f} s"
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

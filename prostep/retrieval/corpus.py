@@ -1,0 +1,186 @@
+"""The embedded retriever: BM25 over a corpus, or embeddings, or both, indexed once and reopened from a cache."""
+
+import json
+import logging
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal, get_args
+
+import bm25s
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from prostep.errors import InputError
+from prostep.retrieval.dense import EMBEDDER, DenseIndex
+from prostep.retrieval.loaders import SUFFIXES, corpus_files, read_member, read_passages
+from prostep.schema.steps import Passage
+from prostep.storage.cache import cache_root, cached, digest, file_digest
+from prostep.storage.rows import NotRowsError
+from prostep.storage.writing import json_line, write_rows
+from prostep.text.words import holds, stems, subject
+
+Retrieval = Literal["bm25", "dense", "hybrid"]
+
+_LOG = logging.getLogger("prostep")
+PASSAGES = 6
+
+_LAYOUT = 6
+"""Part of the cache key. Raise it when reading, splitting or tokenizing changes."""
+_UNUSABLE = (EOFError, OSError, ValueError)
+"""What opening an index raises if it is absent, or was cut short by a crash or a cache cleaner."""
+_NAMED_SKIPS = 10
+_CANDIDATES = 60
+_TITLE_BONUS = 0.5
+_FUSION = 60
+"""Reciprocal rank fusion's constant, as in Cormack et al. (2009)."""
+
+
+class Corpus:
+    """A retriever over a file or a folder: call it with a query. `skip` names files in the folder to leave out."""
+
+    fingerprint: str
+    """A hash of the passages and of how they are searched. Touching or moving the corpus leaves it the same."""
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        k: int = PASSAGES,
+        skip: Collection[Path] = (),
+        retrieval: Retrieval = "bm25",
+        embedder: str = EMBEDDER,
+    ) -> None:
+        if retrieval not in get_args(Retrieval):
+            raise InputError(f"retrieval must be one of {', '.join(get_args(Retrieval))}, not {retrieval!r}")
+        if k < 1:
+            raise InputError(f"k must be at least 1, not {k}")
+        path = Path(path).expanduser()
+        files, unreadable = corpus_files(path, [*skip, cache_root()])
+        stats = [(str(file.relative_to(path)), file.stat()) for file in files]
+        readers = [find_spec(name) is not None for name in ("markitdown", "pyarrow")]  # files skipped for want of one
+        state = digest(_LAYOUT, readers, [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats])
+        home = cache_root() / "indexes" / digest(str(path.resolve()), bm25s.__version__)
+        self._k = k
+        skipped = [str(file.relative_to(path)) for file in unreadable]
+        self._open_or_build(home / state, lambda folder: _build(folder, path, files, skipped))
+        if skipped := skipped + self._textless:
+            _LOG.warning("Skipped, as no passages can be read from them: %s", _listed(skipped))
+        self._retrieval = retrieval
+        if retrieval != "bm25":
+            texts = (self._passage(number).whole for number in range(len(self)))
+            folder = cache_root() / "vectors" / digest(str(path.resolve()), embedder)
+            self._dense = DenseIndex(embedder, texts, len(self), folder)
+            self.fingerprint = digest(self.fingerprint, retrieval, embedder)
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __iter__(self) -> Iterator[Passage]:
+        return map(self._passage, range(len(self)))
+
+    def __call__(self, query: str) -> list[Passage]:
+        if self._retrieval == "hybrid":
+            return _fused(self._by_words(query), self._by_meaning(query))[: self._k]
+        return (self._by_words if self._retrieval == "bm25" else self._by_meaning)(query)[: self._k]
+
+    def _by_words(self, query: str) -> list[Passage]:
+        """A passage whose whole title stands in the query gets a bonus: it is about the thing, not just its words."""
+        tokens = self._index.get_tokens_ids(list(dict.fromkeys(stems(query))))
+        passages = self._best(self._index.get_scores_from_ids(tokens)) if tokens else []
+        return _ranked(
+            replace(item, score=(item.score or 0) * (1 + _TITLE_BONUS)) if holds(query, subject(item.title)) else item
+            for item in passages
+        )
+
+    def _by_meaning(self, query: str) -> list[Passage]:
+        return _ranked(self._best(self._dense.scores(query)))
+
+    def _best(self, scores: NDArray[np.float32]) -> list[Passage]:
+        matching = np.flatnonzero(scores > 0)
+        if len(matching) > (wanted := max(_CANDIDATES, self._k)):
+            matching = np.sort(matching[np.argpartition(-scores[matching], wanted)[:wanted]])
+        return [self._passage(int(number), float(scores[number])) for number in matching]
+
+    def _open_or_build(self, folder: Path, build: Callable[[Path], None]) -> None:
+        with suppress(*_UNUSABLE):
+            return self._open(folder)
+        folder.parent.parent.mkdir(parents=True, exist_ok=True)
+        # One lock for all states of a corpus, so that none is removed between its building and its opening.
+        with FileLock(folder.parent.with_suffix(".lock")):
+            with suppress(*_UNUSABLE):  # built while we waited
+                return self._open(folder)
+            shutil.rmtree(folder.parent, ignore_errors=True)
+            return self._open(cached(folder, build))
+
+    def _open(self, folder: Path) -> None:
+        notes = json.loads((folder / "corpus.json").read_bytes())
+        self.fingerprint = notes["fingerprint"]
+        self._textless: list[str] = notes["textless"]
+        self._index = bm25s.BM25.load(folder, mmap=True, show_progress=False)
+        self._offsets = np.load(folder / "offsets.npy", mmap_mode="r")
+        self._lines = np.memmap(folder / "passages.jsonl", mode="r", shape=int(self._offsets[-1]))
+
+    def _passage(self, number: int, score: float | None = None) -> Passage:
+        text, title, id, metadata = json.loads(self._lines[self._offsets[number] : self._offsets[number + 1]].tobytes())
+        return Passage(text, title, id, score, metadata=metadata)
+
+
+def _ranked(passages: Iterable[Passage]) -> list[Passage]:
+    return sorted(passages, key=lambda passage: -(passage.score or 0))
+
+
+def _fused(*rankings: list[Passage]) -> list[Passage]:
+    """By ranks, since BM25's scores and cosines share no scale."""
+    scores: dict[Passage, float] = defaultdict(float)
+    for ranking in rankings:
+        for rank, passage in enumerate(ranking, 1):
+            scores[passage] += 1 / (_FUSION + rank)
+    return _ranked(replace(passage, score=score) for passage, score in scores.items())
+
+
+def _build(folder: Path, corpus: Path, files: list[Path], unreadable: list[str]) -> None:
+    vocabulary: dict[str, int] = {}
+    documents, offsets, textless = [], [0], list[str]()
+    with (folder / "passages.jsonl").open("wb") as out:
+        for passage in _passages(files, corpus, textless):
+            line = json_line([passage.text, passage.title, passage.id, passage.metadata])
+            offsets.append(offsets[-1] + out.write(line))
+            documents.append([vocabulary.setdefault(stem, len(vocabulary)) for stem in stems(passage.whole)])
+    if not vocabulary:
+        note = f" (skipped: {_listed(unreadable + textless)})" if unreadable or textless else ""
+        cause = f"no text in files that end in {', '.join(SUFFIXES)}" if corpus.is_dir() else "it holds no text"
+        raise InputError(f"the corpus {corpus} is empty: {cause}{note}")
+    index = bm25s.BM25()
+    index.index(bm25s.tokenization.Tokenized(documents, vocabulary), show_progress=False)
+    index.save(folder, show_progress=False)
+    np.save(folder / "offsets.npy", np.array(offsets))
+    write_rows(folder / "corpus.json", [{"fingerprint": file_digest(folder / "passages.jsonl"), "textless": textless}])
+
+
+def _passages(files: list[Path], corpus: Path, skipped: list[str]) -> Iterator[Passage]:
+    """Each file of a folder that gives none is added to `skipped`, with the cause."""
+    if files == [corpus]:
+        yield from read_passages(corpus, corpus)
+        return
+    for file in files:
+        name, passage = str(file.relative_to(corpus)), None
+        try:
+            for passage in read_member(file, corpus):
+                yield passage
+        except NotRowsError as error:
+            if passage:
+                raise
+            skipped.append(f"{name} ({str(error).removeprefix(str(file)).lstrip(':, ')})")
+        else:
+            skipped += [] if passage else [f"{name} (no text)"]
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMED_SKIPS} more" if len(names) > _NAMED_SKIPS else ""
+    return ", ".join(names[:_NAMED_SKIPS]) + more

@@ -1,0 +1,52 @@
+"""From what a retriever returns to passages that a result can hold."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import chain, count
+from typing import Any
+
+from prostep.errors import InputError
+from prostep.schema.steps import Passage
+
+MAX_PASSAGES = 50
+"""Of one search. Retrievers return the best first."""
+
+
+class Register:
+    """The passages of one result."""
+
+    def __init__(self) -> None:
+        self._passages: dict[tuple[str, str], Passage] = {}
+        self._ids: set[str] = set()
+
+    def add(self, found: Any) -> tuple[Passage, ...]:
+        """What one search returned, once each."""
+        return tuple(dict.fromkeys(map(self._register, checked(found))))
+
+    def _register(self, passage: Passage) -> Passage:
+        """The same passage is always one object, and two different ones never share an id."""
+        key = passage.title, passage.text
+        if key not in self._passages:
+            name = passage.id or f"p{len(self._passages) + 1}"
+            names = chain([name], (f"{name}#{n}" for n in count(2)))
+            unique = next(id for id in names if id not in self._ids)
+            self._ids.add(unique)
+            self._passages[key] = replace(passage, id=unique)
+        return self._passages[key]
+
+
+def checked(found: Any) -> list[Passage]:
+    if isinstance(found, str | Mapping) or not isinstance(found, Iterable):
+        raise InputError(f"a retriever must return a list of Passage or str, not {type(found).__name__}")
+    passages = []
+    for item in found:
+        passage = Passage(item) if isinstance(item, str) else item
+        if not isinstance(passage, Passage):
+            raise InputError(f"a retriever must return a list of Passage or str, not of {type(item).__name__}")
+        if not isinstance(passage.text, str | None):
+            raise InputError(f"a passage's text must be a string, not {passage.text!r:.60}")
+        if passage.text and passage.text.strip():
+            score = None if passage.score is None else float(passage.score)
+            id = "" if passage.id is None else str(passage.id)
+            passages.append(replace(passage, title=str(passage.title or ""), id=id, score=score))
+    return passages[:MAX_PASSAGES]

@@ -1,0 +1,27 @@
+"""One question's searches. Nothing here outlives the question, so no passage can reach another caller."""
+
+from prostep.retrieval.passages import Register
+from prostep.retrieval.sources import Sources
+from prostep.runtime.tasks import Service, Task, call
+from prostep.schema.steps import Passage
+from prostep.search.requests import Retrieve
+from prostep.text.words import plain
+
+
+class Retrieval:
+    def __init__(self, retriever: Service) -> None:
+        self._retriever = retriever
+        self._register = Register()
+        self._found: dict[tuple[str, str | None], tuple[Passage, ...]] = {}
+
+    def search(self, request: Retrieve) -> Task[tuple[Passage, ...]]:
+        """The passages for a query. A query that comes again is not sent again."""
+        if (key := search_key(request)) not in self._found:
+            asked = (request.query, request.source) if isinstance(self._retriever, Sources) else request.query
+            self._found[key] = self._register.add((yield from call(self._retriever, asked)))
+        return self._found[key]
+
+
+def search_key(request: Retrieve) -> tuple[str, str | None]:
+    """Equal for two requests that ask the same."""
+    return plain(request.query), request.source

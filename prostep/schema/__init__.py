@@ -1,0 +1,1 @@
+"""Immutable data types: steps, verdicts, budgets and options."""

@@ -1,1 +1,0 @@
-"""The verifier as an HTTP service, and its client. Only the service needs the `serve` extra."""

@@ -1,0 +1,1 @@
+"""Intervals, AUROC and logistic regression."""

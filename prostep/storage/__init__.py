@@ -1,0 +1,1 @@
+"""Generic file I/O: text, rows, tables, atomic writes and the cache."""

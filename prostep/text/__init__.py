@@ -1,0 +1,1 @@
+"""Text handling with no knowledge of retrieval or verification."""

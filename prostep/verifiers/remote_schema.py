@@ -1,0 +1,120 @@
+"""What the service and its client say to each other. No request has a field that could name a file or a model."""
+
+import os
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from prostep.errors import InputError
+from prostep.schema.budget import Cost
+from prostep.schema.options import Density
+from prostep.schema.steps import MAX_STEPS, AnswerKind, Message, Passage, PlannedSearch, Step, Trajectory, Verdict
+from prostep.verifiers.calibration import Calibration
+
+KEY = "PROSTEP_API_KEY"
+MAX_DOCUMENTS = 1000
+"""In one list."""
+MAX_WORDING = 100_000
+"""Characters of the question, thoughts and actions together. Each sentence is a check, and others wait for it."""
+
+
+def api_key() -> str:
+    key = os.environ.get(KEY, "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"{KEY} must be printable ASCII, since it is sent in an HTTP header")
+    return key
+
+
+class _Closed(BaseModel):
+    """A misspelt field is refused. Ignoring it would have a step judged without its thought."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Document(_Closed):
+    text: str
+    title: str = ""
+    id: str = Field("", description="Evidence names it. The default is its place: 2.1 is the first of step 2.")
+
+
+Documents = Annotated[list[Document], Field(max_length=MAX_DOCUMENTS)]
+
+
+class AgentStep(_Closed):
+    thought: str = ""
+    search: str | None = None
+    answer: str | None = None
+    kind: AnswerKind = Field("whole", description="What the answer is. A refusal is also told by its words.")
+    documents: Documents = Field([], description="What the search found.")
+    source: str | None = Field(None, description="The source or tool that the search went to, if there are several.")
+    pending: bool = Field(False, description="The search has not run yet, which is not to have found nothing.")
+
+    @model_validator(mode="after")
+    def _one_action(self) -> Self:
+        if self.answer is not None and (self.search is not None or self.documents):
+            raise ValueError("a step has one action; put the search and its documents in a step before the answer")
+        if self.pending and (self.search is None or self.documents):
+            raise ValueError("a pending step has a search and no documents")
+        return self
+
+    def step(self, number: int) -> Step:
+        make, found = PlannedSearch if self.pending else Step, passages(self.documents, number)
+        return make(self.thought, self.search, self.answer, found, kind=self.kind, source=self.source)
+
+
+class Question(_Closed):
+    question: str
+    history: list[Message] = Field([], description="The conversation so far, as pairs of a role and a text.")
+
+
+class Steps(Question):
+    steps: list[AgentStep] = Field(max_length=MAX_STEPS)
+    checking: Density = "every"
+
+    @model_validator(mode="after")
+    def _not_too_long(self) -> Self:
+        texts = (text or "" for step in self.steps for text in (step.thought, step.search, step.answer, step.source))
+        if (length := len(self.question) + sum(map(len, texts))) > MAX_WORDING:
+            raise ValueError(f"the question and the steps have {length} characters, and the limit is {MAX_WORDING}")
+        return self
+
+    def trajectory(self) -> Trajectory:
+        steps = (item.step(number) for number, item in enumerate(self.steps, 1))
+        return Trajectory(self.question, tuple(steps), tuple(self.history))
+
+
+class LastStep(Steps):
+    steps: list[AgentStep] = Field(min_length=1, max_length=MAX_STEPS)
+
+
+class Screening(Steps):
+    steps: list[AgentStep] = Field([], max_length=MAX_STEPS)
+    query: str
+    documents: Documents
+
+
+class Verdicts(BaseModel):
+    format: Literal[1] = 1
+    verifier: str
+    verdicts: list[Verdict]
+    cost: Cost
+
+
+class Scored(Verdicts):
+    score: float | None = Field(description="That the final answer is right: 0 with none, null if it is unjudged.")
+
+
+class Description(BaseModel):
+    format: Literal[1] = 1
+    verifier: str = Field(description="Its name and version.")
+    prompt_hash: str | None
+    calibration: Calibration | None
+
+
+class Problem(BaseModel):
+    error: str
+
+
+def passages(documents: Sequence[Document], step: int) -> tuple[Passage, ...]:
+    return tuple(Passage(item.text, item.title, item.id or f"{step}.{n}") for n, item in enumerate(documents, 1))

@@ -1,0 +1,28 @@
+"""The verdicts that need no model. They come before any verifier."""
+
+from prostep.schema.steps import Trajectory, Verdict
+from prostep.text.small_talk import is_courtesy, may_be_small_talk
+from prostep.text.words import plain
+
+RULES = "rules/1"
+
+
+def by_rule(trajectory: Trajectory) -> Verdict | None:
+    """The verdicts that need no model."""
+    step, before = trajectory.steps[-1], trajectory.before
+    if step.search is not None:
+        if not before.steps and not step.thought and plain(step.search) == plain(trajectory.question):
+            return Verdict("good", 1.0, {"logic": 1.0}, "It searches for the question itself.", by=RULES)
+        covering = (earlier for earlier in before.steps if earlier.source in (None, step.source))
+        if any(plain(step.search) == plain(earlier.search or "") for earlier in covering):
+            reason = f'The search "{step.search}" was already made.'
+            return Verdict("bad", 0.0, {"logic": 0.0}, reason, by=RULES, doubted=True)
+    if step.kind == "small_talk" and is_courtesy(step.answer or "") and may_be_small_talk(trajectory.question):
+        return Verdict("good", 1.0, {"grounding": 1.0}, "It is a courtesy, and states nothing.", by=RULES)
+    if step.declines or step.kind == "small_talk":  # these need no passage, so only a verifier can find fault
+        return None
+    if not next((text for text in (step.answer, step.search) if text is not None), step.thought).strip():
+        return Verdict("bad", 0.0, {"coherence": 0.0}, "The step says nothing.", by=RULES)
+    if step.answer is not None and not before.passages:
+        return Verdict("bad", 0.0, {"grounding": 0.0}, "It answers before any passage was retrieved.", by=RULES)
+    return None

@@ -1,0 +1,39 @@
+"""`prostep-train merge`: a causal policy as whole weights, which vLLM serves and llama.cpp converts."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from prostep.engine.factory import find_policy
+from prostep.errors import InputError, needs_extra
+from prostep.models.adapters import MANIFEST
+from prostep.policies.causal import TextForm
+from prostep_training.trainers.output_dir import ADAPTER, check_free, workshop
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("merge", help="export a causal policy for vLLM or llama.cpp")
+    parser.add_argument("policy", help="an adapter folder, or hf:OWNER/NAME")
+    parser.add_argument("--out", type=Path, required=True, help="the folder for the whole model")
+    parser.set_defaults(command=merge)
+
+
+def merge(arguments: argparse.Namespace) -> None:
+    check_free(arguments.out)
+    policy = find_policy(arguments.policy)
+    if not policy.is_causal:
+        raise InputError(f"{arguments.policy} is a T5 planner, which runs in prostep and not on a server")
+    with needs_extra("train"):
+        from prostep.models.local.loading import load_causal, load_tokenizer
+        from prostep_training.trainers.lora import writing
+
+    with workshop(arguments.out, policy.version) as work, writing(work):
+        folder = work / ADAPTER
+        load_causal(policy.base, policy.lora, dtype="auto").save_pretrained(folder)
+        load_tokenizer(policy.base).save_pretrained(folder)
+        for weights in folder.glob("*.safetensors"):
+            weights.chmod(0o644)  # a server often runs as another user
+        manifest = {**policy.manifest, "text_form": vars(TextForm.of(policy))}
+        (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+    print(arguments.out)

@@ -1,0 +1,29 @@
+"""The flags that every trainer shares."""
+
+import argparse
+import math
+from pathlib import Path
+
+from prostep.cli.common import positive
+
+
+def add_recipe(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, required=True, help="the folder for the adapter; a stopped run resumes")
+    parser.add_argument("--epochs", type=positive, default=1)
+    parser.add_argument("--learning-rate", type=amount, help="default: by the kind of base")
+    parser.add_argument("--batch-size", type=positive, help="examples for one update")
+    parser.add_argument("--rank", type=positive, help="of a new adapter; its alpha is twice this")
+    parser.add_argument("--dropout", type=fraction, help="of a new adapter")
+    parser.add_argument("--seed", type=int, default=0)
+
+
+def amount(text: str) -> float:
+    if not 0 <= float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"must be a number from 0 up, not {text}")
+    return float(text)
+
+
+def fraction(text: str) -> float:
+    if not 0 <= float(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be at least 0 and under 1, not {text}")
+    return float(text)

@@ -1,0 +1,169 @@
+"""`prostep-train run`: every stage, from a corpus to a policy for it."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+from prostep.cli import ask, options
+from prostep.engine.factory import find_policy
+from prostep.errors import InputError
+from prostep.formats.questions import Question, read_questions
+from prostep.models.local import registry
+from prostep.reports.terminal import one_line
+from prostep.results.result import passage_to_dict
+from prostep.retrieval.corpus import Corpus
+from prostep.storage.cache import digest
+from prostep.storage.rows import read_rows
+from prostep.storage.writing import write_rows
+from prostep_training.commands import dpo, label, pairs, questions, rl, sample, sft, verifier
+from prostep_training.data.splits import apart_from, split_for_test
+from prostep_training.pipeline.dry_run import forecast
+from prostep_training.pipeline.model_card import CARD, conclude
+from prostep_training.pipeline.plan import FORMAT, NAMES, Plan, Stage, read_recipe
+from prostep_training.trainers.output_dir import check_free, workshop_of
+
+STAGES = (questions, sft, sample, label, verifier, pairs, dpo, rl)
+MIN_QUESTIONS = 8
+
+_RECORD = "run.json"
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("run", help="every stage, from a corpus to a policy for it")
+    parser.add_argument("--corpus", type=Path, help="a file or a folder; questions are written from it")
+    parser.add_argument(
+        "--retriever", metavar="MODULE:FUNCTION", help="your own search, in place of BM25 over --corpus"
+    )
+    parser.add_argument("--out", type=Path, required=True, help="a folder; the result is OUT/policy, and a run resumes")
+    parser.add_argument("--recipe", default="quick", help=f"{', '.join(NAMES)}, or a TOML file (default: quick)")
+    parser.add_argument("--questions", type=Path, help="your own, with their answers")
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument("--base", help="train a new policy on this T5 or causal chat model")
+    start.add_argument("--policy", help="go on from this policy: cpu, an adapter folder, or hf:OWNER/NAME")
+    options.add_model(parser, "as the teacher")
+    parser.add_argument("--verifier", help="use this verifier, and train none")
+    parser.add_argument("--dry-run", action="store_true", help="tell what would be done, and what text would be sent")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.set_defaults(command=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.base_url and not arguments.model:
+        raise InputError("--base-url needs --model")
+    plan = Plan(_recipe(arguments), arguments)
+    parsed = [_parse(stage) for stage in plan.stages]  # a slip in the last table must not wait for the first stages
+    start = find_policy(plan.given_policy) if plan.given_policy else None
+    if "rl" in plan.recipe and start and not start.is_causal:
+        raise InputError(f"the recipe's [rl] needs a causal policy, and {plan.given_policy} is on {start.base}")
+    own = _own_questions(arguments.questions) if arguments.questions else []
+    corpus = _corpus(plan)
+    if arguments.dry_run:
+        by_command = {stage.command: flags for stage, flags in zip(plan.stages, parsed, strict=True)}
+        print(*forecast(plan, by_command, len(corpus or ()), len(own)), sep="\n")
+        return
+
+    options.model(arguments)
+    chosen = {name: getattr(arguments, name) for name in ("retriever", "base", "model", "verifier", "seed")}
+    inputs = start and start.version, corpus and corpus.fingerprint, [vars(item) for item in own]
+    _claim(plan, digest(plan.recipe, chosen, *inputs))
+    if corpus and not plan.file("corpus.jsonl").exists():
+        write_rows(plan.file("corpus.jsonl"), map(passage_to_dict, corpus))
+    if not plan.file("policy").exists():
+        for number, (stage, flags) in enumerate(zip(plan.stages, parsed, strict=True), 1):
+            print(one_line(f"[{number}/{len(parsed)}] {stage.command}: {stage.out.name}"), file=sys.stderr)
+            if stage.command != "questions" and not plan.file("test.jsonl").exists():
+                _split(plan, own)
+            # Once the next stage has begun on a file, no row of it may be done again.
+            if not stage.out.exists() or (stage.grows and not any(map(_has_begun, plan.stages[number : number + 1]))):
+                flags.command(flags)
+            if stage.out.is_dir():  # one card cannot hold every stage's models
+                registry.clear()
+        conclude(plan)
+    print((plan.file("policy") / CARD).read_text(encoding="utf-8"), plan.file("policy"), sep="\n")
+
+
+def _has_begun(stage: Stage) -> bool:
+    return stage.out.exists() or workshop_of(stage.out).exists()
+
+
+def _recipe(arguments: argparse.Namespace) -> dict[str, Any]:
+    """A release may retune the tables of a bundled recipe. A run begun before that goes on with the ones it had."""
+    recipe, record = read_recipe(arguments.recipe), arguments.out / _RECORD
+
+    def outline(whole: dict[str, Any]) -> dict[str, Any]:
+        return {key: None if isinstance(value, dict) else value for key, value in whole.items()}
+
+    rows = read_rows(record) if arguments.recipe in NAMES and record.is_file() else ()
+    kept = (row.get("recipe") for row in rows)
+    return next((old for old in kept if isinstance(old, dict) and outline(old) == outline(recipe)), recipe)
+
+
+class _StageParser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"the recipe cannot be used: {message}")
+
+
+def _parse(stage: Stage) -> argparse.Namespace:
+    parser = _StageParser()
+    commands = parser.add_subparsers()
+    for module in (*STAGES, ask):
+        module.register(commands)
+    flags = parser.parse_args(stage.words)
+    flags.may_give_up = True  # for `ask`, which on its own never does
+    return flags
+
+
+def _own_questions(path: Path) -> list[Question]:
+    found = read_questions(path)
+    if bare := next((question for question in found if not question.answers), None):
+        raise InputError(f"{path}: training needs answers, and there is none for {bare.text!r}")
+    if len(found) < MIN_QUESTIONS:
+        raise InputError(f"{path} has {len(found)} questions, and a run needs at least {MIN_QUESTIONS}")
+    return found
+
+
+def _corpus(plan: Plan) -> Corpus | None:
+    flags = plan.flags
+    if flags.corpus:
+        return Corpus(flags.corpus, skip=[path for path in (flags.out, flags.questions) if path])
+    if not flags.retriever:
+        raise InputError("give --corpus, or --retriever with --questions")
+    if plan.writes_questions:
+        raise InputError("questions are written from --corpus; without one, give --questions and a --policy to tune")
+    return None
+
+
+def _claim(plan: Plan, settings: str) -> None:
+    """The folder is this run's, or it is new."""
+    record = plan.file(_RECORD)
+    if not record.exists():
+        check_free(plan.flags.out)
+        write_rows(record, [{"format": FORMAT, "settings": settings, "recipe": plan.recipe}])
+    elif [row.get("settings") for row in read_rows(record)] != [settings]:
+        raise InputError(f"{plan.flags.out} holds a run with other settings or other input; choose another --out")
+
+
+def _split(plan: Plan, own: list[Question]) -> None:
+    """`test.jsonl` is written last, and so marks this as done."""
+    written = read_questions(plan.file("written.jsonl")) if plan.writes_questions else []
+    train, test = split_for_test(own or written, plan.recipe["test_questions"])
+    if len(own or written) < MIN_QUESTIONS or not train:
+        raise InputError(
+            f"the corpus is too small: it gave {len(own or written)} questions, and a run needs at least "
+            f"{MIN_QUESTIONS} different ones. Add documents, or give --questions, and choose another --out"
+        )
+    if written:
+        usable = {question.id for question in apart_from(test, written)}
+        rows = (row.fields for row in read_rows(plan.file("written.jsonl")) if row.text("id") in usable)
+        write_rows(plan.file("demonstrations.jsonl"), rows)
+    for name, some in (("train", train), ("test", test)):
+        write_rows(plan.file(f"{name}.jsonl"), map(_row, some))
+
+
+def _row(question: Question) -> dict[str, Any]:
+    gold = {"golden_answers": question.answers, "metadata": question.metadata}
+    return {"format": FORMAT, "id": question.id, "question": question.text, **gold}

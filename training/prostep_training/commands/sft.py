@@ -1,0 +1,120 @@
+"""`prostep-train sft`: train a policy to take the steps of demonstrations."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from prostep.cli import options
+from prostep.cli.common import positive
+from prostep.engine.factory import find_policy
+from prostep.errors import InputError, needs_extra
+from prostep.evidence.prompt_text import ROOM
+from prostep.formats.trajectories import prefixes
+from prostep.models.adapters import BASE, Adapter
+from prostep.policies.causal import SYSTEM, TextForm
+from prostep.schema.steps import Trajectory
+from prostep.storage.cache import digest
+from prostep.storage.rows import Row, read_rows
+from prostep.storage.text_files import read_text
+from prostep_training.commands.options import add_recipe, amount
+from prostep_training.data.demonstrations import WORKPLACE, Demonstration, Example
+from prostep_training.data.splits import held_out
+from prostep_training.trainers.config import Recipe
+from prostep_training.trainers.manifest import describe
+from prostep_training.trainers.output_dir import check_free, workshop
+
+_CAUSAL: dict[str, Any] = {"learning_rate": 2e-4, "rank": 16, "batch_size": 8}
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("sft", help="train a policy on demonstrations")
+    parser.add_argument("demonstrations", type=Path, nargs="+", help="JSON Lines files of questions and their hops")
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument("--base", default=BASE, help="a T5 model, or a causal chat model (default: %(default)s)")
+    start.add_argument("--policy", help="go on from this policy: cpu, an adapter folder, or hf:OWNER/NAME")
+    add_recipe(parser)
+    parser.add_argument("--limit", type=positive, help="use only the first N demonstrations")
+    parser.add_argument(
+        "--rehearse", type=amount, default=0, help="for a T5 policy: bundled demonstrations to add for each of yours"
+    )
+    options.add_retriever(parser, required=False)
+    parser.add_argument("--system-prompt", type=Path, help="a file with the system prompt of a new causal policy")
+    parser.add_argument("--room", type=positive, default=ROOM, help="the characters of passages in its prompts")
+    parser.set_defaults(command=train)
+
+
+def train(arguments: argparse.Namespace) -> None:
+    check_free(arguments.out)
+    rows = [row for path in arguments.demonstrations for row in read_rows(path)][: arguments.limit]
+    plans = [Demonstration.from_row(row) for row in rows if "steps" not in row.fields]
+    start = find_policy(arguments.policy) if arguments.policy else None
+    base = start.base if start else arguments.base
+    with needs_extra("train"):
+        from prostep.models.local.loading import is_encoder_decoder, load_tokenizer
+        from prostep_training.trainers import causal, t5
+
+    form = None if is_encoder_decoder(base) else _form(start, arguments)
+    recorded = [row for row in rows if "steps" in row.fields]
+    if form:
+        examples = _in_text_form([*_replayed(plans, arguments), *_taken(recorded)], form)
+    elif recorded:
+        raise recorded[0].error("a T5 planner learns from 'hops'; rows with 'steps' are for a causal --base")
+    else:
+        plans += _rehearsed(arguments.rehearse * len(plans), arguments.seed)
+        examples = list(dict.fromkeys(example for plan in plans for example in plan.examples()))
+    if not examples:
+        raise InputError(f"{arguments.demonstrations[0]} holds no demonstrations")
+
+    print(f"{len(rows)} demonstrations, {len(examples)} steps", file=sys.stderr)
+    recipe = Recipe.from_flags(arguments, base, **(_CAUSAL if form else {}))
+    with workshop(arguments.out, examples, asdict(recipe), start and start.version) as work:
+        if form:
+            folder = causal.imitate(causal.tokenized(load_tokenizer(base), examples), work, recipe, start)
+        else:
+            folder = t5.train_t5(examples, work, recipe, start)
+        describe(folder, "sft", recipe, start, form, data={"examples": len(examples), "hash": digest(examples)})
+    print(arguments.out)
+
+
+def _rehearsed(count: float, seed: int) -> list[Demonstration]:
+    """Questions written from a corpus mostly have one hop, and a planner that sees no others stops planning."""
+    rows = [row for row in read_rows(WORKPLACE) if not held_out(row.text("id"))]
+    return [Demonstration.from_row(row) for row in Random(seed).sample(rows, round(min(count, len(rows))))]
+
+
+def _form(start: Adapter | None, arguments: argparse.Namespace) -> TextForm:
+    if start and (arguments.system_prompt or arguments.room != ROOM):
+        raise InputError("a --policy keeps its own system prompt and room; those flags go with --base")
+    if start:
+        return TextForm.of(start)
+    system = read_text(arguments.system_prompt).strip() if arguments.system_prompt else SYSTEM
+    return TextForm.of_base(arguments.base, system, arguments.room)
+
+
+def _replayed(plans: list[Demonstration], arguments: argparse.Namespace) -> Iterator[Trajectory]:
+    if not plans:
+        return
+    if not (arguments.corpus or arguments.retriever):
+        raise InputError("a causal policy reads passages, so demonstrations need --corpus or --retriever")
+    retriever, _ = options.retriever(arguments, *arguments.demonstrations, arguments.out)
+    for plan in plans:
+        yield from plan.replay(retriever)
+
+
+def _taken(rows: list[Row]) -> Iterator[Trajectory]:
+    """The steps that have an action. Of our own results, only the verified ones are worth copying."""
+    for row in rows:
+        if row.get("status") in (None, "verified"):
+            yield from (item for item in prefixes(row) if item.steps[-1].search or item.steps[-1].answer)
+
+
+def _in_text_form(steps: list[Trajectory], form: TextForm) -> list[Example]:
+    """The search for the question itself is the engine's, and not the policy's."""
+    written = [item for item in steps if item.before.steps or item.steps[0].search != item.question]
+    if cut := sum(sum(len(passage.text) for passage in item.before.passages) > form.room for item in written):
+        print(f"The passages of {cut} steps were shortened to {form.room} characters, as in serving", file=sys.stderr)
+    return list(dict.fromkeys(map(form.example, written)))

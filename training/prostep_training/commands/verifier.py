@@ -1,0 +1,51 @@
+"""`prostep-train verifier`: check the labels, add near misses, and train a verifier on the base that was asked for."""
+
+import argparse
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from prostep.cli.common import positive
+from prostep.errors import InputError, needs_extra
+from prostep.formats.labels import read_labels
+from prostep.models.adapters import BASE
+from prostep_training.commands.options import add_recipe
+from prostep_training.data.near_misses import KINDS, near_misses
+from prostep_training.trainers.config import Recipe
+from prostep_training.trainers.output_dir import check_free
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser("verifier", help="train a verifier on labelled steps")
+    parser.add_argument("labels", type=Path, nargs="+", help="label files; a person's label wins over any other")
+    add_recipe(parser)
+    parser.add_argument("--base", default=BASE, help="a T5 model, or a causal chat model (default: %(default)s)")
+    parser.add_argument(
+        "--limit", type=positive, default=6000, help="train on at most N examples (default: %(default)s)"
+    )
+    parser.add_argument("--leave-out", choices=KINDS, help="train on no near miss of this kind, to test on it")
+    parser.set_defaults(command=train)
+
+
+def train(arguments: argparse.Namespace) -> None:
+    check_free(arguments.out)
+    labels = read_labels(arguments.labels)
+    if len(classes := {"good" if label.good else "bad" for label in labels}) < 2:
+        found = f"all {len(labels)} labels are {classes.pop()}" if classes else "there are no labels"
+        raise InputError(f"{found}; a verifier needs both good and bad steps to learn from")
+    labels = [
+        label
+        for label in (*labels, *near_misses(labels, arguments.seed))
+        if label.origin == "person" or label.by != arguments.leave_out
+    ]
+    origins = dict(Counter(label.origin for label in labels))
+    print("Labels: " + ", ".join(f"{count} {origin}" for origin, count in origins.items()), file=sys.stderr)
+    with needs_extra("train"):
+        from prostep.models.local.loading import is_encoder_decoder
+        from prostep_training.trainers import causal_verifier, t5_verifier
+
+    trainer = t5_verifier if is_encoder_decoder(arguments.base) else causal_verifier
+    recipe = Recipe.from_flags(arguments, arguments.base, **trainer.SETTINGS)
+    trainer.train(labels, arguments.out, recipe, arguments.limit, {"labels": origins, "left_out": arguments.leave_out})
+    print(arguments.out)

@@ -1,0 +1,1 @@
+"""Make training data: questions, demonstrations, labels and preference pairs."""

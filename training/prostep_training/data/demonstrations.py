@@ -1,0 +1,84 @@
+"""Demonstrations: questions taken apart into hops, and the planner's training rows that they stand for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from prostep.evidence.facts import Fact
+from prostep.evidence.reader import holder
+from prostep.policies.planner_moves import ITSELF, conclude, planner_input, read_move, resolve, write_move
+from prostep.retrieval.session import Retrieval
+from prostep.runtime.callables import Function
+from prostep.runtime.run import run_one
+from prostep.schema.options import Retriever
+from prostep.schema.steps import Message, Step, Trajectory
+from prostep.search.requests import Retrieve
+from prostep.storage.rows import Row
+
+FORMAT = 1
+WORKPLACE = Path(__file__).with_name("workplace_plans.jsonl")
+"""Model-written demonstrations of one to three hops, on no corpus in particular."""
+
+Example = tuple[str, str]
+"""What a model reads, and what it should write."""
+
+
+@dataclass(frozen=True)
+class Demonstration:
+    """`hops` hold sub-questions as the planner writes them, with `#n` and `=`; `finish` is the last move."""
+
+    question: str
+    hops: tuple[Fact, ...]
+    finish: str
+    history: tuple[Message, ...] = ()
+
+    @classmethod
+    def from_row(cls, row: Row) -> "Demonstration":
+        row.check_format(FORMAT)
+        demonstration = cls(
+            row.text("question", required=True),
+            tuple(Fact(hop.text("ask", required=True), hop.text("answer") or None) for hop in row.rows("hops")),
+            row.text("finish", required=True),
+            tuple((turn.text("role", required=True), turn.text("text", required=True)) for turn in row.rows("history")),
+        )
+        if not demonstration.hops:
+            raise row.error("a demonstration needs at least one item in 'hops'")
+        facts = demonstration.facts
+        last = read_move(write_move(demonstration.finish, len(facts)), demonstration.question, facts)
+        if last is None or last.kind == "ask":
+            raise row.error(
+                f"'finish' is {demonstration.finish!r}; expected the #n of a hop with an answer, "
+                "'lowest: A | B', 'highest: A | B', 'same', 'different', 'all' or 'read'"
+            )
+        return demonstration
+
+    @property
+    def facts(self) -> list[Fact]:
+        """The hops as they stand in a trajectory, with references filled in."""
+        facts: list[Fact] = []
+        for hop in self.hops:
+            facts.append(Fact(self.question if hop.question == ITSELF else resolve(hop.question, facts), hop.value))
+        return facts
+
+    def examples(self) -> Iterator[Example]:
+        facts = self.facts
+        for known, move in enumerate([*(hop.question for hop in self.hops), self.finish]):
+            yield planner_input(self.question, facts[:known], self.history), write_move(move, known)
+
+    def replay(self, retriever: Retriever) -> Iterator[Trajectory]:
+        """Each step as a policy that reads passages would take it. It ends where the passages do not bear a hop out."""
+        retrieval = Retrieval(Function(retriever, is_model=False))
+
+        def searched(query: str, thought: str = "") -> Step:
+            return Step(thought, query, passages=run_one(retrieval.search(Retrieve(query))))
+
+        trajectory, thought, facts = Trajectory(self.question, (searched(self.question),), self.history), "", self.facts
+        for fact in facts:
+            if fact.question != self.question:
+                yield (trajectory := trajectory.then(searched(fact.question, thought)))
+            if fact.value and fact.value.lower() not in ("yes", "no") and not holder(fact.value, trajectory.passages):
+                return
+            thought = str(fact)
+        last = read_move(write_move(self.finish, len(facts)), self.question, facts)
+        if answer := last and conclude(last, facts):
+            yield trajectory.then(Step(thought, answer=answer))

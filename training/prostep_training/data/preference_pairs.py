@@ -1,0 +1,113 @@
+"""Step pairs: how siblings of a searched tree become them, and their file, which is TRL's preference format."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+from pathlib import Path
+from typing import ClassVar
+
+from prostep.errors import InputError
+from prostep.evaluation.answer_match import RIGHT
+from prostep.models.adapters import Adapter
+from prostep.policies.causal import TextForm
+from prostep.schema.steps import Label
+from prostep.storage.rows import Row, read_rows
+
+FORMAT = 1
+
+_RETRIEVED = re.compile(r"(?<=</search>).+", re.DOTALL)
+"""A step ends with its search. Passages after it, as in pairs from elsewhere, must carry no loss."""
+_VALUE_GAP = 0.01
+_REACH = 0.2
+_LEAD = 0.2 - 1e-9
+
+
+@dataclass(frozen=True)
+class Sibling:
+    """One of the steps tried at a point, with what the search learnt of it. The names are the released data set's."""
+
+    text: str
+    action_type: str
+    f1: float
+    """Of the best answer that it led to."""
+    combined: float
+    """Its value: mean Q, plus a share of `critic`."""
+    critic: float | None
+    label: Label | None
+
+
+def _by_outcome(chosen: Sibling, rejected: Sibling) -> bool:
+    return chosen.f1 >= _REACH and chosen.f1 - rejected.f1 >= _LEAD
+
+
+def _by_value(chosen: Sibling, rejected: Sibling) -> bool:
+    return chosen.combined - rejected.combined > _VALUE_GAP and _by_outcome(chosen, rejected)
+
+
+def _by_verdict(chosen: Sibling, rejected: Sibling) -> bool:
+    """A rejected step can beat only another, and one that was lucky loses to one of its kind that earned its answer.
+
+    Two rejected siblings often share their fault, a misread fact, and the better one teaches how to recover from it.
+    Across kinds, an answer that was rejected by mistake would teach the policy to search on for nothing.
+    """
+    if chosen.label == "bad" and rejected.label != "bad":
+        return False
+    rivals = (chosen.label, rejected.label) == ("good", "bad") and chosen.action_type == rejected.action_type
+    return (rivals and min(chosen.f1, rejected.f1) >= RIGHT) or _by_value(chosen, rejected)
+
+
+RULES: dict[str, Callable[[Sibling, Sibling], bool]] = {
+    "verified": _by_verdict,
+    "paper": _by_value,
+    "outcome": _by_outcome,
+}
+
+
+def preferred(siblings: Sequence[Sibling], rule: str) -> Iterator[tuple[Sibling, Sibling]]:
+    return (pair for pair in permutations(siblings, 2) if pair[0].text != pair[1].text and RULES[rule](*pair))
+
+
+@dataclass(frozen=True)
+class Pair:
+    SIDES: ClassVar = ("prompt", "chosen", "rejected")
+
+    prompt: str
+    chosen: str
+    rejected: str
+    group: str = ""
+    """Pairs of one question are trained on, or set aside, together."""
+
+
+@dataclass(frozen=True)
+class Objective:
+    beta: float = 0.1
+    sft_weight: float = 0.0
+    """Of the chosen step's own loss. Without it DPO may make both steps of a pair less likely."""
+
+
+def read_pairs(path: Path, policy: Adapter) -> list[Pair]:
+    """Ours, or any in TRL's format. The paper's may hold lists of messages."""
+    form, pairs = TextForm.of(policy) if policy.is_causal else None, []
+    for row in read_rows(path):
+        row.check_format(FORMAT)
+        for key in ("step_format", "base"):
+            if (found := row.get(key)) not in (None, wanted := policy.manifest[key]):
+                name = key.replace("_", " ")
+                raise row.error(f"this pair is for the {name} {found!r}, but the policy has {wanted!r}")
+        prompt, chosen, rejected = (_text(row, side, form) for side in Pair.SIDES)
+        chosen, rejected = (_RETRIEVED.split(step)[0] for step in (chosen, rejected))
+        pairs.append(Pair(prompt, chosen, rejected, row.text("question_id") or prompt))
+    if not pairs:
+        raise InputError(f"{path} holds no pairs")
+    return pairs
+
+
+def _text(row: Row, side: str, form: TextForm | None) -> str:
+    """The first user turn is the question. All after it is one text, and the system prompt is the policy's own."""
+    if not isinstance(row.get(side), list):
+        return row.text(side, required=True)
+    turns = [turn.text("content", required=True) for turn in row.rows(side) if turn.text("role") != "system"]
+    if form is None or not turns:
+        raise row.error(f"'{side}' is a list of messages, which needs a causal policy and a turn besides the system's")
+    return "".join([form.head, turns[0], form.tail, *turns[1:]] if side == "prompt" else turns)

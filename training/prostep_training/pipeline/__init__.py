@@ -1,0 +1,1 @@
+"""Plan the stages of `prostep-train run` from a recipe."""

@@ -1,0 +1,1 @@
+"""Train LoRA adapters: SFT, DPO, GRPO and verifiers."""

@@ -1,0 +1,126 @@
+"""What all LoRA training shares. A run that is killed resumes from its last whole checkpoint."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub.constants
+import torch
+from accelerate import PartialState
+from peft import LoraConfig, get_peft_model
+from safetensors import SafetensorError
+from transformers import TrainerCallback, set_seed
+
+from prostep.errors import ProStepError
+from prostep.models.adapters import WEIGHTS, Adapter
+from prostep.models.local.loading import with_adapter
+from prostep_training.trainers.config import Recipe
+from prostep_training.trainers.output_dir import ADAPTER
+
+huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # TRL would report each trainer that is made
+
+_WHOLE = "whole"
+_NEARLY_FULL = 2**28
+
+
+def trainable(model: Any, recipe: Recipe, start: Adapter | None = None) -> Any:
+    """The model with the LoRA weights of `start`, or with new ones."""
+    set_seed(recipe.seed)
+    if start and start.lora:
+        return with_adapter(model, start.lora, trainable=True)
+    config = LoraConfig(
+        r=recipe.rank,
+        lora_alpha=2 * recipe.rank,
+        lora_dropout=recipe.dropout,
+        target_modules="all-linear",
+        exclude_modules=recipe.frozen,
+        task_type="SEQ_2_SEQ_LM" if model.config.is_encoder_decoder else "CAUSAL_LM",
+    )
+    return get_peft_model(model, config)
+
+
+def trainer_arguments(recipe: Recipe, work: Path, at_once: int | None = None) -> dict[str, Any]:
+    """`at_once` is how many examples one process takes through the model together, if not its share of a batch."""
+    on_cpu = not torch.cuda.is_available()
+    share = max(1, recipe.batch_size // PartialState(cpu=on_cpu).num_processes)
+    at_once = at_once or share
+    return {
+        "output_dir": str(work),
+        "num_train_epochs": recipe.epochs,
+        "learning_rate": recipe.learning_rate,
+        "warmup_steps": 0.04,
+        "per_device_train_batch_size": at_once,
+        "per_device_eval_batch_size": at_once,
+        "gradient_accumulation_steps": max(1, share // at_once),
+        "seed": recipe.seed,
+        "use_cpu": on_cpu,
+        "bf16": _has_bf16(),
+        "activation_checkpointing": not on_cpu,
+        "ddp_find_unused_parameters": False,
+        "save_steps": recipe.save_steps,
+        "save_total_limit": 2,
+        "logging_steps": 25,
+        "dataloader_pin_memory": False,
+        "report_to": "none",
+    }
+
+
+def fit(trainer: Any, work: Path) -> None:
+    trainer.add_callback(_MarkWhole())
+    whole = [marker.parent for marker in work.glob(f"checkpoint-*/{_WHOLE}")]
+    last = max(whole, key=lambda folder: int(folder.name.rpartition("-")[2]), default=None)
+    with redirect_stdout(sys.stderr), writing(work):  # the Trainer prints its progress
+        trainer.train(resume_from_checkpoint=str(last) if last else None)
+
+
+def evaluate(trainer: Any) -> dict[str, float]:
+    """The trainer's own figures on its held-out rows. It draws alike each time, and apart from training."""
+    gpus = [trainer.args.device] if trainer.args.device.type == "cuda" else []
+    with torch.random.fork_rng(gpus), redirect_stdout(sys.stderr):
+        torch.manual_seed(trainer.args.seed)
+        return {name.removeprefix("eval_"): round(value, 4) for name, value in trainer.evaluate().items()}
+
+
+def save(trainer: Any, work: Path) -> Path:
+    """Write the trained adapter, and return its folder. Of several processes, only the first comes back from here."""
+    trainer.accelerator.wait_for_everyone()
+    if not trainer.is_world_process_zero():
+        sys.exit(0)
+    saving = work / "saving"
+    with writing(work):
+        trainer.model.half().save_pretrained(str(saving), selected_adapters=["default"])
+    (saving / "README.md").unlink()  # PEFT's blank model card
+    (saving / WEIGHTS).chmod(0o644)  # safetensors leaves it unreadable to other users
+    shutil.rmtree(work / ADAPTER, ignore_errors=True)  # of a run that was killed just after this point
+    return saving.replace(work / ADAPTER)
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """torch and safetensors have errors of their own for a full disk, and torch's does not even say so."""
+    try:
+        yield
+    except (RuntimeError, SafetensorError) as error:
+        if isinstance(error, RuntimeError) and shutil.disk_usage(folder).free > _NEARLY_FULL:
+            raise
+        raise ProStepError(
+            f"cannot write to {folder}; if its disk is full, make room and run again: {error}"
+        ) from error
+
+
+class _MarkWhole(TrainerCallback):
+    """The Trainer writes a checkpoint file by file, so only one that is marked afterwards is safe to resume."""
+
+    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        PartialState().wait_for_everyone()  # each process adds its own random state
+        Path(args.output_dir, f"checkpoint-{state.global_step}", _WHOLE).touch()
+
+
+def _has_bf16() -> bool:
+    """Whether the hardware multiplies bfloat16 itself, which is then two to three times as fast as float32."""
+    if torch.cuda.is_available():
+        return bool(torch.cuda.is_bf16_supported())
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -1,0 +1,29 @@
+"""Write a trained policy's manifest."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from prostep.models.adapters import Adapter, write_manifest
+from prostep.policies import causal, planner_moves
+from prostep_training.trainers.config import Recipe
+
+
+def describe(
+    folder: Path, method: str, recipe: Recipe, start: Adapter | None, form: causal.TextForm | None, **details: Any
+) -> None:
+    """`form` is None for a T5 planner. `after` keeps each earlier stage's record, oldest first."""
+    earlier = []
+    if start:
+        own = {key: start.manifest[key] for key in ("method", "recipe", "data", "scores") if key in start.manifest}
+        earlier = [*start.manifest.get("after", []), {"version": start.version, **own}]
+    settings = asdict(recipe)
+    if start and start.lora:  # the adapter that is trained on keeps its own
+        del settings["rank"], settings["dropout"]
+    text_form = {"text_form": vars(form)} if form else {}
+    step_format = causal.STEP_FORMAT if form else planner_moves.STEP_FORMAT
+    details = {"method": method, "recipe": settings, **details, "after": earlier, **text_form}
+    write_manifest(folder, "policy", step_format, recipe.base, **details)
+    if scores := details.get("scores"):
+        print(", ".join(f"{name.replace('_', ' ')} {value}" for name, value in scores.items()), file=sys.stderr)

@@ -1,0 +1,40 @@
+"""An adapter's folder appears whole or not at all, and is never overwritten."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from prostep.errors import InputError
+from prostep.storage.cache import digest
+
+ADAPTER = "adapter"
+
+
+def check_free(out: Path) -> None:
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} already exists and is not empty; choose another --out")
+
+
+def check_new(out: Path) -> None:
+    if out.exists():
+        raise InputError(f"{out} already exists; choose another --out")
+
+
+def workshop_of(out: Path) -> Path:
+    return out.resolve().with_name(f"{out.resolve().name}.partial")
+
+
+@contextmanager
+def workshop(out: Path, *settings: Any) -> Iterator[Path]:
+    """A folder beside `out` that outlives a kill. At the end its `ADAPTER` subfolder becomes `out`."""
+    check_free(out)
+    home = workshop_of(out)
+    work = home / digest(*settings)
+    if any(home.glob("*/*")) and not work.exists():
+        raise InputError(f"{home} holds a run with other data or settings; delete it, or choose another --out")
+    work.mkdir(parents=True, exist_ok=True)
+    yield work
+    (work / ADAPTER).replace(out)
+    shutil.rmtree(home)

@@ -1,0 +1,93 @@
+"""The reward for one sampled step, from a verifier's axes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from prostep.errors import ModelError
+from prostep.models.chat.base import MAX_TOKENS, ChatReply
+from prostep.models.chat.retry import Unreadable
+from prostep.policies.parsing import read_step
+from prostep.retrieval.session import Retrieval
+from prostep.runtime.callables import Function
+from prostep.runtime.run import run_in_order
+from prostep.runtime.tasks import Task
+from prostep.schema.options import Retriever
+from prostep.schema.steps import Passage, Trajectory, Verdict
+from prostep.search.requests import Retrieve
+from prostep.verifiers.base import StepJudge
+
+_MAX_BLIND = 20
+"""Steps in a row that the verifier may fail to judge."""
+
+
+def worth(verdict: Verdict) -> float | None:
+    """The product of the axes, so that no axis makes up for another; never more than the verdict's own score."""
+    return None if verdict.score is None else min(verdict.score, math.prod(verdict.axes.values()))
+
+
+def is_idle(found: Sequence[Passage], state: Trajectory) -> bool:
+    """A search that finds nothing new earns nothing, however sensible it reads."""
+    return {passage.whole for passage in found} <= {passage.whole for passage in state.passages}
+
+
+class _Draw(NamedTuple):
+    state: int
+    reward: float | None
+    searches: bool | None = None
+    """None for text that is no step."""
+
+
+def _levelled(draw: _Draw, draws: Sequence[_Draw]) -> float | None:
+    """Its reward, shifted so that a group's searches and its answers have one mean, which is still the group's.
+
+    A search is far easier to get accepted than an answer. Set against each other, they teach a policy to stall.
+    """
+    if draw.reward is None or draw.searches is None:
+        return draw.reward
+    group = [
+        (kind, reward) for at, reward, kind in draws if at == draw.state and reward is not None and kind is not None
+    ]
+    own = fmean(reward for kind, reward in group if kind == draw.searches)
+    return draw.reward - own + fmean(reward for _, reward in group)
+
+
+@dataclass
+class StepReward:
+    """It is given no gold answer. A step that cannot be judged is left out of its group."""
+
+    states: Sequence[Trajectory]
+    verifier: StepJudge
+    retriever: Retriever
+    token_cost: float = 0.0
+    _blind: int = 0
+
+    def reward(
+        self, completions: list[str], completion_ids: list[list[int]], state: list[int], **_: Any
+    ) -> list[float | None]:
+        """As TRL calls it: each argument has an item for each sample."""
+        samples = list(zip(state, completions, map(len, completion_ids), strict=True))
+        distinct = list(dict.fromkeys(samples))
+        judged = dict(zip(distinct, run_in_order(self._judge(*sample) for sample in distinct), strict=True))
+        if self._blind >= _MAX_BLIND:
+            raise ModelError(f"{self.verifier.name} could not judge {self._blind} steps in a row")
+        draws = [judged[sample] for sample in samples]
+        return [_levelled(draw, draws) for draw in draws]
+
+    def _judge(self, state: int, text: str, tokens: int) -> Task[_Draw]:
+        try:
+            step = read_step(ChatReply(text, cut_off=tokens >= MAX_TOKENS))
+        except Unreadable:
+            # Below the least that levelling can leave a step, so that writing nothing never pays.
+            return _Draw(state, -1 - 2 * self.token_cost * MAX_TOKENS)
+        cost = self.token_cost * tokens
+        if step.search is not None:
+            found = yield from Retrieval(Function(self.retriever, is_model=False)).search(Retrieve(step.search))
+            if is_idle(found, self.states[state]):
+                return _Draw(state, -cost, searches=True)
+            step = replace(step, passages=found)
+        value = worth((yield from self.verifier.verify(self.states[state].then(step))))
+        self._blind = self._blind + 1 if value is None else 0
+        return _Draw(state, None if value is None else value - cost, searches=step.search is not None)
