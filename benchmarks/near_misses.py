@@ -16,7 +16,7 @@ from report import share, table
 from prostep import Corpus
 from prostep.engine.factory import make_verifier
 from prostep.evidence.facts import end_values, facts_of
-from prostep.formats.labels import Label
+from prostep.formats.labels import LabelledStep
 from prostep.formats.questions import question_from_row
 from prostep.formats.trajectories import trajectory_from_row
 from prostep.runtime.run import run_in_order
@@ -34,7 +34,7 @@ def rejected(trajectories: Sequence[Trajectory]) -> list[bool]:
     return [verdict.label != "good" for verdict in run_in_order(map(verifier.verify, trajectories))]
 
 
-def good_steps(answers: Sequence[Answer]) -> Iterator[Label]:
+def good_steps(answers: Sequence[Answer]) -> Iterator[LabelledStep]:
     for answer in answers:
         whole = Trajectory(answer.question.text, answer.result.steps)
         labels = (gold_label(whole.first(count), answer.question) for count in range(2, len(whole.steps) + 1))

@@ -9,12 +9,12 @@ from typing import Any
 from prostep import ProStep
 from prostep.evidence.answer_kinds import only_gap
 from prostep.evidence.markers import strip_markers
-from prostep.evidence.prompt_text import inert
+from prostep.evidence.prompt_text import escape_tags
 from prostep.models.chat.base import ChatModel, ChatReply, ChatRequest
 from prostep.models.chat.retry import Unreadable
 from prostep.policies.parsing import read_step
 from prostep.schema.steps import Passage
-from prostep.text.quantities import alike, compare
+from prostep.text.quantities import compare, same_entity
 from prostep.text.redaction import redact
 from prostep.text.sentences import excerpt
 from prostep.text.words import terms
@@ -50,9 +50,9 @@ PARSERS: dict[str, Callable[[str], object]] = {
     "verdict": lambda text: read_verdict(ChatReply(f"{text}\nLabel: 1")),
     "markers": lambda text: strip_markers(text, [Passage(FACT)]),
     "refusal": only_gap,
-    "escape": inert,
+    "escape": escape_tags,
     "redact": redact,
-    "values": lambda text: (compare(text, text), alike(text, text)),
+    "values": lambda text: (compare(text, text), same_entity(text, text)),
     "ask: passage": lambda text: ask(passage=text),
     "ask: answer": lambda text: ask(answer=text),
     "ask: critique": lambda text: ask(critique=text),

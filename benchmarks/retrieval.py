@@ -8,15 +8,15 @@ from answers import SETS, ask, dev_files
 from report import mean, table
 
 from prostep.formats.questions import read_questions
-from prostep.retrieval.corpus import Corpus, Retrieval
+from prostep.retrieval.corpus import Corpus, RetrievalMode
 
 
-def scores(retrieval: Retrieval, name: str, arguments: argparse.Namespace) -> list[float]:
+def scores(retrieval: RetrievalMode, name: str, arguments: argparse.Namespace) -> list[float]:
     out = arguments.out / retrieval / f"{name}.jsonl"
     return [item.f1 for item in ask(*dev_files(arguments.data, name), out, arguments.limit, ["--retrieval", retrieval])]
 
 
-def recalls(retrieval: Retrieval, name: str, arguments: argparse.Namespace) -> list[float]:
+def recalls(retrieval: RetrievalMode, name: str, arguments: argparse.Namespace) -> list[float]:
     """The share of each question's gold passages that one search for the question finds."""
     questions, path = dev_files(arguments.data, name)
     corpus = Corpus(path, retrieval=retrieval)
@@ -31,7 +31,7 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path, default=Path("runs/retrieval"))
     arguments = parser.parse_args()
     for title, measure in (("F1", scores), ("recall of one search", recalls)):
-        runs = {kind: [measure(kind, name, arguments) for name in SETS] for kind in get_args(Retrieval)}
+        runs = {kind: [measure(kind, name, arguments) for name in SETS] for kind in get_args(RetrievalMode)}
         for kind in ("dense", "hybrid"):
             pairs = zip(runs[kind], runs["bm25"], strict=True)
             runs[f"{kind} − bm25"] = [[a - b for a, b in zip(*pair, strict=True)] for pair in pairs]

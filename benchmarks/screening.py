@@ -20,7 +20,7 @@ from prostep.formats.questions import Question, read_questions
 from prostep.jobs.journal import journal
 from prostep.models.local.registry import RANKER
 from prostep.storage.rows import read_rows
-from prostep.text.words import holds
+from prostep.text.words import contains_phrase
 
 RETRIEVED = 10
 KINDS = {"gold": ("answer", "bridge"), "of those, bridges": ("bridge",), "others": ("other",)}
@@ -31,7 +31,7 @@ Passages = list[dict[str, Any]]
 def kind(question: Question, node: NodeWithScore) -> str:
     if node.node_id not in question.gold_ids:
         return "other"
-    return "answer" if any(holds(node.text, answer) for answer in question.answers) else "bridge"
+    return "answer" if any(contains_phrase(node.text, answer) for answer in question.answers) else "bridge"
 
 
 def screen(data: Path, name: str, count: int, out: Path) -> Iterator[Passages]:

@@ -21,11 +21,11 @@ from prostep.runtime.tasks import Task
 from prostep.schema.steps import UNJUDGED, Trajectory
 from prostep.stats.auroc import auroc
 from prostep.storage.rows import read_rows
-from prostep.text.words import coverage, plain
-from prostep.verifiers.base import StepJudge
+from prostep.text.words import coverage, normalize
+from prostep.verifiers.base import BaseVerifier
 from prostep.verifiers.calibration import confidence
 from prostep.verifiers.checks.build import STEP_FORMAT
-from prostep.verifiers.checks.verifier import TrainedVerifier
+from prostep.verifiers.checks.verifier import CheckVerifier
 
 LABELLED = Path(__file__).parent.parent / "training" / "data" / "rollout_labels.jsonl"
 
@@ -63,21 +63,21 @@ def long_answers(folder: Path) -> Iterator[Item]:
 def rollouts(folder: Path) -> Iterator[Item]:
     """Those of questions that have no labelled step in the verifier's training data."""
     rows, ours = list(read_rows(folder / "rollouts.jsonl")), {row.text("trajectory_id") for row in read_rows(LABELLED)}
-    trained = {plain(row.text("question")) for row in rows if row.text("trajectory_id") in ours}
+    trained = {normalize(row.text("question")) for row in rows if row.text("trajectory_id") in ours}
     for row in rows:
-        if plain(row.text("question")) not in trained:
+        if normalize(row.text("question")) not in trained:
             yield Item(trajectory_from_row(row), row.get("is_correct"), min(len(row.rows("steps")), 5), outcome=True)
 
 
-def untrained() -> StepJudge:
+def untrained() -> BaseVerifier:
     """The same checks and rules, with the base model's own yes or no in place of the adapter and the signals."""
     adapter, base = find_adapter("cpu", "verifier", STEP_FORMAT), registry.t5()
     alone = {"all": {"bias": 0.0, "model": 1.0}, "signals": {"bias": 0.0}}
     manifest = {"weights": dict.fromkeys(adapter.manifest["weights"], alone), "caution": adapter.manifest["caution"]}
-    return TrainedVerifier(replace(adapter, version="", manifest=manifest), base, Reader(base, registry.ranker()))
+    return CheckVerifier(replace(adapter, version="", manifest=manifest), base, Reader(base, registry.ranker()))
 
 
-def scores(verifier: StepJudge, items: Sequence[Item], limit: int, out: Path) -> list[float]:
+def scores(verifier: BaseVerifier, items: Sequence[Item], limit: int, out: Path) -> list[float]:
     def score(item: Item) -> Task[float | None]:
         if not item.outcome:
             return (yield from verifier.verify(item.trajectory)).score

@@ -9,7 +9,7 @@ from langchain_core.runnables import ensure_config
 from langchain_prostep.retriever import to_passage
 from langchain_prostep.roles import WithVerifier
 from prostep import InputError, Trajectory
-from prostep.engine.external import screened
+from prostep.engine.external import filter_passages
 from prostep.runtime.run import arun_one, run_one
 from prostep.runtime.tasks import Task
 
@@ -32,5 +32,5 @@ class StepVerifierCompressor(WithVerifier, BaseDocumentCompressor):
             raise InputError("documents are judged against a query: give query as a string")
         if not isinstance(documents, list | tuple) or not all(isinstance(item, Document) for item in documents):
             raise InputError("documents must be a list of Documents")
-        kept = yield from screened(self._judge, Trajectory(query), query, list(map(to_passage, documents)))
+        kept = yield from filter_passages(self._judge, Trajectory(query), query, list(map(to_passage, documents)))
         return [passage.original for passage in kept]

@@ -13,7 +13,7 @@ from langchain_prostep.runnable import Output, to_output
 from langchain_prostep.transcripts import read_transcript
 from prostep import InputError, Result, Trajectory
 from prostep.engine.abstention import checked_notices
-from prostep.engine.external import judged
+from prostep.engine.external import verify_trajectory
 from prostep.runtime.run import arun_one, run_one
 from prostep.runtime.tasks import Task
 from prostep.schema.options import OnUnverified
@@ -49,7 +49,7 @@ class StepVerifierRunnable(WithVerifier, RunnableSerializable[Transcript, Output
         if isinstance(input, Mapping) and "messages" not in input:
             raise InputError(f"the input needs the key 'messages', and has {', '.join(map(repr, input)) or 'none'}")
         messages = read_messages(input["messages"] if isinstance(input, Mapping) else input, "the input")
-        return (yield from judged(self._judge, self._trajectory(messages), self.on_unverified, self.notices))
+        return (yield from verify_trajectory(self._judge, self._trajectory(messages), self.on_unverified, self.notices))
 
     def _trajectory(self, messages: Sequence[BaseMessage]) -> Trajectory:
         return read_transcript(messages)

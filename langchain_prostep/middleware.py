@@ -13,7 +13,7 @@ from langchain_prostep.runnable import Output
 from langchain_prostep.transcripts import last_question, read_transcript
 from prostep import InputError, Result, Step, Trajectory
 from prostep.engine.engine import check_choice
-from prostep.evidence.prompt_text import inert, written_action
+from prostep.evidence.prompt_text import escape_tags, written_action
 from prostep.results.result import NOTICES, verdict_from_dict
 from prostep.schema.budget import Cost
 from prostep.schema.options import OnUnverified
@@ -137,7 +137,7 @@ def _total(costs: Sequence[Cost]) -> Cost:
 
 def _feedback(rejected: Sequence[Step]) -> list[HumanMessage]:
     notes = [
-        f"A reviewer rejected this step of yours ({inert(step.verdict.reason)}):\n{written_action(step)}"
+        f"A reviewer rejected this step of yours ({escape_tags(step.verdict.reason)}):\n{written_action(step)}"
         for step in rejected
         if step.verdict
     ]

@@ -13,7 +13,7 @@ from langchain_prostep.wrappers import unwrapped
 from prostep import Ensemble, InputError
 from prostep.engine.factory import make_verifier
 from prostep.models.chat.base import ChatModel
-from prostep.verifiers.base import StepJudge
+from prostep.verifiers.base import BaseVerifier
 
 
 class WithModels(BaseModel):
@@ -42,7 +42,7 @@ class WithModels(BaseModel):
 
 
 class WithVerifier(WithModels):
-    _judge: StepJudge = PrivateAttr()
+    _judge: BaseVerifier = PrivateAttr()
 
     def _set_up(self) -> None:
         self._judge = make_verifier(for_role(self.verifier, "verifier"), chat_model(self.llm))

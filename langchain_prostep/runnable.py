@@ -16,8 +16,8 @@ from langchain_prostep.scope import RETRIEVER_KEY, take_scope
 from prostep import Budget, InputError, ProStep, Result, Source, Step
 from prostep.engine.engine import for_batches
 from prostep.results.result import step_to_dict
-from prostep.retrieval.sources import retrieving
-from prostep.schema.options import AnswerStyle, Density, OnUnverified
+from prostep.retrieval.sources import as_retriever
+from prostep.schema.options import AnswerStyle, Checking, OnUnverified
 
 STEP_EVENT = "prostep_step"
 
@@ -38,7 +38,7 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
     retriever_key: str = RETRIEVER_KEY
     policy: Any = Field(default=None, repr=False, exclude=True)
     strategy: str = "tree"
-    checking: Density = "auto"
+    checking: Checking = "auto"
     budget: Budget | None = None
     instructions: str = ""
     answer_style: AnswerStyle = "full"
@@ -54,7 +54,7 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
 
     def _set_up(self) -> None:
         self._engine = ProStep(
-            None if self.retriever is None else retrieving(self.retriever, LangChainRetriever),
+            None if self.retriever is None else as_retriever(self.retriever, LangChainRetriever),
             llm=chat_model(self.llm),
             policy=for_role(self.policy, "policy"),
             verifier=for_role(self.verifier, "verifier"),
@@ -127,7 +127,7 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
             raise InputError(
                 f"this chain has no retriever, so each call needs one in the config's {self.retriever_key!r}"
             )
-        own = None if retriever is None else retrieving(retriever, LangChainRetriever)
+        own = None if retriever is None else as_retriever(retriever, LangChainRetriever)
         return _engine or self._engine, question, {"history": history, "retriever": own, "context": inner}
 
     def _chunks(

@@ -12,7 +12,7 @@ from langchain_prostep.inputs import role_of
 from langchain_prostep.retriever import to_passage
 from prostep import InputError, Passage, Step, Trajectory, Verdict
 from prostep.evidence.markers import strip_markers
-from prostep.retrieval.passages import Register
+from prostep.retrieval.passages import PassageRegistry
 from prostep.schema.steps import PlannedSearch
 from prostep.text.small_talk import may_be_small_talk
 from prostep.verifiers.rules import RULES
@@ -30,7 +30,7 @@ def read_transcript(messages: Sequence[BaseMessage]) -> Trajectory:
     asked = last_question(messages)
     if asked is None or not any(isinstance(message, AIMessage) for message in messages[asked:]):
         raise InputError("the messages need a human message, and after it the agent's steps")
-    earlier, question, register = messages[:asked], str(messages[asked].text), Register()
+    earlier, question, register = messages[:asked], str(messages[asked].text), PassageRegistry()
     results = (message for message in reversed(earlier) if isinstance(message, ToolMessage))
     carried = register.add([passage for message in results for passage in _passages(message)])
     steps = [*([Step(passages=carried, verdict=_CARRIED)] if carried else []), *_steps(messages[asked:], register)]
@@ -43,7 +43,7 @@ def read_transcript(messages: Sequence[BaseMessage]) -> Trajectory:
     return Trajectory(question, tuple(numbered), tuple(history))
 
 
-def _steps(turn: Sequence[BaseMessage], register: Register) -> Iterator[Step]:
+def _steps(turn: Sequence[BaseMessage], register: PassageRegistry) -> Iterator[Step]:
     for n, message in enumerate(turn):
         if not isinstance(message, AIMessage):
             continue

@@ -16,10 +16,10 @@ from llama_index_prostep.checks import check, check_each
 from llama_index_prostep.llms import verifier_for
 from llama_index_prostep.retrievers import to_passage
 from prostep import InputError, Passage, Result, Step, Trajectory
-from prostep.engine.external import judged
+from prostep.engine.external import verify_trajectory
 from prostep.evidence.markers import strip_markers
 from prostep.models.chat.base import ChatModel
-from prostep.retrieval.passages import Register
+from prostep.retrieval.passages import PassageRegistry
 from prostep.runtime.run import arun_one, run_one
 from prostep.runtime.tasks import Task
 
@@ -73,10 +73,10 @@ class StepVerifierEvaluator(BaseEvaluator):
         if not isinstance(query, str) or not query.strip():
             raise InputError("a response is judged against its query: give query as a string")
         steps = [replace(step, verdict=None) for step in steps] or [
-            Step(search=query, passages=Register().add(passages), id="s1"),
+            Step(search=query, passages=PassageRegistry().add(passages), id="s1"),
             Step(answer=strip_markers(text, passages), id="s2", parent="s1"),
         ]
-        result = yield from judged(self._judge, Trajectory(query, tuple(steps)))
+        result = yield from verify_trajectory(self._judge, Trajectory(query, tuple(steps)))
         feedback = " ".join(result.warnings) or "Every step was accepted."
         passing = all(step.label == "good" for step in result.steps)
         if passing and result.steps[-1].declines:

@@ -15,7 +15,7 @@ from llama_index_prostep.overrides import inherits
 from prostep import Ensemble, InputError
 from prostep.engine.factory import make_verifier
 from prostep.models.chat.base import ChatModel, ChatReply, ChatRequest, refused_by
-from prostep.verifiers.base import StepJudge
+from prostep.verifiers.base import BaseVerifier
 
 logger = logging.getLogger(__name__)
 
@@ -103,7 +103,7 @@ def adapted(role: Any) -> Any:
     return LlamaIndexChat(role) if isinstance(role, LLM) else role
 
 
-def verifier_for(llm: Any, verifier: Any) -> StepJudge:
+def verifier_for(llm: Any, verifier: Any) -> BaseVerifier:
     """The verifier of a component that has no policy."""
     return make_verifier(adapted(verifier), chat_model(configured_llm() if llm is None and verifier is None else llm))
 

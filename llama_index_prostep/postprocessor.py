@@ -13,11 +13,11 @@ from llama_index.core.schema import NodeWithScore, QueryBundle
 from llama_index_prostep.llms import verifier_for
 from llama_index_prostep.retrievers import to_passage
 from prostep import InputError, Trajectory
-from prostep.engine.external import screened
+from prostep.engine.external import filter_passages
 from prostep.models.chat.base import ChatModel
 from prostep.runtime.run import arun_one, run_one
 from prostep.runtime.tasks import Task
-from prostep.verifiers.base import StepJudge
+from prostep.verifiers.base import BaseVerifier
 
 
 class StepVerifierPostprocessor(BaseNodePostprocessor):
@@ -30,7 +30,7 @@ class StepVerifierPostprocessor(BaseNodePostprocessor):
     # Either may hold an API key.
     llm: Any = Field(default=None, exclude=True, repr=False, frozen=True)
     verifier: Any = Field(default=None, exclude=True, repr=False, frozen=True)
-    _judge: StepJudge = PrivateAttr()
+    _judge: BaseVerifier = PrivateAttr()
 
     def __init__(
         self,
@@ -87,7 +87,9 @@ class StepVerifierPostprocessor(BaseNodePostprocessor):
                 raise InputError(f"nodes must be a list of NodeWithScore, not of {type(node).__name__}")
 
         query = query_bundle.query_str
-        kept = yield from screened(self._judge, trajectory or Trajectory(query), query, list(map(to_passage, nodes)))
+        kept = yield from filter_passages(
+            self._judge, trajectory or Trajectory(query), query, list(map(to_passage, nodes))
+        )
         return [passage.original for passage in kept]
 
 

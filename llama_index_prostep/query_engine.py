@@ -30,7 +30,7 @@ from prostep import InputError, ProStep, Result, Source, Step
 from prostep.engine.tool import TOOL_DESCRIPTION, TOOL_NAME
 from prostep.models.chat.base import ChatModel
 from prostep.results.result import step_to_dict
-from prostep.retrieval.sources import retrieving
+from prostep.retrieval.sources import as_retriever
 from prostep.runtime.tasks import T
 from prostep.schema.steps import Message
 
@@ -117,7 +117,7 @@ class ProStepQueryEngine(BaseQueryEngine):
 
     def _search_with(self, retriever: Retrievers | None) -> None:
         wrap = partial(NodeRetriever, postprocessors=self._postprocessors)
-        self._service = None if retriever is None else retrieving(retriever, wrap)
+        self._service = None if retriever is None else as_retriever(retriever, wrap)
         self._retriever = retriever
 
     def _configure(self, **changes: Any) -> None:

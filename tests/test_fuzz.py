@@ -5,7 +5,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prostep.evidence.citations import cited
+from prostep.evidence.citations import add_citations
 from prostep.evidence.markers import strip_markers
 from prostep.models.chat.base import ChatReply
 from prostep.models.chat.retry import Unreadable
@@ -63,7 +63,7 @@ def test_a_verdict_is_good_only_with_a_label_of_one_and_no_failed_axis(text, cut
 @given(texts)
 def test_citing_only_inserts_markers(answer):
     steps = (Step(search="mill", passages=PASSAGES), Step(answer=answer))
-    marked = cited(Result("Where is the mill?", "verified", answer=answer, steps=steps)).answer
+    marked = add_citations(Result("Where is the mill?", "verified", answer=answer, steps=steps)).answer
     assert re.sub(r" *\[1\]", "", marked) == re.sub(r" *\[1\]", "", answer)
     assert len(marked) >= len(answer)
 

@@ -20,7 +20,7 @@ from prostep.reports.terminal import one_line, printable
 from prostep.results import outline
 from prostep.results.result import NOTICES, Result
 from prostep.schema.budget import Budget
-from prostep.schema.options import AnswerStyle, Density, OnUnverified
+from prostep.schema.options import AnswerStyle, Checking, OnUnverified
 from prostep.schema.steps import Step
 from prostep.search import STRATEGIES
 from prostep.storage.cache import file_digest
@@ -52,7 +52,7 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
     options.add_adapter(parser, "policy")
     options.add_adapter(parser, "verifier")
     parser.add_argument("--strategy", choices=STRATEGIES, default="tree")
-    parser.add_argument("--checking", choices=get_args(Density), default="auto", help="which steps a model judges")
+    parser.add_argument("--checking", choices=get_args(Checking), default="auto", help="which steps a model judges")
     parser.add_argument("--answer-style", choices=get_args(AnswerStyle), default="full")
     parser.add_argument("--instructions", default="", help="persona and style for the answers")
     parser.add_argument(

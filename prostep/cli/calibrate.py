@@ -17,7 +17,7 @@ from prostep.schema.steps import Step
 from prostep.storage.cache import digest
 from prostep.storage.rows import Row, read_rows
 from prostep.storage.writing import write_rows
-from prostep.text.words import holds, words
+from prostep.text.words import contains_phrase, words
 from prostep.verifiers.calibration import RISK, calibrate, confidence
 
 _YES_NO = ["yes"], ["no"]
@@ -95,7 +95,7 @@ def _sentence_is_right(row: Row, question: str, answer: str, golds: tuple[str, .
     opening, closed = words(answer)[:1], [words(gold) for gold in golds if words(gold) in _YES_NO]
     if closed and opening in _YES_NO:
         return opening in closed
-    held = [gold for gold in golds if holds(answer, gold)]
-    if closed or (held and all(holds(question, gold) for gold in held)):
+    held = [gold for gold in golds if contains_phrase(answer, gold)]
+    if closed or (held and all(contains_phrase(question, gold) for gold in held)):
         raise row.error('the gold answer cannot tell if this sentence is right: set "correct" to true or false')
     return bool(held)

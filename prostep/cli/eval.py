@@ -17,10 +17,10 @@ from prostep.errors import InputError
 from prostep.evaluation import usage
 from prostep.evaluation.answer_match import RIGHT
 from prostep.evaluation.answers import measure_answers
-from prostep.evaluation.metrics import Run
+from prostep.evaluation.metrics import EvalRun
 from prostep.evaluation.steps import measure_step, read_labelled
 from prostep.evaluation.summary import Summary, read_baseline, read_summary
-from prostep.formats.labels import Label
+from prostep.formats.labels import LabelledStep
 from prostep.formats.questions import Question, read_questions
 from prostep.formats.results import read_results
 from prostep.jobs.failures import Failure, result_failure, verdict_failure
@@ -30,7 +30,7 @@ from prostep.reports import page
 from prostep.reports.plots import plots
 from prostep.reports.terminal import one_line
 from prostep.results.html import Entry
-from prostep.retrieval.corpus import Retrieval
+from prostep.retrieval.corpus import RetrievalMode
 from prostep.runtime.run import run_all
 from prostep.search import STRATEGIES
 from prostep.storage.cache import digest
@@ -44,7 +44,7 @@ _COMPARED: dict[str, tuple[str | None, Any]] = {
     "strategy": ("tree", STRATEGIES),
     "policy": (None, None),
     "verifier": (None, None),
-    "retrieval": ("bm25", get_args(Retrieval)),
+    "retrieval": ("bm25", get_args(RetrievalMode)),
 }
 """The flags that may be given more than once, each with its default and its choices."""
 
@@ -108,7 +108,7 @@ def _of_answers(arguments: argparse.Namespace) -> tuple[Summary, list[Entry]]:
         rates = _answer(questions, variant, out)
         results = read_results(out)[: len(asked)]
         items = measure_answers(asked, results, rates, arguments.prices)
-        runs.append(Run(name, keys, items, about={"results": out.name, "run": results[0].run}))
+        runs.append(EvalRun(name, keys, items, about={"results": out.name, "run": results[0].run}))
         entries += [
             Entry(result, name, question.answers, (item.get("f1") or 0) >= RIGHT)
             for question, result, item in zip(asked, results, items, strict=True)
@@ -138,11 +138,11 @@ def _of_steps(arguments: argparse.Namespace) -> tuple[Summary, list[Entry]]:
         verifier = _judge(labels, variant, out)
         verdicts = (row.get("verdict") for row in read_rows(out))
         items = [measure_step(a.good, b["label"], b["score"]) for a, b in zip(wanted, verdicts, strict=False)]
-        runs.append(Run(name, keys, items, groups, {"results": out.name, "verifier": verifier}))
+        runs.append(EvalRun(name, keys, items, groups, {"results": out.name, "verifier": verifier}))
     return Summary("steps", runs, baseline), []
 
 
-def _judge(labels: Sequence[Label], variant: argparse.Namespace, out: Path) -> str:
+def _judge(labels: Sequence[LabelledStep], variant: argparse.Namespace, out: Path) -> str:
     """Write a verdict for each step, and return the verifier's name."""
     inputs = [(label.key, label.good) for label in labels]
     with options.working(_prepare_judge, variant, variant.concurrency) as work:
@@ -155,7 +155,7 @@ def _judge(labels: Sequence[Label], variant: argparse.Namespace, out: Path) -> s
 def _prepare_judge(arguments: argparse.Namespace) -> Work:
     verifier = make_verifier(arguments.verifier, options.model(arguments))
 
-    def rows(labels: Sequence[Label]) -> Iterator[tuple[int, dict[str, Any]]]:
+    def rows(labels: Sequence[LabelledStep]) -> Iterator[tuple[int, dict[str, Any]]]:
         verdicts = run_all((verifier.verify(label.trajectory) for label in labels), arguments.concurrency)
         return ((number, labels[number].to_dict() | {"verdict": asdict(verdict)}) for number, verdict in verdicts)
 
@@ -180,7 +180,7 @@ def _variants(arguments: argparse.Namespace, main: str) -> Iterator[tuple[str, a
         yield name, argparse.Namespace(**vars(arguments) | chosen), out
 
 
-def _baseline(arguments: argparse.Namespace, kind: str, keys: Sequence[str]) -> list[Run]:
+def _baseline(arguments: argparse.Namespace, kind: str, keys: Sequence[str]) -> list[EvalRun]:
     """It is read first, so that a wrong one is refused before the long part."""
     if not arguments.against:
         return []

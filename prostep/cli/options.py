@@ -16,7 +16,7 @@ from prostep.errors import InputError, ProStepError
 from prostep.jobs.work import Work
 from prostep.models.chat.openai_chat import TIMEOUT, OpenAIChat
 from prostep.models.chat.openai_completions import ServedPolicy
-from prostep.retrieval.corpus import PASSAGES, Corpus, Retrieval
+from prostep.retrieval.corpus import PASSAGES, Corpus, RetrievalMode
 from prostep.retrieval.dense import EMBEDDER
 from prostep.retrieval.loaders import holds_paragraphs
 from prostep.runtime.callables import Function
@@ -39,7 +39,7 @@ def add_retriever(parser: argparse.ArgumentParser, *, required: bool = True) -> 
     source = parser.add_mutually_exclusive_group(required=required)
     source.add_argument("--corpus", type=Path, help="a table, a text or a document, or a folder of them")
     source.add_argument("--retriever", metavar="MODULE:FUNCTION", help="your own function from a query to passages")
-    parser.add_argument("--retrieval", choices=get_args(Retrieval), default="bm25", help="how --corpus is searched")
+    parser.add_argument("--retrieval", choices=get_args(RetrievalMode), default="bm25", help="how --corpus is searched")
     parser.add_argument("--embedder", default=EMBEDDER, help="for dense and hybrid (default: %(default)s)")
     parser.add_argument("--passages", type=positive, default=PASSAGES, help="from one search (default: %(default)s)")
 

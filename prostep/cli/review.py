@@ -12,7 +12,7 @@ from prostep.cli.common import positive
 from prostep.errors import InputError
 from prostep.evaluation import review_queue
 from prostep.evaluation.marks import add_mark, drop_torn_mark
-from prostep.formats.labels import CHECKS, Label
+from prostep.formats.labels import CHECKS, LabelledStep
 from prostep.formats.results import read_results
 from prostep.reports.terminal import action_lines, field, one_line
 from prostep.results import outline
@@ -139,7 +139,7 @@ def _marked(out: Path, sampled: bool) -> set[str]:
     if not out.exists():
         return set()
     drop_torn_mark(out)
-    labels = [(Label.from_row(row), row.get("sample")) for row in read_rows(out)]
+    labels = [(LabelledStep.from_row(row), row.get("sample")) for row in read_rows(out)]
     with out.open("rb") as file:
         if file.read(64).lstrip(b"\xef\xbb\xbf \r\n")[:1] not in (b"", b"{"):
             raise InputError(f"{out} is not JSON Lines in UTF-8, so no mark can be added to it; choose another --out")

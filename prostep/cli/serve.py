@@ -8,7 +8,7 @@ from prostep.cli import ask, options
 from prostep.cli.common import positive
 from prostep.engine.factory import make_verifier
 from prostep.errors import InputError, needs_extra
-from prostep.schema.options import Density
+from prostep.schema.options import Checking
 
 _FOR_VERIFIER = ("verifier", "model", "base_url", "timeout")
 
@@ -34,7 +34,7 @@ def serve(arguments: argparse.Namespace) -> None:
     key = remote_schema.api_key()
     with listener.listen(arguments.host, arguments.port, key) as listener:  # first: loading a model takes a while
         llm = options.model(arguments)
-        judges = {density: make_verifier(arguments.verifier, llm, density) for density in get_args(Density)}
+        judges = {checking: make_verifier(arguments.verifier, llm, checking) for checking in get_args(Checking)}
         engine = ask.make_engine(arguments)[0] if answers else None
         print(f"Serving {judges['every'].name} on {listener.url(listener)}", file=sys.stderr, flush=True)
         listener.run(app.make_app(judges, engine, key=key, max_queue=arguments.max_queue), listener)

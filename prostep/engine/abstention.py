@@ -12,7 +12,7 @@ from prostep.verifiers.calibration import Calibration, confidence
 
 
 @dataclass(frozen=True)
-class Release:
+class AbstentionRule:
     """The rule that turns the last step of a path into a status and a text. docs/results.md has it as a table."""
 
     calibration: Calibration | None

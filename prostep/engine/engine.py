@@ -8,19 +8,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, get_args
 
-from prostep.engine.abstention import Release, checked_notices
+from prostep.engine.abstention import AbstentionRule, checked_notices
 from prostep.engine.factory import make_policy, make_verifier
-from prostep.engine.question_run import Inquiry, Method
+from prostep.engine.question_run import EngineConfig, QuestionRun
 from prostep.errors import InputError, ModelError
-from prostep.evidence.citations import cited
+from prostep.evidence.citations import add_citations
 from prostep.models.chat.base import ChatModel
 from prostep.models.chat.retry import PromptError
 from prostep.results.result import Result
-from prostep.retrieval.sources import Source, Sources, retrieving
+from prostep.retrieval.sources import Source, Sources, as_retriever
 from prostep.runtime.drivers import Job, adrive, drive
 from prostep.runtime.tasks import Service, Task
 from prostep.schema.budget import Budget
-from prostep.schema.options import AnswerStyle, Density, OnUnverified, Retriever
+from prostep.schema.options import AnswerStyle, Checking, OnUnverified, Retriever
 from prostep.schema.steps import Message, Step, Trajectory
 from prostep.search import STRATEGIES
 from prostep.search.requests import Settings
@@ -49,7 +49,7 @@ class ProStep:
         policy: Any = None,
         verifier: Any = None,
         strategy: str = "tree",
-        checking: Density = "auto",
+        checking: Checking = "auto",
         budget: Budget | None = None,
         instructions: str = "",
         answer_style: AnswerStyle = "full",
@@ -62,7 +62,7 @@ class ProStep:
         prompts: Mapping[str, str] | None = None,
     ) -> None:
         check_choice("strategy", strategy, tuple(STRATEGIES))
-        check_choice("checking", checking, get_args(Density))
+        check_choice("checking", checking, get_args(Checking))
         check_choice("answer_style", answer_style, get_args(AnswerStyle))
         check_choice("on_unverified", on_unverified, get_args(OnUnverified))
         if llm is not None and not isinstance(llm, ChatModel):
@@ -80,7 +80,7 @@ class ProStep:
         if not isinstance(calibration, str | Path | None):
             raise InputError(f"calibration must be a file's path, not {type(calibration).__name__}")
         prompts, notices = _checked_prompts(prompts), checked_notices(notices)
-        self._retriever = None if retriever is None else retrieving(retriever)
+        self._retriever = None if retriever is None else as_retriever(retriever)
         self._in_batch = self._forgives = False
 
         budget, search = budget or Budget(), STRATEGIES[strategy]
@@ -96,7 +96,7 @@ class ProStep:
         if min_confidence and judge is None:
             raise InputError(f"min_confidence would defer every answer: {strategy} uses no verifier")
         settings = Settings(budget.depth, checking, overlap=writer.remote, seed=seed)
-        self._method = Method(
+        self._config = EngineConfig(
             search,
             writer,
             judge,
@@ -117,7 +117,7 @@ class ProStep:
                 used = f"the verifier is {judge.name}" if judge else f"{strategy} uses none"
                 raise InputError(f"{calibration} was fitted for the verifier {fitted.verifier}, but {used}")
             min_confidence = fitted.min_confidence if min_confidence is None else min_confidence
-        self._release = Release(fitted, min_confidence, on_unverified, notices, judged=judge is not None)
+        self._abstention = AbstentionRule(fitted, min_confidence, on_unverified, notices, judged=judge is not None)
         self._run = {
             "version": __version__,
             "models": {"policy": writer.name, "verifier": judge.name if judge else None},
@@ -142,7 +142,7 @@ class ProStep:
     @property
     def prompts(self) -> dict[str, str]:
         """The system prompt of each role that a chat model has."""
-        roles = {"policy": self._method.policy, "verifier": self._method.verifier}
+        roles = {"policy": self._config.policy, "verifier": self._config.verifier}
         return {name: role.prompt for name, role in roles.items() if role and role.prompt}
 
     def ask(
@@ -181,11 +181,11 @@ class ProStep:
         context: Any = None,
     ) -> Generator[Step | Result, None, None]:
         """Each step once it is judged, rejected ones too, and last the result. Only that holds the answer."""
-        inquiry, job = self._begin(question, history, retriever, context)
+        run, job = self._begin(question, history, retriever, context)
         # A job that is not alone has its calls on threads, where one that hangs can be left behind.
         with closing(drive([job], CONCURRENCY if self._in_batch else 1)) as progress:
             for _ in progress:
-                yield from inquiry.news()
+                yield from run.new_steps()
         yield self._outcome(question, job)
 
     async def astream(
@@ -196,10 +196,10 @@ class ProStep:
         retriever: Retrievers | None = None,
         context: Any = None,
     ) -> AsyncGenerator[Step | Result, None]:
-        inquiry, job = self._begin(question, history, retriever, context)
+        run, job = self._begin(question, history, retriever, context)
         async with aclosing(adrive(job)) as progress:
             async for _ in progress:
-                for step in inquiry.news():
+                for step in run.new_steps():
                     yield step
         yield self._outcome(question, job)
 
@@ -229,19 +229,21 @@ class ProStep:
                 number, question = asked.pop(job)
                 yield number, self._row(question, job)
 
-    def _begin(self, question: str, history: Sequence[Message], retriever: Any, context: Any) -> tuple[Inquiry, Job]:
-        service = self._retriever if retriever is None else retrieving(retriever)
+    def _begin(
+        self, question: str, history: Sequence[Message], retriever: Any, context: Any
+    ) -> tuple[QuestionRun, Job]:
+        service = self._retriever if retriever is None else as_retriever(retriever)
         if service is None:
             raise InputError("this engine was built with no retriever, so each call must be given one")
         sources = service.described if isinstance(service, Sources) else ()
-        inquiry = Inquiry(self._method, Trajectory(question, history=_turns(history), sources=sources), service)
+        run = QuestionRun(self._config, Trajectory(question, history=_turns(history), sources=sources), service)
 
         def task() -> Task[Result]:
             check_question(question)
-            result = yield from inquiry.run()
-            return replace(self._release.apply(cited(result) if self._cites else result), run=self._stamp())
+            result = yield from run.answer()
+            return replace(self._abstention.apply(add_citations(result) if self._cites else result), run=self._stamp())
 
-        return inquiry, Job(task(), inquiry.meter, context)
+        return run, Job(task(), run.meter, context)
 
     def _outcome(self, question: str, job: Job) -> Result:
         if not self._in_batch or (job.error and not self._forgives):
@@ -255,7 +257,7 @@ class ProStep:
             result: Result = job.result
             # Running out of time with nothing to show says nothing about the corpus, and is worth asking again.
             hung = result.stop_reason == "seconds" and not result.steps
-            return replace(result, status="error", notice=self._release.notice("error")) if hung else result
+            return replace(result, status="error", notice=self._abstention.notice("error")) if hung else result
         if isinstance(job.error, ModelError) and not isinstance(job.error, PromptError):
             raise job.error  # a wrong key or name would fail every question alike
         return Result(
@@ -265,7 +267,7 @@ class ProStep:
             warnings=(describe(job.error),),
             cost=job.meter.cost,
             run=self._stamp(),
-            notice=self._release.notice("error"),
+            notice=self._abstention.notice("error"),
         )
 
     def _stamp(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from prostep.engine.abstention import Release
+from prostep.engine.abstention import AbstentionRule
 from prostep.engine.question_run import doubts, sources_of
 from prostep.errors import InputError
 from prostep.evidence.answer_kinds import with_kind
@@ -15,15 +15,15 @@ from prostep.runtime.run import AMPLE
 from prostep.runtime.tasks import Task, gather
 from prostep.schema.options import OnUnverified
 from prostep.schema.steps import MAX_STEPS, Passage, Step, Trajectory
-from prostep.verifiers.base import StepJudge
+from prostep.verifiers.base import BaseVerifier
 from prostep.version import __version__
 
 _LOG = logging.getLogger("prostep")
 _STOP_REASONS = {"small_talk": "direct", "refusal": "declined", "clarification": "declined"}
 
 
-def judged(
-    verifier: StepJudge,
+def verify_trajectory(
+    verifier: BaseVerifier,
     trajectory: Trajectory,
     on_unverified: OnUnverified = "mark",
     notices: Mapping[str, str] | None = None,
@@ -63,10 +63,12 @@ def judged(
             "calibrated": verifier.calibration is not None,
         },
     )
-    return Release(verifier.calibration, None, on_unverified, notices or {}).apply(result)
+    return AbstentionRule(verifier.calibration, None, on_unverified, notices or {}).apply(result)
 
 
-def screened(verifier: StepJudge, trajectory: Trajectory, query: str, found: Sequence[Passage]) -> Task[list[Passage]]:
+def filter_passages(
+    verifier: BaseVerifier, trajectory: Trajectory, query: str, found: Sequence[Passage]
+) -> Task[list[Passage]]:
     """The passages that the verifier does not reject. One with no text, such as an image, gives it no cause to."""
     passages = [passage for passage in found if passage.text.strip()]
     verdicts = (yield from verifier.screen(trajectory, query, passages)) if passages else []

@@ -8,9 +8,9 @@ from prostep.errors import UnreachableError
 from prostep.evidence.answer_kinds import with_kind
 from prostep.evidence.claims import evidence_for
 from prostep.evidence.markers import strip_markers
-from prostep.policies.base import StepWriter
+from prostep.policies.base import BasePolicy
 from prostep.results.result import Result, Status
-from prostep.retrieval.session import Retrieval, search_key
+from prostep.retrieval.session import RetrievalSession, search_key
 from prostep.runtime.meter import Meter
 from prostep.runtime.tasks import CallFailed, OutOfBudget, Service, Task, Unreachable, gather
 from prostep.schema.budget import Budget
@@ -20,16 +20,16 @@ from prostep.search.nodes import Node
 from prostep.search.requests import Outcome, Propose, Request, Retrieve, Search, Settings, Verify, due, judge
 from prostep.search.rollouts import last_answer
 from prostep.text.small_talk import may_be_small_talk
-from prostep.verifiers.base import StepJudge
+from prostep.verifiers.base import BaseVerifier
 
 
 @dataclass(frozen=True)
-class Method:
+class EngineConfig:
     """All that is the same for every question of an engine."""
 
     strategy: Strategy
-    policy: StepWriter
-    verifier: StepJudge | None
+    policy: BasePolicy
+    verifier: BaseVerifier | None
     settings: Settings
     budget: Budget
     strips_markers: bool = False
@@ -38,12 +38,12 @@ class Method:
     """Whether the policy may withdraw an answer that was not verified."""
 
 
-class Inquiry:
-    def __init__(self, method: Method, start: Trajectory, retriever: Service) -> None:
-        self.meter = Meter(method.budget)
+class QuestionRun:
+    def __init__(self, config: EngineConfig, start: Trajectory, retriever: Service) -> None:
+        self.meter = Meter(config.budget)
         self.root = Node(start)
-        self._method = method
-        self._retrieval = Retrieval(retriever)
+        self._config = config
+        self._retrieval = RetrievalSession(retriever)
         self._failures: list[CallFailed] = []
         self._outage: Unreachable | None = None
         self._at_depth = self._told_to_stop = False
@@ -51,8 +51,8 @@ class Inquiry:
         self._settled: set[Node] = set()
         self._reported: set[Node] = set()
 
-    def run(self) -> Task[Result]:
-        strategy, settings = self._method.strategy, self._method.settings
+    def answer(self) -> Task[Result]:
+        strategy, settings = self._config.strategy, self._config.settings
         outcome = (yield from self._small_talk()) or (yield from self._serve(strategy.search(self.root, settings)))
         reached = self.meter.reached
         if outcome is None or outcome.answer is None or (reached and not outcome.answer.settles):
@@ -62,12 +62,12 @@ class Inquiry:
             outcome = Outcome(answer, reached or self.meter.reached or "exhausted")
         if outcome.answer is None and self._outage:
             raise UnreachableError(str(self._outage))
-        if self._method.reconsiders and outcome.answer and not (outcome.answer.settles or outcome.answer.step.declines):
+        if self._config.reconsiders and outcome.answer and not (outcome.answer.settles or outcome.answer.step.declines):
             outcome = replace(outcome, answer=(yield from self._reconsidered(outcome.answer)))
         self._settled.update(self.root.descendants())
         return self._result(outcome)
 
-    def news(self) -> list[Step]:
+    def new_steps(self) -> list[Step]:
         """The steps that have become final since this was last called."""
         nodes = [node for node in self.root.descendants() if node not in self._reported]
         final = [node for node in nodes if node.step.verdict or node.children or node in self._settled]
@@ -76,14 +76,14 @@ class Inquiry:
 
     def _small_talk(self) -> Task[Outcome | None]:
         """A reply that needs no search, if the budget has a call to spare for asking."""
-        start, method = self.root.start, self._method
-        if not (method.policy.chats and method.budget.model_calls > 2 and may_be_small_talk(start.question)):
+        start, config = self.root.start, self._config
+        if not (config.policy.chats and config.budget.model_calls > 2 and may_be_small_talk(start.question)):
             return None
         step = yield from self._fulfil(Propose(start))
         if step is None or step.kind != "small_talk":
             return None
-        verdict = (yield from self._fulfil(Verify(start.then(step)))) if method.verifier else None
-        if method.verifier and (verdict is None or verdict.label != "good"):
+        verdict = (yield from self._fulfil(Verify(start.then(step)))) if config.verifier else None
+        if config.verifier and (verdict is None or verdict.label != "good"):
             return None
         node = self.root.grow(step)
         node.step = replace(node.step, verdict=verdict)
@@ -92,14 +92,14 @@ class Inquiry:
     def _reconsidered(self, answer: Node) -> Task[Node]:
         """The policy's refusal in place of an answer, if it makes one and the verifier does not object."""
         try:
-            step = yield from self.meter.charge(self._method.policy.reconsider(answer.trajectory), "policy_calls")
+            step = yield from self.meter.charge(self._config.policy.reconsider(answer.trajectory), "policy_calls")
         except OutOfBudget:
             return answer
         if step is None or answer.parent is None:
             return answer
         refusal = answer.parent.grow(step)
         self._withdrawn = answer
-        if self._method.verifier is None:
+        if self._config.verifier is None:
             return refusal
         yield from self._serve(judge([refusal]), to_the_end=True)
         return refusal if refusal.settles else answer
@@ -128,19 +128,19 @@ class Inquiry:
                 return (yield from self.meter.charge(self._retrieval.search(request), "retrievals"))
             if isinstance(request, Propose):
                 return (yield from self._propose(request))
-            assert self._method.verifier
-            return (yield from self.meter.charge(self._method.verifier.verify(request.trajectory), "verifier_calls"))
+            assert self._config.verifier
+            return (yield from self.meter.charge(self._config.verifier.verify(request.trajectory), "verifier_calls"))
         except OutOfBudget:
             return () if isinstance(request, Retrieve) else None
 
     def _propose(self, request: Propose) -> Task[Step | None]:
         trajectory = request.trajectory
-        steps_left = self._method.settings.depth - len(trajectory.steps) - 1
+        steps_left = self._config.settings.depth - len(trajectory.steps) - 1
         self._at_depth |= steps_left <= 0
-        self._told_to_stop |= self._method.policy.chats and not self.meter.retrievals_left
+        self._told_to_stop |= self._config.policy.chats and not self.meter.retrievals_left
         request = replace(request, searches_left=max(0, min(steps_left, self.meter.retrievals_left)))
         try:
-            step = yield from self.meter.charge(self._method.policy.propose(request), "policy_calls")
+            step = yield from self.meter.charge(self._config.policy.propose(request), "policy_calls")
         except CallFailed as failure:
             self._failures.append(failure)
             self._outage = failure if isinstance(failure, Unreachable) else None
@@ -148,7 +148,7 @@ class Inquiry:
         self._outage = None
         if step is None or step.answer is None:
             return step
-        if self._method.strips_markers:  # now, so that the text which is judged is the text which is shown
+        if self._config.strips_markers:  # now, so that the text which is judged is the text which is shown
             step = replace(step, answer=strip_markers(step.answer, trajectory.passages))
         return with_kind(trajectory.then(step)).steps[-1]
 
@@ -196,7 +196,7 @@ class Inquiry:
     def _omissions(self, path: Sequence[Node]) -> list[str]:
         if not path and self.meter.reached:
             return [f"the budget's {self.meter.reached} ran out before there was an answer"]
-        wanted = due(path, self._method.settings) if self._method.verifier and self.meter.reached else []
+        wanted = due(path, self._config.settings) if self._config.verifier and self.meter.reached else []
         return [
             f"step {node.step.id} was not judged: the budget's {self.meter.reached} ran out"
             for node in wanted

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from prostep.evaluation.answer_match import RIGHT, exact_match, f1
-from prostep.evaluation.metrics import Item
+from prostep.evaluation.metrics import Measures
 from prostep.formats.questions import Question
 from prostep.results.result import Result
 from prostep.schema.steps import Passage
@@ -14,7 +14,7 @@ def measure_answers(
     results: Sequence[Result],
     rates: Mapping[str, float],
     prices: Sequence[float] | None,
-) -> list[Item]:
+) -> list[Measures]:
     """`rates` are costs for a token, and `prices` are for a million tokens in and a million out."""
     pairs = list(zip(questions, results, strict=True))
     recalls = _recalls(pairs)
@@ -29,21 +29,21 @@ def measure_answers(
     ]
 
 
-def _quality(question: Question, result: Result) -> Item:
+def _quality(question: Question, result: Result) -> Measures:
     """F1 is that of the best guess, shown or not, so that it does not fall as more is withheld."""
     judged, verified = bool(result.run["models"]["verifier"]), result.status == "verified"
-    always: Item = {"answered": result.answer is not None, "verified": verified if judged else None}
+    always: Measures = {"answered": result.answer is not None, "verified": verified if judged else None}
     if not (golds := question.answers):
         return always
     answer = result.best_guess
     right = f1(answer, golds) >= RIGHT
-    scores: Item = {
+    scores: Measures = {
         "em": exact_match(answer, golds),
         "f1": f1(answer, golds),
         "confidence": result.confidence,
         "wrong": not right if answer else None,
     }
-    verdicts: Item = {
+    verdicts: Measures = {
         "verified_precision": right if verified else None,
         "verified_right": verified and right,
         "verified_wrong": verified and not right,
@@ -52,7 +52,7 @@ def _quality(question: Question, result: Result) -> Item:
     return {**always, **scores, **(verdicts if judged else {})}
 
 
-def _declining(question: Question, result: Result) -> Item:
+def _declining(question: Question, result: Result) -> Measures:
     """To a question that the corpus does not cover, any answer is wrong but a correction of its premise."""
     if result.status == "error":
         return {}
@@ -81,7 +81,7 @@ def _recalls(pairs: Sequence[tuple[Question, Result]]) -> list[float | None]:
     return by_title if any(by_title) and not any(by_id) else by_id
 
 
-def _cost(result: Result, rates: Mapping[str, float], prices: Sequence[float] | None) -> Item:
+def _cost(result: Result, rates: Mapping[str, float], prices: Sequence[float] | None) -> Measures:
     cost = result.cost
     tokens = cost.input_tokens + cost.output_tokens
     return {

@@ -12,18 +12,18 @@ from prostep.stats.auroc import auroc
 from prostep.stats.intervals import Estimate, bootstrap, wilson
 
 Column = NDArray[np.float64]
-Item = Mapping[str, float | None]
+Measures = Mapping[str, float | None]
 """The measures of one question or labelled step. One that does not apply to it is None or absent."""
 
 
 @dataclass(frozen=True)
-class Run:
+class EvalRun:
     """One strategy, policy or verifier, measured on each item."""
 
     name: str
     keys: Sequence[str]
     """A hash of each item with its gold, which is what pairs two runs."""
-    items: Sequence[Item]
+    items: Sequence[Measures]
     groups: Sequence[str] | None = None
     about: Mapping[str, Any] = field(default_factory=dict)
 
@@ -37,7 +37,7 @@ def _mean(values: Column) -> float:
 
 
 @dataclass(frozen=True)
-class Figure:
+class Metric:
     name: str
     title: str
     digits: int = 1
@@ -50,7 +50,7 @@ class Figure:
     """What `statistic` is given. By default, the measure of the figure's own name."""
     statistic: Callable[..., float] = _mean
 
-    def of(self, run: Run) -> Estimate | None:
+    def of(self, run: EvalRun) -> Estimate | None:
         value, everything = self._at(run), np.arange(len(run.items))
         if math.isnan(value(everything)):
             return None
@@ -59,7 +59,7 @@ class Figure:
             return wilson(int(np.nansum(flags)), int(np.count_nonzero(~np.isnan(flags))))
         return bootstrap(value, len(everything), run.groups)
 
-    def difference(self, run: Run, other: Run) -> Estimate | None:
+    def difference(self, run: EvalRun, other: EvalRun) -> Estimate | None:
         """The two hold the same items in the same order, and each resample is scored for both."""
         ours, theirs, everything = self._at(run), self._at(other), np.arange(len(run.items))
         if math.isnan(ours(everything) - theirs(everything)):
@@ -73,38 +73,38 @@ class Figure:
     def text(self, estimate: Estimate | None) -> str:
         return estimate.text(self.digits, self.scale) if estimate else ""
 
-    def _at(self, run: Run) -> Callable[[NDArray[np.intp]], float]:
+    def _at(self, run: EvalRun) -> Callable[[NDArray[np.intp]], float]:
         columns = [run.column(name) for name in self.columns or (self.name,)]
         return lambda at: self.statistic(*(column[at] for column in columns))
 
 
-def estimates(figures: Iterable[Figure], run: Run, minus: Run | None = None) -> dict[str, Estimate]:
+def estimates(figures: Iterable[Metric], run: EvalRun, minus: EvalRun | None = None) -> dict[str, Estimate]:
     found = {figure.name: figure.difference(run, minus) if minus else figure.of(run) for figure in figures}
     return {name: estimate for name, estimate in found.items() if estimate}
 
 
 ANSWERS = (
-    Figure("em", "exact match, %", share=True),
-    Figure("f1", "F1", better=1),
-    Figure("declined_covered", "declined, % of covered", share=True),
-    Figure("declined_uncovered", "declined, % of uncovered", share=True),
-    Figure("wrong_unmarked", "shown unmarked, % of wrong", share=True),
-    Figure("evidence_recall", "evidence recall, %"),
-    Figure("answered", "answered, %", share=True),
-    Figure("verified", "verified, %", share=True),
-    Figure("verified_precision", "right, % of verified", share=True),
-    Figure("verified_right", "verified and right, %", share=True, better=1),
-    Figure("verified_wrong", "verified but wrong, %", share=True, better=-1),
-    Figure("right_but_flawed", "with a rejected step, % of right", share=True),
-    Figure("model_calls", "model calls a question", scale=1),
-    Figure("retrievals", "retrievals a question", scale=1),
-    Figure("tokens", "tokens a question", digits=0, scale=1),
-    Figure("cpu_seconds", "CPU seconds a question", digits=2, scale=1),
-    Figure("money", "money for 1,000 questions", digits=2, scale=1000),
-    Figure("kwh", "Wh for 1,000 questions", digits=2, scale=10**6),
+    Metric("em", "exact match, %", share=True),
+    Metric("f1", "F1", better=1),
+    Metric("declined_covered", "declined, % of covered", share=True),
+    Metric("declined_uncovered", "declined, % of uncovered", share=True),
+    Metric("wrong_unmarked", "shown unmarked, % of wrong", share=True),
+    Metric("evidence_recall", "evidence recall, %"),
+    Metric("answered", "answered, %", share=True),
+    Metric("verified", "verified, %", share=True),
+    Metric("verified_precision", "right, % of verified", share=True),
+    Metric("verified_right", "verified and right, %", share=True, better=1),
+    Metric("verified_wrong", "verified but wrong, %", share=True, better=-1),
+    Metric("right_but_flawed", "with a rejected step, % of right", share=True),
+    Metric("model_calls", "model calls a question", scale=1),
+    Metric("retrievals", "retrievals a question", scale=1),
+    Metric("tokens", "tokens a question", digits=0, scale=1),
+    Metric("cpu_seconds", "CPU seconds a question", digits=2, scale=1),
+    Metric("money", "money for 1,000 questions", digits=2, scale=1000),
+    Metric("kwh", "Wh for 1,000 questions", digits=2, scale=10**6),
 )
 STEPS = (
-    Figure(
+    Metric(
         "auroc",
         "AUROC",
         digits=3,
@@ -113,15 +113,15 @@ STEPS = (
         columns=("score", "good"),
         statistic=lambda score, good: auroc(score.tolist(), good.tolist()),
     ),
-    Figure(
+    Metric(
         "balanced_accuracy",
         "balanced accuracy, %",
         better=1,
         columns=("good_accepted", "bad_rejected"),
         statistic=lambda accepted, rejected: (_mean(accepted) + _mean(rejected)) / 2,
     ),
-    Figure("good_accepted", "accepted, % of good steps", share=True),
-    Figure("bad_rejected", "rejected, % of bad steps", share=True),
-    Figure("unknown", "could not be judged, %", share=True),
+    Metric("good_accepted", "accepted, % of good steps", share=True),
+    Metric("bad_rejected", "rejected, % of bad steps", share=True),
+    Metric("unknown", "could not be judged, %", share=True),
 )
-FIGURES = {"answers": ANSWERS, "steps": STEPS}
+METRICS = {"answers": ANSWERS, "steps": STEPS}

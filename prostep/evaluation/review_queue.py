@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 from prostep.errors import InputError
-from prostep.formats.labels import Label
+from prostep.formats.labels import LabelledStep
 from prostep.formats.trajectories import trajectory_from_row, trajectory_to_dict
 from prostep.results.result import Result
 from prostep.schema.steps import Step, Trajectory, Verdict
@@ -33,10 +33,12 @@ class Case:
     @property
     def key(self) -> str:
         """That of its label, as it will be read back."""
-        return Label(trajectory_from_row(Row(trajectory_to_dict(self.trajectory), self.step.id)), True, "person").key
+        return LabelledStep(
+            trajectory_from_row(Row(trajectory_to_dict(self.trajectory), self.step.id)), True, "person"
+        ).key
 
     def marked(self, label: str, failed: tuple[str, ...], critique: str, by: str) -> dict[str, Any]:
-        own = Label(
+        own = LabelledStep(
             self.trajectory, label == "good", "person", failed, critique, question_id=self.result.id or "", by=by
         )
         row = own.to_dict() | {"label": label}
@@ -63,8 +65,8 @@ def sampled(results: Sequence[Result], seed: int) -> list[Case]:
 
 def sampled_marks(rows: Sequence[Row]) -> Iterator[tuple[str, list[Step], bool]]:
     """For each answer of a random sample: its verifier, its path's verdicts, and whether it was last marked good."""
-    latest = {Label.from_row(row).key: row for row in rows}
-    for key, row in {Label.from_row(row).key: row for row in rows if row.get("sample")}.items():
+    latest = {LabelledStep.from_row(row).key: row for row in rows}
+    for key, row in {LabelledStep.from_row(row).key: row for row in rows if row.get("sample")}.items():
         match row.get("sample"):
             case {"verifier": str(name), "scores": [*scores, int() | float() as last]} if all(map(_is_score, scores)):
                 path = [Step(verdict=Verdict("unknown", score)) for score in (*scores, last)]

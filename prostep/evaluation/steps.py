@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from prostep.errors import InputError
-from prostep.evaluation.metrics import Item
-from prostep.formats.labels import Label, read_labels
+from prostep.evaluation.metrics import Measures
+from prostep.formats.labels import LabelledStep, read_labels
 from prostep.formats.trajectories import trajectory_from_row, trajectory_rows
 from prostep.schema.steps import UNJUDGED
 from prostep.storage.rows import NotRowsError, Row
@@ -13,7 +13,7 @@ from prostep.storage.rows import NotRowsError, Row
 _HINT = "to answer questions, give --corpus or --retriever"
 
 
-def read_labelled(path: Path) -> list[Label]:
+def read_labelled(path: Path) -> list[LabelledStep]:
     """A labels file, or trajectories whose steps have a `judge_label`."""
     try:
         first = next(trajectory_rows(path), Row({}, ""))
@@ -28,7 +28,7 @@ def read_labelled(path: Path) -> list[Label]:
     return labels
 
 
-def measure_step(good: bool, label: str, score: float | None) -> Item:
+def measure_step(good: bool, label: str, score: float | None) -> Measures:
     """A step that could not be judged is neither accepted nor rejected, so an outage cannot pass for accuracy."""
     return {
         "good": good,
@@ -39,10 +39,10 @@ def measure_step(good: bool, label: str, score: float | None) -> Item:
     }
 
 
-def _step_labels(row: Row) -> Iterator[Label]:
+def _step_labels(row: Row) -> Iterator[LabelledStep]:
     marks = [step.text("judge_label").lower() for step in row.rows("steps")]
     if wrong := set(marks) - {"good", "bad", "unknown", ""}:
         raise row.error(f"'judge_label' must be GOOD, BAD or UNKNOWN, not {min(wrong)!r}")
     for count, mark in enumerate(marks, 1):
         if mark in ("good", "bad"):
-            yield Label(trajectory_from_row(row).first(count), mark == "good", "gold")
+            yield LabelledStep(trajectory_from_row(row).first(count), mark == "good", "gold")

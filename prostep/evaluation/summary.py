@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from prostep.errors import InputError
-from prostep.evaluation.metrics import FIGURES, Figure, Run, estimates
+from prostep.evaluation.metrics import METRICS, EvalRun, Metric, estimates
 from prostep.stats.intervals import Estimate
 from prostep.storage.rows import Row, read_rows
 from prostep.version import __version__
@@ -30,8 +30,8 @@ class Column:
 class Summary:
     """Each later run is compared with the first; and each with the baseline's run of its name, or else its first."""
 
-    def __init__(self, kind: str, runs: Sequence[Run], baseline: Sequence[Run] = ()) -> None:
-        self.kind, self.runs, self._figures = kind, runs, FIGURES[kind]
+    def __init__(self, kind: str, runs: Sequence[EvalRun], baseline: Sequence[EvalRun] = ()) -> None:
+        self.kind, self.runs, self._figures = kind, runs, METRICS[kind]
         self.own = [Column(run.name, estimates(self._figures, run)) for run in runs]
         self._paired = [Column(run.name, estimates(self._figures, run, runs[0]), runs[0].name) for run in runs[1:]]
         self._against = [
@@ -73,22 +73,22 @@ class Summary:
             "gate": [asdict(c) | {"worse": [figure.name for figure in self._worse(c)]} for c in self._against],
         }
 
-    def _worse(self, column: Column) -> list[Figure]:
+    def _worse(self, column: Column) -> list[Metric]:
         return [
             item for item in self._figures if item.name in column.figures and item.is_worse(column.figures[item.name])
         ]
 
 
-def read_summary(path: Path) -> tuple[str, list[Run]]:
+def read_summary(path: Path) -> tuple[str, list[EvalRun]]:
     """A saved summary's kind, and its runs."""
     row = next(read_rows(path), Row({}, str(path)))
     row.check_format(FORMAT)
-    if row.get("kind") not in list(FIGURES) or not row.get("runs"):
+    if row.get("kind") not in list(METRICS) or not row.get("runs"):
         raise InputError(f"{path} is not a summary that `prostep eval` wrote")
     return row.text("kind"), [_run(item) for item in row.rows("runs")]
 
 
-def read_baseline(path: Path, kind: str, keys: Sequence[str]) -> list[Run]:
+def read_baseline(path: Path, kind: str, keys: Sequence[str]) -> list[EvalRun]:
     """Its runs, which must have measured every item: a gate that looked at a part in silence would prove nothing."""
     found, runs = read_summary(path)
     if found != kind:
@@ -101,22 +101,22 @@ def read_baseline(path: Path, kind: str, keys: Sequence[str]) -> list[Run]:
     return runs
 
 
-def _counterpart(run: Run, baseline: Sequence[Run]) -> Run:
+def _counterpart(run: EvalRun, baseline: Sequence[EvalRun]) -> EvalRun:
     other = next((other for other in baseline if other.name == run.name), baseline[0])
     items = dict(zip(other.keys, other.items, strict=True))
     return replace(other, keys=run.keys, items=[items[key] for key in run.keys])
 
 
-def _stored(run: Run) -> list[dict[str, Any]]:
+def _stored(run: EvalRun) -> list[dict[str, Any]]:
     return [
         {"key": key, **{name: value for name, value in item.items() if value is not None}}
         for key, item in zip(run.keys, run.items, strict=True)
     ]
 
 
-def _run(row: Row) -> Run:
+def _run(row: Row) -> EvalRun:
     rows = row.rows("items")
     items = [{name: value for name, value in item.fields.items() if name != "key"} for item in rows]
     if not all(isinstance(value, int | float) for item in items for value in item.values()):
         raise row.error("an item's measures must be numbers")
-    return Run(row.text("name"), [item.text("key", required=True) for item in rows], items)
+    return EvalRun(row.text("name"), [item.text("key", required=True) for item in rows], items)

@@ -23,7 +23,7 @@ _ITEM = re.compile(r"[\s>]*(?:[-*+•]|\d+[.)])\s")
 _CODE = re.compile(r"\s=\s|\w=\S|[{};\\]\Z|\w\(.{0,80}\)\Z|\A[$<]|\s--?[a-z]|\A[\w.-]+: \S+\Z")
 
 
-def cited(result: Result) -> Result:
+def add_citations(result: Result) -> Result:
     """Return the result with markers in its answer, and with every passage that they name among its sources.
 
     Markers are only inserted. Every character of the judged text stays.

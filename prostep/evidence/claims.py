@@ -10,7 +10,7 @@ from prostep.evidence.facts import Fact
 from prostep.schema.steps import Evidence, Passage, Step, Trajectory
 from prostep.text.sentences import names, pieces
 from prostep.text.small_talk import is_courtesy
-from prostep.text.words import coverage, holds, stems, terms
+from prostep.text.words import contains_phrase, coverage, stems, terms
 
 SHORT_ANSWER = 12
 """Words. A longer answer is judged sentence by sentence."""
@@ -136,7 +136,9 @@ def quotes(passages: Sequence[Passage]) -> list[Quote]:
 def nearest(claim: str, candidates: Sequence[Quote], count: int, value: str = "") -> list[Quote]:
     """The sentences that together cover most of a claim, the best first. That one holds `value`, if any does."""
     wanted, missing = terms(claim), set(terms(claim))
-    holding = [quote for quote in candidates if value and terms(value) <= quote.terms and holds(quote.text, value)]
+    holding = [
+        quote for quote in candidates if value and terms(value) <= quote.terms and contains_phrase(quote.text, value)
+    ]
     chosen: list[Quote] = []
 
     def gain(quote: Quote) -> float:
@@ -168,5 +170,5 @@ def evidence_for(trajectory: Trajectory) -> tuple[Evidence, ...]:
         Evidence(claim, quote.passage.id, quote.text)
         for claim, about, value in wanted
         for quote in nearest(about, candidates, 1, value)
-        if coverage(about, f"{quote.passage.title} {quote.text}") >= 0.25 or holds(quote.text, value)
+        if coverage(about, f"{quote.passage.title} {quote.text}") >= 0.25 or contains_phrase(quote.text, value)
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from prostep.schema.steps import Step
-from prostep.text.words import holds
+from prostep.text.words import contains_phrase
 
 _ARROW = " → "
 _NOTHING = "(nothing found)"
@@ -39,6 +39,7 @@ def end_values(facts: Sequence[Fact]) -> list[str]:
         for number, fact in enumerate(facts)
         if fact.value
         and not any(
-            holds(later.question, fact.value) and not holds(fact.question, fact.value) for later in facts[number + 1 :]
+            contains_phrase(later.question, fact.value) and not contains_phrase(fact.question, fact.value)
+            for later in facts[number + 1 :]
         )
     ]

@@ -15,7 +15,7 @@ ANSWER_TAGS: dict[AnswerKind, str] = {
     "clarification": "clarify",
     "small_talk": "reply",
 }
-ROOM = 16_000
+CONTEXT_CHARS = 16_000
 """Characters of passage text in a prompt that a causal adapter is trained on, unless another number is given."""
 
 _OUR_TAGS = rf"(?=\s*+/?\s*+(?:think|thought|search|documents|{'|'.join(ANSWER_TAGS.values())}|\|))"
@@ -25,28 +25,28 @@ _OUR_LINES = (
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LEAST_CHARACTERS = 200
-_ROOM_FOR_A_TURN = 1600
+_CHARS_PER_TURN = 1600
 
 
-def inert(text: str) -> str:
+def escape_tags(text: str) -> str:
     """Escape a text for a prompt. Its lines and indentation stay, since in code and tables they carry meaning."""
     text = "\n".join(line.rstrip() for line in text.splitlines()).strip("\n")
     text = _SURROGATE.sub("\ufffd", text)  # PDF readers leave them, and UTF-8 cannot hold them
     return re.sub(f"(?<=\n){_OUR_LINES}", r"\\", re.sub(f"<{_OUR_TAGS}", "&lt;", text, flags=re.I), flags=re.I | re.M)
 
 
-def restored(text: str) -> str:
+def unescape_tags(text: str) -> str:
     """A model's copy of inert text, as it was first written."""
     return re.sub(rf"^\\{_OUR_LINES}", "", re.sub(f"&lt;{_OUR_TAGS}", "<", text, flags=re.I), flags=re.I | re.M)
 
 
-def heading(trajectory: Trajectory, room: int) -> str:
-    """The conversation so far, and the question. Where `room` is short, the oldest turns go and long ones are cut."""
-    count = max(2, room // _ROOM_FOR_A_TURN)
+def heading(trajectory: Trajectory, max_chars: int) -> str:
+    """Return the conversation and question. Where `max_chars` is short, the oldest turns go and long ones are cut."""
+    count = max(2, max_chars // _CHARS_PER_TURN)
     older, recent = trajectory.history[:-count], trajectory.history[-count:]
     turns = [*[turn for turn in older if turn[0] == "system"][-1:], *recent]  # a memory keeps its summary there
     lines = [
-        f"{_indented(role)}: {_indented(excerpt(text, trajectory.question, room // 16, keep_lines=True))}"
+        f"{_indented(role)}: {_indented(excerpt(text, trajectory.question, max_chars // 16, keep_lines=True))}"
         for role, text in turns
     ]
     conversation = "\n".join(["Conversation so far:", *lines, "", ""]) if lines else ""
@@ -55,17 +55,17 @@ def heading(trajectory: Trajectory, room: int) -> str:
 
 def _indented(text: str) -> str:
     """No tag encloses a turn, so its later lines are indented, lest one pass for another turn or for the question."""
-    escaped = inert(text)
+    escaped = escape_tags(text)
     return "".join(f"\n    {line}" for line in escaped.split("\n")) if "\n" in escaped else escaped.strip()
 
 
-def written_steps(trajectory: Trajectory, room: int, about: str = "", thought: str = "thought") -> Iterator[str]:
-    """Each step with its passages, which share `room` characters. A step's own words are never cut.
+def written_steps(trajectory: Trajectory, max_chars: int, about: str = "", thought: str = "thought") -> Iterator[str]:
+    """Each step with its passages, which share `max_chars` characters. A step's own words are never cut.
 
     While there is room, a step reads the same in every later prompt, so that a server's prompt cache hits.
     """
-    kept = _worth_keeping(trajectory, room)
-    limit = _limit([len(passage.text) for passage in kept], room)
+    kept = _worth_keeping(trajectory, max_chars)
+    limit = _limit([len(passage.text) for passage in kept], max_chars)
     numbers: dict[Passage, int] = {}
     for step in trajectory.steps:
         lines = []
@@ -76,7 +76,7 @@ def written_steps(trajectory: Trajectory, room: int, about: str = "", thought: s
                 numbers[passage] = len(numbers) + 1
                 queries = (finder.search or "" for finder in trajectory.steps if passage in finder.passages)
                 text = excerpt(passage.text, " ".join([trajectory.question, *queries, about]), limit, keep_lines=True)
-                lines.append(_document(numbers[passage], passage.title[: max(200, room // 100)], text))
+                lines.append(_document(numbers[passage], passage.title[: max(200, max_chars // 100)], text))
         lines = lines or ["Left out for length." if step.passages else "Nothing found."]
         searched = step.search is not None and not isinstance(step, PlannedSearch)
         documents = ["<documents>", *lines, "</documents>"] if searched or step.passages else []
@@ -87,28 +87,28 @@ def written_action(step: Step, thought: str = "thought") -> str:
     """`thought` names the thought's tag. A prompted model is not given `think`, which it may keep for itself."""
     answer = "The documents do not cover this." if step.answer == "" and step.declines else step.answer
     parts = {thought: step.thought, "search": step.search, ANSWER_TAGS[step.kind]: answer}
-    marks = {"search": f' source="{inert(step.source)}"'} if step.source else {}
-    return "\n".join(f"<{tag}{marks.get(tag, '')}>{inert(text)}</{tag}>" for tag, text in parts.items() if text)
+    marks = {"search": f' source="{escape_tags(step.source)}"'} if step.source else {}
+    return "\n".join(f"<{tag}{marks.get(tag, '')}>{escape_tags(text)}</{tag}>" for tag, text in parts.items() if text)
 
 
 def _document(number: int, title: str, text: str) -> str:
     """A text of several lines starts on a line of its own, so that its first is aligned with the rest."""
     body = "\n" + text.lstrip("\r\n") if len(text.strip().splitlines()) > 1 else " " + text.strip()
-    return inert(f"Doc {number}(Title: {' '.join(title.split())}){body}")
+    return escape_tags(f"Doc {number}(Title: {' '.join(title.split())}){body}")
 
 
-def _worth_keeping(trajectory: Trajectory, room: int) -> set[Passage]:
+def _worth_keeping(trajectory: Trajectory, max_chars: int) -> set[Passage]:
     """As many passages as can each have a useful length: every search's best first, and later searches first."""
     by_rank = zip_longest(*(step.passages for step in reversed(trajectory.steps)))
     ranked = dict.fromkeys(passage for passages in by_rank for passage in passages if passage)
-    return set(islice(ranked, max(1, room // _LEAST_CHARACTERS)))
+    return set(islice(ranked, max(1, max_chars // _LEAST_CHARACTERS)))
 
 
-def _limit(sizes: list[int], room: int) -> int:
+def _limit(sizes: list[int], max_chars: int) -> int:
     """The length at which to cut passages, so that all fit and short ones give their spare room to long ones."""
     for done, size in enumerate(sorted(sizes)):
-        share = room // (len(sizes) - done)
+        share = max_chars // (len(sizes) - done)
         if size > share:
             return share
-        room -= size
+        max_chars -= size
     return max(sizes, default=0)

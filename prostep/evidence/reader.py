@@ -11,8 +11,8 @@ from prostep.models.local.workers import T5, Generate, Rank, Ranker
 from prostep.runtime.tasks import Task, call
 from prostep.schema.steps import Passage, Trajectory
 from prostep.text.sentences import excerpt
-from prostep.text.transliteration import fold, respell
-from prostep.text.words import coverage, holds
+from prostep.text.transliteration import respell, transliterate
+from prostep.text.words import contains_phrase, coverage
 
 _MAX_RANKED = 12
 _RANK_CHARACTERS = 450
@@ -39,7 +39,7 @@ class Reader:
         if not passages:
             return {}
         texts = tuple(titled(passage, query, _RANK_CHARACTERS) for passage in passages)
-        scores = yield from call(self.ranker, Rank(fold(query), texts))
+        scores = yield from call(self.ranker, Rank(transliterate(query), texts))
         return dict(sorted(zip(passages, scores.logits, strict=True), key=lambda pair: -pair[1]))
 
     def read(self, question: str, passages: Sequence[Passage]) -> Task[Reading]:
@@ -65,7 +65,7 @@ class Reader:
         for step in (searches[1:] or searches)[-_ACROSS - 1 :]:
             assert step.search
             ranked = list((yield from self.rank(step.search, step.passages)))
-            best.append(holder(values.get(step.search) or "", ranked) or ranked[0])
+            best.append(passage_containing(values.get(step.search) or "", ranked) or ranked[0])
             others += ranked
         best = list(dict.fromkeys(best))
         return list(dict.fromkeys([*best, *others]))[: max(len(best), 2 if len(searches) > 1 else _ACROSS)]
@@ -78,17 +78,16 @@ def likeliest(trajectory: Trajectory) -> list[Passage]:
     return list(dict.fromkeys([*reversed(best), *trajectory.passages]))[:_ACROSS]
 
 
-def holder(value: str, passages: Sequence[Passage]) -> Passage | None:
+def passage_containing(value: str, passages: Sequence[Passage]) -> Passage | None:
     """The first passage in which a value stands."""
-    return next((passage for passage in passages if holds(passage.whole, value)), None)
+    return next((passage for passage in passages if contains_phrase(passage.whole, value)), None)
 
 
 def titled(passage: Passage, about: str, limit: int) -> str:
     text = excerpt(passage.text, about, limit)
-    return fold(f"{passage.title[:120]}: {text}" if passage.title else text)
+    return transliterate(f"{passage.title[:120]}: {text}" if passage.title else text)
 
 
 def reading_prompt(question: str, context: str) -> str:
-    return (
-        f"Answer the question from the text. Text: {context} Question: {fold(question[-_QUESTION_CHARACTERS:])} Answer:"
-    )
+    asked = transliterate(question[-_QUESTION_CHARACTERS:])
+    return f"Answer the question from the text. Text: {context} Question: {asked} Answer:"

@@ -11,7 +11,7 @@ from prostep.formats.trajectories import trajectory_from_row, trajectory_rows, t
 from prostep.schema.steps import Trajectory
 from prostep.storage.cache import digest
 from prostep.storage.rows import Row
-from prostep.text.words import plain
+from prostep.text.words import normalize
 
 FORMAT = 1
 
@@ -30,7 +30,7 @@ ORIGINS = ("near_miss", "gold", "model", "teacher", "person")
 
 
 @dataclass(frozen=True)
-class Label:
+class LabelledStep:
     """A judgement of the last step of `trajectory`."""
 
     trajectory: Trajectory
@@ -55,7 +55,7 @@ class Label:
     @property
     def group(self) -> str:
         """What the labels of one question share, so that they are never split between training and validation."""
-        return self.question_id or plain(self.trajectory.question)
+        return self.question_id or normalize(self.trajectory.question)
 
     def to_dict(self) -> dict[str, Any]:
         names = ("origin", "by", "failed", "critique", "claim", "fault", "helpful", "question_id")
@@ -63,7 +63,7 @@ class Label:
         return {"format": FORMAT, **own, **trajectory_to_dict(self.trajectory)}
 
     @classmethod
-    def from_row(cls, row: Row) -> "Label":
+    def from_row(cls, row: Row) -> "LabelledStep":
         row.check_format(FORMAT)
         if row.get("label") is None:
             raise row.error("no 'label' field, so this is not a labels file; make one with `prostep-train label`")
@@ -85,15 +85,15 @@ class Label:
         )
 
 
-def read_labels(paths: Iterable[Path]) -> list[Label]:
+def read_labels(paths: Iterable[Path]) -> list[LabelledStep]:
     """One label for each step: the one from the most trusted origin, and of those the last.
 
     `unknown` is never a training label. From a person, it withdraws the step until a person labels it again.
     """
-    rivals: dict[str, list[Label]] = defaultdict(list)
+    rivals: dict[str, list[LabelledStep]] = defaultdict(list)
     withdrawn = set()
     for row in (row for path in paths for row in trajectory_rows(path)):
-        label = Label.from_row(row)
+        label = LabelledStep.from_row(row)
         if row.text("label").lower() != "unknown":
             rivals[label.key].append(label)
             if label.origin == "person":
@@ -103,7 +103,7 @@ def read_labels(paths: Iterable[Path]) -> list[Label]:
     return [_winner(labels) for key, labels in rivals.items() if key not in withdrawn]
 
 
-def _winner(labels: Sequence[Label]) -> Label:
+def _winner(labels: Sequence[LabelledStep]) -> LabelledStep:
     """A correction that was made by copying a line may still hold the critique that it overturns."""
     best = max(reversed(labels), key=lambda label: ORIGINS.index(label.origin))
     stale = any(other.good != best.good and other.critique == best.critique != "" for other in labels)

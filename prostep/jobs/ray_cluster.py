@@ -51,7 +51,7 @@ class Worker:
         return report
 
 
-class _Crew:
+class _WorkerPool:
     """Each worker is first given no items, so that only one that has a node and its models is given any."""
 
     def __init__(self, ray: Any, workers: Sequence[Any], width: int) -> None:
@@ -111,7 +111,7 @@ def on_ray(prepare: Callable[[], Work], address: str, count: int | None, gpus: f
             num_cpus=1, num_gpus=gpus, scheduling_strategy="SPREAD", max_restarts=_RESTARTS, max_task_retries=-1
         )(Worker)
         environment = {name: os.environ[name] for name in _SHARED if name in os.environ}
-        crew = _Crew(ray, [actor.remote(prepare, Path.cwd(), environment) for _ in range(count)], width)
+        crew = _WorkerPool(ray, [actor.remote(prepare, Path.cwd(), environment) for _ in range(count)], width)
         ending.callback(crew.dismiss)
         yield crew.start()
 

@@ -13,7 +13,7 @@ from prostep.search.requests import Propose
 _KINDS = ", ".join(get_args(AnswerKind))
 
 
-class StepWriter(ABC):
+class BasePolicy(ABC):
     name: str
     """The model and its version, for the record."""
     prompt_hash: str | None = None
@@ -36,7 +36,7 @@ class StepWriter(ABC):
         return None
 
 
-class FunctionPolicy(StepWriter):
+class FunctionPolicy(BasePolicy):
     def __init__(self, function: Policy) -> None:
         self._function = Function(function, is_model=True)
         self.name = self._function.name

@@ -12,11 +12,11 @@ The user's turn is the question. The policy continues one long assistant turn, a
 from dataclasses import dataclass, replace
 
 from prostep.errors import ModelError, needs_extra
-from prostep.evidence.prompt_text import ROOM, heading, written_action, written_steps
+from prostep.evidence.prompt_text import CONTEXT_CHARS, heading, written_action, written_steps
 from prostep.models.adapters import CAUSAL_FORMATS, Adapter
 from prostep.models.chat.base import ChatModel, ChatReply
-from prostep.models.chat.retry import Unreadable, converse
-from prostep.policies.base import StepWriter
+from prostep.models.chat.retry import Unreadable, chat_with_retries
+from prostep.policies.base import BasePolicy
 from prostep.policies.parsing import read_step
 from prostep.runtime.tasks import CallFailed, Task
 from prostep.schema.steps import Message, Step, Trajectory
@@ -39,28 +39,28 @@ class TextForm:
 
     head: str
     tail: str
-    room: int = ROOM
+    room: int = CONTEXT_CHARS
     """Characters of passage text in one prompt."""
 
     @classmethod
-    def of_base(cls, base: str, system: str = SYSTEM, room: int = ROOM) -> "TextForm":
+    def of_base(cls, base: str, system: str = SYSTEM, max_chars: int = CONTEXT_CHARS) -> "TextForm":
         with needs_extra("local"):
             from prostep.models.local.causal import around_question
             from prostep.models.local.loading import load_tokenizer
-        return cls(*around_question(load_tokenizer(base), system), room)
+        return cls(*around_question(load_tokenizer(base), system), max_chars)
 
     @classmethod
     def of(cls, adapter: Adapter) -> "TextForm":
         match adapter.manifest.get("text_form"):
-            case {"head": str(head), "tail": str(tail), "room": int(room)}:
-                return cls(head, tail, room)
+            case {"head": str(head), "tail": str(tail), "room": int(max_chars)}:
+                return cls(head, tail, max_chars)
             case None:
                 return cls.of_base(adapter.base, adapter.manifest.get("system", SYSTEM))
         raise ModelError(f"the text_form of {adapter.folder} is damaged: it needs a head, a tail and a room")
 
-    def parts(self, trajectory: Trajectory, room: int) -> list[Message]:
-        steps = "".join(f"{text}\n" for text in written_steps(trajectory, room, thought="think"))
-        return [("system", self.head), ("user", f"{heading(trajectory, room)}{self.tail}{steps}")]
+    def parts(self, trajectory: Trajectory, max_chars: int) -> list[Message]:
+        steps = "".join(f"{text}\n" for text in written_steps(trajectory, max_chars, thought="think"))
+        return [("system", self.head), ("user", f"{heading(trajectory, max_chars)}{self.tail}{steps}")]
 
     def prompt(self, trajectory: Trajectory) -> str:
         return "".join(text for _, text in self.parts(trajectory, self.room))
@@ -70,7 +70,7 @@ class TextForm:
         return self.prompt(trajectory.before), written_action(trajectory.steps[-1], thought="think")
 
 
-class CausalPolicy(StepWriter):
+class CausalPolicy(BasePolicy):
     """`model` continues text: it reads its messages joined, with no template around them."""
 
     def __init__(self, model: ChatModel, form: TextForm, *, remote: bool) -> None:
@@ -80,8 +80,8 @@ class CausalPolicy(StepWriter):
     def propose(self, request: Propose) -> Task[Step | None]:
         opened = "<answer>" if request.must_answer else ""
 
-        def prompt(room: int) -> list[Message]:
-            head, (role, text) = self.form.parts(request.trajectory, room)
+        def prompt(max_chars: int) -> list[Message]:
+            head, (role, text) = self.form.parts(request.trajectory, max_chars)
             return [head, (role, text + opened)]
 
         def read(reply: ChatReply) -> Step:
@@ -96,4 +96,6 @@ class CausalPolicy(StepWriter):
 
         draw = request.sample or request.attempt
         sampling = {**SAMPLING, "seed": draw} if draw else {"temperature": 0}
-        return (yield from converse(self._model, prompt, read, room=self.form.room, stop=STOP, **sampling))
+        return (
+            yield from chat_with_retries(self._model, prompt, read, max_chars=self.form.room, stop=STOP, **sampling)
+        )

@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from prostep.evidence.prompt_text import heading, inert, written_action, written_steps
+from prostep.evidence.prompt_text import escape_tags, heading, written_action, written_steps
 from prostep.models.chat.base import ChatModel, ChatReply
-from prostep.models.chat.retry import Unreadable, converse
-from prostep.policies.base import StepWriter
+from prostep.models.chat.retry import Unreadable, chat_with_retries
+from prostep.policies.base import BasePolicy
 from prostep.policies.parsing import read_step
 from prostep.runtime.tasks import CallFailed, OutOfBudget, Task
 from prostep.schema.options import AnswerStyle
 from prostep.schema.steps import Message, Step, Trajectory
 from prostep.search.requests import Propose
 from prostep.storage.cache import digest
-from prostep.text.words import plain
+from prostep.text.words import normalize
 
 _SYSTEM = """\
 You answer a question from a collection of documents, one step at a time. Write exactly one step, then stop.
@@ -56,7 +56,7 @@ _REMINDER = "End your step with either <search>a query</search> or <answer>the a
 _TEMPERATURE = 0.7
 
 
-class PromptedPolicy(StepWriter):
+class ChatPolicy(BasePolicy):
     remote = chats = True
 
     def __init__(
@@ -72,11 +72,11 @@ class PromptedPolicy(StepWriter):
     def propose(self, request: Propose, closing: str | None = None) -> Task[Step | None]:
         trajectory = request.trajectory
 
-        def prompt(room: int) -> list[Message]:
+        def prompt(max_chars: int) -> list[Message]:
             parts = [
                 *_menu(trajectory),
-                heading(trajectory, room),
-                *written_steps(trajectory, room),
+                heading(trajectory, max_chars),
+                *written_steps(trajectory, max_chars),
                 *_feedback(request),
             ]
             parts.append(closing or _closing(request))
@@ -90,21 +90,23 @@ class PromptedPolicy(StepWriter):
             # Only the very first step can be small talk. Later, a "reply" is an answer, and is judged like one.
             too_late = step.kind == "small_talk" and (len(trajectory.steps) > 1 or request.tried)
             # A search that names a source which does not exist goes to all of them.
-            source = next((name for name, _ in trajectory.sources if plain(name) == plain(step.source or "")), None)
+            source = next(
+                (name for name, _ in trajectory.sources if normalize(name) == normalize(step.source or "")), None
+            )
             return replace(step, kind="whole" if too_late else step.kind, source=source)
 
         draw = request.sample or request.attempt
         sampling = {"temperature": _TEMPERATURE, "seed": draw} if draw else {"temperature": 0}
         reminder = _ANSWER_NOW if request.must_answer else _REMINDER
-        return (yield from converse(self._model, prompt, read, reminder, stop=["<documents>"], **sampling))
+        return (yield from chat_with_retries(self._model, prompt, read, reminder, stop=["<documents>"], **sampling))
 
 
-class WordedPolicy(StepWriter):
+class RephrasingPolicy(BasePolicy):
     """One policy finds the answer, and a chat model puts it into words before it is judged."""
 
     chats = True
 
-    def __init__(self, finder: StepWriter, writer: PromptedPolicy) -> None:
+    def __init__(self, finder: BasePolicy, writer: ChatPolicy) -> None:
         self._finder, self._writer = finder, writer
         self.name = f"{finder.name}, worded by {writer.name}"
         self.prompt, self.prompt_hash, self.remote = writer.prompt, writer.prompt_hash, finder.remote
@@ -134,14 +136,14 @@ def _closing(request: Propose) -> str:
 
 
 def _menu(trajectory: Trajectory) -> list[str]:
-    lines = [f"- {name}: {inert(description)}" for name, description in trajectory.sources]
+    lines = [f"- {name}: {escape_tags(description)}" for name, description in trajectory.sources]
     return ["\n".join([_SOURCES, *lines])] if lines else []
 
 
 def _feedback(request: Propose) -> list[str]:
     """What was tried here already. Each draw is numbered, so that no cache gives two siblings the same reply."""
     notes = [
-        f"This step was rejected ({inert(step.verdict.reason)}):\n{written_action(step)}"
+        f"This step was rejected ({escape_tags(step.verdict.reason)}):\n{written_action(step)}"
         if step.verdict and step.label == "bad"
         else f"This step led nowhere:\n{written_action(step)}"
         for step in request.tried

@@ -2,7 +2,7 @@
 
 from prostep.evidence.reader import reading_prompt, titled
 from prostep.models.local.workers import T5, Generate
-from prostep.policies.base import StepWriter
+from prostep.policies.base import BasePolicy
 from prostep.runtime.tasks import Task, call
 from prostep.schema.steps import Step
 from prostep.search.requests import Propose
@@ -11,7 +11,7 @@ from prostep.text.transliteration import respell
 _CHARACTERS = 600  # a passage; three of them and the question then fit the model's 512 tokens
 
 
-class DirectPolicy(StepWriter):
+class OneShotPolicy(BasePolicy):
     def __init__(self, model: T5) -> None:
         self._model = model
         self.name = model.name

@@ -4,7 +4,7 @@ import re
 from itertools import takewhile
 
 from prostep.evidence.answer_kinds import with_kind
-from prostep.evidence.prompt_text import ANSWER_TAGS, restored
+from prostep.evidence.prompt_text import ANSWER_TAGS, unescape_tags
 from prostep.models.chat.base import ChatReply
 from prostep.models.chat.retry import Unreadable
 from prostep.schema.steps import Step, Trajectory
@@ -37,8 +37,8 @@ def read_step(reply: ChatReply) -> Step:
                 break
             thought, index = content, close or index
         elif name in _ACTIONS and (close or _ends_whole(names[index + 1 : index + 2], reply.cut_off)):
-            content = restored(content.strip() if close else content.strip("` \n"))
-            return _step(name, restored(thought.strip()), content, (tags[index][3] or "").strip(" \"'“”"))
+            content = unescape_tags(content.strip() if close else content.strip("` \n"))
+            return _step(name, unescape_tags(thought.strip()), content, (tags[index][3] or "").strip(" \"'“”"))
         index += 1
     if not reply.cut_off and not tags and (refusal := _refusal(text)):
         return refusal
@@ -47,7 +47,7 @@ def read_step(reply: ChatReply) -> Step:
 
 def _refusal(text: str) -> Step | None:
     """A model that gives up often drops the form too."""
-    (step,) = with_kind(Trajectory("", (Step(answer=restored(text.strip())),))).steps
+    (step,) = with_kind(Trajectory("", (Step(answer=unescape_tags(text.strip())),))).steps
     return step if step.kind == "refusal" else None
 
 

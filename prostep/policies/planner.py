@@ -5,19 +5,19 @@ from random import Random
 from prostep.evidence.facts import Fact, facts_of
 from prostep.evidence.reader import Reader, likeliest
 from prostep.models.local.workers import T5, Generate
-from prostep.policies.base import StepWriter
+from prostep.policies.base import BasePolicy
 from prostep.policies.planner_moves import conclude, planner_input, read_move
 from prostep.runtime.tasks import Task, call
 from prostep.schema.steps import Step, Trajectory
 from prostep.search.requests import Propose
-from prostep.text.words import plain
+from prostep.text.words import normalize
 
 _PLAN_TOKENS = 64
 _SAMPLED = (0.5, 0.3, 0.2)
 """How often a sampled trajectory takes the first, second and third choice."""
 
 
-class PlannedPolicy(StepWriter):
+class PlannerPolicy(BasePolicy):
     """Siblings are the planner's runners-up, the readings of other passages, and reading the whole question at once."""
 
     def __init__(self, planner: T5, reader: Reader) -> None:
@@ -68,7 +68,7 @@ class PlannedPolicy(StepWriter):
         """The step that a plan stands for. Its thought is the newest fact."""
         move, thought = read_move(plan, trajectory.question, facts, trajectory.history), str(facts[-1]) if facts else ""
         if move and move.kind == "ask":
-            if all(plain(move.texts[0]) != plain(step.search or "") for step in trajectory.steps):
+            if all(normalize(move.texts[0]) != normalize(step.search or "") for step in trajectory.steps):
                 return Step(thought, search=move.texts[0])
             if not facts:
                 return (yield from self._go_on(trajectory, 0))

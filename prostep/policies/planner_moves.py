@@ -19,8 +19,8 @@ from dataclasses import dataclass
 
 from prostep.evidence.facts import Fact, end_values
 from prostep.schema.steps import Message
-from prostep.text.quantities import alike, compare
-from prostep.text.transliteration import fold, respell
+from prostep.text.quantities import compare, same_entity
+from prostep.text.transliteration import respell, transliterate
 
 STEP_FORMAT = "t5-plan-1"
 ITSELF = "="
@@ -44,7 +44,7 @@ def planner_input(question: str, facts: Sequence[Fact], history: Sequence[Messag
     parts.append(f"question: {_clip(question, _QUESTION_WORDS)} facts:")
     for number, fact in enumerate(facts, 1):
         asked = ITSELF if fact.question == question else _clip(fact.question, _QUESTION_WORDS)
-        parts.append(f"#{number} {asked} {fold(fact.value or 'nothing found')}.")
+        parts.append(f"#{number} {asked} {transliterate(fact.value or 'nothing found')}.")
     return " ".join([*parts, "next:"])
 
 
@@ -60,7 +60,9 @@ def write_move(move: str, known: int) -> str:
         return f"answer {move}"
     if choice := _CHOICE.fullmatch(move):
         move = "{} {} | {}".format(*choice.groups())
-    return re.sub(r"®([1-9])\b", lambda match: f"#{match[1]}" if int(match[1]) <= known else match[0], fold(move))
+    return re.sub(
+        r"®([1-9])\b", lambda match: f"#{match[1]}" if int(match[1]) <= known else match[0], transliterate(move)
+    )
 
 
 def read_move(reply: str, question: str, facts: Sequence[Fact], history: Sequence[Message] = ()) -> Move | None:
@@ -95,11 +97,11 @@ def conclude(move: Move, facts: Sequence[Fact]) -> str | None:
     if len(values) != 2:
         return None
     if move.kind in ("same", "different"):
-        return "yes" if alike(*values) == (move.kind == "same") else "no"
+        return "yes" if same_entity(*values) == (move.kind == "same") else "no"
     if move.kind in ("lowest", "highest") and (order := compare(*values)):
         return move.texts[(order < 0) != (move.kind == "lowest")]
     return None
 
 
 def _clip(text: str, words: int) -> str:
-    return fold(" ".join(text.split()[:words]))
+    return transliterate(" ".join(text.split()[:words]))

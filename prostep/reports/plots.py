@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prostep.evaluation.metrics import Run
+from prostep.evaluation.metrics import EvalRun
 from prostep.evaluation.summary import Column, Summary
 
 Point = tuple[float, float]
@@ -72,7 +72,7 @@ def risk_coverage(confidence: Sequence[float], wrong: Sequence[float], count: in
     return [(100 * (end + 1) / count, 100 * errors[end] / (end + 1)) for end in ends.tolist()]
 
 
-def _risk(run: Run, confidence: np.ndarray, wrong: np.ndarray) -> Series:
+def _risk(run: EvalRun, confidence: np.ndarray, wrong: np.ndarray) -> Series:
     known = ~np.isnan(wrong)
     scored = sum("f1" in item or "good" in item for item in run.items)
     line = risk_coverage(np.nan_to_num(confidence[known]).tolist(), wrong[known].tolist(), scored) or [(0.0, 0.0)]

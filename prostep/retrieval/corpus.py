@@ -23,9 +23,9 @@ from prostep.schema.steps import Passage
 from prostep.storage.cache import cache_root, cached, digest, file_digest
 from prostep.storage.rows import NotRowsError
 from prostep.storage.writing import json_line, write_rows
-from prostep.text.words import holds, stems, subject
+from prostep.text.words import contains_phrase, stems, subject
 
-Retrieval = Literal["bm25", "dense", "hybrid"]
+RetrievalMode = Literal["bm25", "dense", "hybrid"]
 
 _LOG = logging.getLogger("prostep")
 PASSAGES = 6
@@ -53,11 +53,11 @@ class Corpus:
         *,
         k: int = PASSAGES,
         skip: Collection[Path] = (),
-        retrieval: Retrieval = "bm25",
+        retrieval: RetrievalMode = "bm25",
         embedder: str = EMBEDDER,
     ) -> None:
-        if retrieval not in get_args(Retrieval):
-            raise InputError(f"retrieval must be one of {', '.join(get_args(Retrieval))}, not {retrieval!r}")
+        if retrieval not in get_args(RetrievalMode):
+            raise InputError(f"retrieval must be one of {', '.join(get_args(RetrievalMode))}, not {retrieval!r}")
         if k < 1:
             raise InputError(f"k must be at least 1, not {k}")
         path = Path(path).expanduser()
@@ -94,7 +94,9 @@ class Corpus:
         tokens = self._index.get_tokens_ids(list(dict.fromkeys(stems(query))))
         passages = self._best(self._index.get_scores_from_ids(tokens)) if tokens else []
         return _ranked(
-            replace(item, score=(item.score or 0) * (1 + _TITLE_BONUS)) if holds(query, subject(item.title)) else item
+            replace(item, score=(item.score or 0) * (1 + _TITLE_BONUS))
+            if contains_phrase(query, subject(item.title))
+            else item
             for item in passages
         )
 

@@ -12,7 +12,7 @@ MAX_PASSAGES = 50
 """Of one search. Retrievers return the best first."""
 
 
-class Register:
+class PassageRegistry:
     """The passages of one result."""
 
     def __init__(self) -> None:

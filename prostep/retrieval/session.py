@@ -1,17 +1,17 @@
 """One question's searches. Nothing here outlives the question, so no passage can reach another caller."""
 
-from prostep.retrieval.passages import Register
+from prostep.retrieval.passages import PassageRegistry
 from prostep.retrieval.sources import Sources
 from prostep.runtime.tasks import Service, Task, call
 from prostep.schema.steps import Passage
 from prostep.search.requests import Retrieve
-from prostep.text.words import plain
+from prostep.text.words import normalize
 
 
-class Retrieval:
+class RetrievalSession:
     def __init__(self, retriever: Service) -> None:
         self._retriever = retriever
-        self._register = Register()
+        self._register = PassageRegistry()
         self._found: dict[tuple[str, str | None], tuple[Passage, ...]] = {}
 
     def search(self, request: Retrieve) -> Task[tuple[Passage, ...]]:
@@ -24,4 +24,4 @@ class Retrieval:
 
 def search_key(request: Retrieve) -> tuple[str, str | None]:
     """Equal for two requests that ask the same."""
-    return plain(request.query), request.source
+    return normalize(request.query), request.source

@@ -68,7 +68,7 @@ def _function(retriever: Any) -> Service:
     return Function(retriever, is_model=False)
 
 
-def retrieving(retriever: Any, wrap: Callable[[Any], Service] = _function) -> Service:
+def as_retriever(retriever: Any, wrap: Callable[[Any], Service] = _function) -> Service:
     """What was given as `retriever`, as a service. `wrap` makes one of a single retriever, or says why it cannot."""
     if isinstance(retriever, Source):
         retriever = [retriever]

@@ -11,6 +11,6 @@ Policy = Callable[[Trajectory], Step | Awaitable[Step | None] | None]
 """From the steps so far to the next one."""
 Verifier = Callable[[Trajectory], Verdict | bool | float | Awaitable[Verdict | bool | float | None] | None]
 """From a trajectory to a judgement of its last step: a verdict, pass or fail, a score, or None for "cannot tell"."""
-Density = Literal["auto", "every", "adaptive", "answer"]
+Checking = Literal["auto", "every", "adaptive", "answer"]
 AnswerStyle = Literal["full", "short"]
 OnUnverified = Literal["mark", "flag", "defer", "answer"]

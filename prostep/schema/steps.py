@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-Label = Literal["good", "bad", "unknown"]
+VerdictLabel = Literal["good", "bad", "unknown"]
 AnswerKind = Literal["whole", "partial", "correction", "refusal", "clarification", "small_talk"]
 """What a last step's `answer` is. docs/results.md describes each."""
 Message = tuple[str, str]
@@ -46,7 +46,7 @@ class Evidence:
 class Verdict:
     """A verifier's judgement of one step."""
 
-    label: Label
+    label: VerdictLabel
     score: float | None = None
     axes: Mapping[str, float] = field(default_factory=dict, hash=False)
     reason: str = ""
@@ -75,7 +75,7 @@ class Step:
     """The named source that the search goes to. None is all of them."""
 
     @property
-    def label(self) -> Label | None:
+    def label(self) -> VerdictLabel | None:
         return self.verdict.label if self.verdict else None
 
     @property

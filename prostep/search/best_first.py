@@ -42,7 +42,7 @@ def tree(root: Node, settings: Settings) -> Search[Outcome]:
         for child in sorted(children, key=lambda child: child.step.declines):
             if child.settles:
                 return Outcome(child, "verified")
-            if settings.density == "answer" and child.step.label == "good":
+            if settings.checking == "answer" and child.step.label == "good":
                 return Outcome(child, "accepted")
     return Outcome(root.best_answer(), "exhausted")
 

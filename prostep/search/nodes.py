@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from prostep.schema.steps import UNJUDGED, Step, Trajectory
-from prostep.text.words import plain
+from prostep.text.words import normalize
 
 
 @dataclass(eq=False)
@@ -83,6 +83,8 @@ def _same(sibling: Step, step: Step) -> bool:
     """The same action. After a rejection the thought must match too, since a new one may mend the fault."""
 
     def action(item: Step) -> tuple[str | None, ...]:
-        return plain(item.search or ""), item.source, plain(item.answer or ""), item.kind
+        return normalize(item.search or ""), item.source, normalize(item.answer or ""), item.kind
 
-    return action(sibling) == action(step) and (sibling.label != "bad" or plain(sibling.thought) == plain(step.thought))
+    return action(sibling) == action(step) and (
+        sibling.label != "bad" or normalize(sibling.thought) == normalize(step.thought)
+    )

@@ -4,7 +4,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from prostep.schema.options import Density
+from prostep.schema.options import Checking
 from prostep.schema.steps import Step, Trajectory
 from prostep.search.nodes import Node
 
@@ -50,7 +50,7 @@ Search = Generator[Sequence[Request], list[Any], T]
 @dataclass(frozen=True)
 class Settings:
     depth: int = 8
-    density: Density = "every"
+    checking: Checking = "every"
     overlap: bool = False
     """Trade some wasted calls for less waiting. That pays with a model behind a server, and not on one's own CPU."""
     seed: int = 0
@@ -111,5 +111,5 @@ def judge(nodes: Sequence[Node], meanwhile: Sequence[Request] = ()) -> Search[li
 
 
 def due(nodes: Sequence[Node], settings: Settings) -> list[Node]:
-    """The nodes that the checking density wants judged."""
-    return [node for node in nodes if node.is_answer or settings.density != "answer"]
+    """The nodes that the `checking` setting wants judged."""
+    return [node for node in nodes if node.is_answer or settings.checking != "answer"]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from prostep.search.nodes import Node
 from prostep.search.requests import Outcome, Propose, Search, Settings, due, extend, judge, opening, retrieve, rollout
-from prostep.text.words import plain
+from prostep.text.words import normalize
 
 SAMPLES = 4
 ONE_SHOT_PASSAGES = 3
@@ -16,7 +16,7 @@ def best_of_n(root: Node, settings: Settings) -> Search[Outcome]:
     answers = yield from roll_out(root, settings, SAMPLES, judged=True)
     votes = defaultdict(list)
     for node in answers:
-        votes["" if node.step.declines else plain(node.step.answer or "")].append(node)
+        votes["" if node.step.declines else normalize(node.step.answer or "")].append(node)
     voters = max(votes.values(), key=lambda nodes: (sum(node.value for node in nodes), len(nodes)), default=[])
     return Outcome(max(voters, key=lambda node: (node.verified, node.value), default=None), "voted")
 
@@ -83,5 +83,5 @@ def roll_out(root: Node, settings: Settings, count: int, *, judged: bool) -> Sea
 
 
 def repeats(node: Node) -> bool:
-    queries = [plain(step.search or "") for step in node.trajectory.steps]
+    queries = [normalize(step.search or "") for step in node.trajectory.steps]
     return queries.count(queries[-1]) > 2  # once may be a slip; twice is a loop

@@ -19,12 +19,12 @@ from prostep.runtime.meter import Meter
 from prostep.runtime.run import arun_one
 from prostep.runtime.tasks import OutOfBudget, T, Task
 from prostep.schema.budget import Budget
-from prostep.schema.options import Density
+from prostep.schema.options import Checking
 from prostep.schema.steps import Step, Verdict
 from prostep.server.admission import Gate, Queue
 from prostep.storage.writing import json_line
 from prostep.verifiers import remote_schema
-from prostep.verifiers.base import StepJudge
+from prostep.verifiers.base import BaseVerifier
 from prostep.verifiers.calibration import confidence
 from prostep.verifiers.remote_schema import Question
 from prostep.version import __version__
@@ -62,8 +62,8 @@ class _Json(Response):
         return json_line(content)
 
 
-def make_app(judges: Mapping[Density, StepJudge], engine: ProStep | None, *, key: str, max_queue: int) -> FastAPI:
-    """`judges` is one verifier at each checking density. With an engine, questions are answered too."""
+def make_app(judges: Mapping[Checking, BaseVerifier], engine: ProStep | None, *, key: str, max_queue: int) -> FastAPI:
+    """`judges` is one verifier at each `checking` setting. With an engine, questions are answered too."""
     metrics = CollectorRegistry()
     ProcessCollector(registry=metrics)
     queue = Queue(max_queue, metrics)
@@ -97,7 +97,7 @@ def make_app(judges: Mapping[Density, StepJudge], engine: ProStep | None, *, key
     return app
 
 
-def _add_verifying(router: APIRouter, judges: Mapping[Density, StepJudge], metrics: CollectorRegistry) -> None:
+def _add_verifying(router: APIRouter, judges: Mapping[Checking, BaseVerifier], metrics: CollectorRegistry) -> None:
     verifier = judges["every"]
     labels = Counter("prostep_verdicts", "Verdicts given", ["label"], registry=metrics)
 

@@ -61,7 +61,7 @@ def is_date(text: str) -> bool:
     return bool(_MONTH.search(text.lower()) or _MODERN_YEAR.search(text))
 
 
-def alike(first: str, second: str) -> bool:
+def same_entity(first: str, second: str) -> bool:
     """Whether two values name the same thing: one's words are all in the other, endings apart ("India", "Indian")."""
     fewer, more = sorted((terms(first), terms(second)), key=len)
     if not fewer or (more - fewer) & _OTHER_PLACE:

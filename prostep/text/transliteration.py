@@ -13,16 +13,18 @@ _LIKE_A_REFERENCE = re.compile(r"#(?=[1-9]\b)")  # a user's "#1" must not read a
 _WORDS = (re.compile(r"[^\s.,;:!?()\[\]\"'‘’“”、。]+"), re.compile(r"\w+"))
 
 
-def fold(text: str) -> str:
+def transliterate(text: str) -> str:
     """The text in characters that T5 can read and write, on one line."""
     return " ".join(_LIKE_A_REFERENCE.sub("®", anyascii(text).translate(_SYMBOLS)).split())
 
 
 def respell(text: str, source: str) -> str:
-    """Put back the source's own spelling of every word that `fold` changed."""
+    """Put back the source's own spelling of every word that `transliterate` changed."""
     words = dict.fromkeys(word for pattern in _WORDS for word in pattern.findall(source))
     originals = {
-        stand_in: word for word in words if (stand_in := fold(word)) not in words and re.search(r"\w", stand_in)
+        stand_in: word
+        for word in words
+        if (stand_in := transliterate(word)) not in words and re.search(r"\w", stand_in)
     }
     if not originals:
         return text

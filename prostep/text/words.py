@@ -38,7 +38,7 @@ def terms(text: str) -> frozenset[str]:
     return frozenset(stems(text))
 
 
-def plain(text: str) -> str:
+def normalize(text: str) -> str:
     """A text without its case, its spacing and the punctuation around its words, to tell whether two say the same."""
     return " ".join(word.strip(".,;:!?\"'") for word in text.casefold().split())
 
@@ -49,7 +49,7 @@ def coverage(claim: str, text: str) -> float:
     return len(wanted & terms(text)) / len(wanted) if wanted else 1.0
 
 
-def holds(text: str, value: str) -> bool:
+def contains_phrase(text: str, value: str) -> bool:
     """Whether a value's words stand in a text, whole and in order."""
     wanted = " ".join(words(value))
     return bool(wanted) and f" {wanted} " in f" {' '.join(words(text))} "

@@ -19,7 +19,7 @@ from prostep.verifiers.calibration import Calibration
 from prostep.verifiers.rules import by_rule
 
 
-class StepJudge(ABC):
+class BaseVerifier(ABC):
     name: str
     """The verifier and its version. It is each verdict's `by`, and what a calibration is tied to."""
     prompt_hash: str | None = None
@@ -60,7 +60,7 @@ class StepJudge(ABC):
         return replace(verdict, by=verdict.by or self.name)
 
 
-class FunctionVerifier(StepJudge):
+class FunctionVerifier(BaseVerifier):
     def __init__(self, function: Verifier) -> None:
         self._function = Function(function, is_model=True)
         self.name = self._function.name

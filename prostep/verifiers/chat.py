@@ -7,16 +7,16 @@ from dataclasses import replace
 from itertools import accumulate
 
 from prostep.evidence.claims import claims_of, evidence_for, known_terms
-from prostep.evidence.prompt_text import heading, restored, written_steps
+from prostep.evidence.prompt_text import heading, unescape_tags, written_steps
 from prostep.models.adapters import CAUSAL_FORMATS
 from prostep.models.chat.base import ChatModel, ChatReply, Token
-from prostep.models.chat.retry import Unreadable, converse
+from prostep.models.chat.retry import Unreadable, chat_with_retries
 from prostep.runtime.tasks import Task
-from prostep.schema.options import Density
+from prostep.schema.options import Checking
 from prostep.schema.steps import AnswerKind, Message, Trajectory, Verdict
 from prostep.storage.cache import digest
-from prostep.text.words import holds, terms
-from prostep.verifiers.base import StepJudge
+from prostep.text.words import contains_phrase, terms
+from prostep.verifiers.base import BaseVerifier
 
 STEP_FORMAT = CAUSAL_FORMATS["verifier"]
 AXES = ("grounding", "logic", "coherence")
@@ -85,47 +85,51 @@ _FIELDS = re.compile(
 )
 
 
-class PromptedVerifier(StepJudge):
-    def __init__(self, model: ChatModel, density: Density = "every", prompt: str | None = None) -> None:
-        self._model, self._density = model, density
+class ChatVerifier(BaseVerifier):
+    def __init__(self, model: ChatModel, checking: Checking = "every", prompt: str | None = None) -> None:
+        self._model, self._checking = model, checking
         self.prompt: str = prompt or SYSTEM
         self.prompt_hash = digest(self.prompt, CLOSING)
         self.name = f"{model.name}/{self.prompt_hash[:8]}"
 
     def judge(self, trajectory: Trajectory) -> Task[Verdict]:
-        if self._density == "adaptive" and _plainly_sound(trajectory):
+        if self._checking == "adaptive" and _plainly_sound(trajectory):
             reason = "Its claims are quoted from the passages, and its search uses only known words."
             return Verdict("good", 0.9, {"grounding": 1.0}, reason, evidence_for(trajectory), by="overlap/1")
-        verdict = yield from self._ask(lambda room: judging_prompt(trajectory, room, self.prompt))
+        verdict = yield from self._ask(lambda max_chars: judging_prompt(trajectory, max_chars, self.prompt))
         if verdict.label == "good":
             return replace(verdict, evidence=evidence_for(trajectory))
         # A poor search is only a detour, as long as the facts in its thought are sound.
         return replace(verdict, doubted=trajectory.steps[-1].answer is None and verdict.axes.get("grounding") == 1)
 
     def judge_passage(self, trajectory: Trajectory) -> Task[Verdict]:
-        def prompt(room: int) -> list[Message]:
-            parts = [heading(trajectory, room), *written_steps(trajectory, room), "Judge the last search's document."]
+        def prompt(max_chars: int) -> list[Message]:
+            parts = [
+                heading(trajectory, max_chars),
+                *written_steps(trajectory, max_chars),
+                "Judge the last search's document.",
+            ]
             return [("system", _SCREENING), ("user", "\n\n".join(parts))]
 
         return self._ask(prompt)
 
     def _ask(self, prompt: Callable[[int], list[Message]]) -> Task[Verdict]:
         reminder = "Your last line must be Label: 1 or Label: 0."
-        return converse(self._model, prompt, read_verdict, reminder, temperature=0, logprobs=True)
+        return chat_with_retries(self._model, prompt, read_verdict, reminder, temperature=0, logprobs=True)
 
 
-def judging_prompt(trajectory: Trajectory, room: int, system: str = SYSTEM) -> list[Message]:
+def judging_prompt(trajectory: Trajectory, max_chars: int, system: str = SYSTEM) -> list[Message]:
     step = trajectory.steps[-1]
     closing = CLOSING if step.answer is None else f"{_STANDARDS[step.kind]}\n\n{CLOSING}"
-    return [("system", system), ("user", f"{under_review(trajectory, room)}\n\n{closing}")]
+    return [("system", system), ("user", f"{under_review(trajectory, max_chars)}\n\n{closing}")]
 
 
-def under_review(trajectory: Trajectory, room: int) -> str:
+def under_review(trajectory: Trajectory, max_chars: int) -> str:
     """The question, the earlier steps, and the step to judge."""
     step = trajectory.steps[-1]
-    *earlier, current = written_steps(trajectory, room, about=f"{step.thought} {step.answer or ''}")
+    *earlier, current = written_steps(trajectory, max_chars, about=f"{step.thought} {step.answer or ''}")
     previous = [f"## Step {number}\n{text}" for number, text in enumerate(earlier, 1)] or ["None."]
-    parts = [heading(trajectory, room), "Previous Steps:", *previous, f"Current Step to Evaluate:\n{current}"]
+    parts = [heading(trajectory, max_chars), "Previous Steps:", *previous, f"Current Step to Evaluate:\n{current}"]
     return "\n\n".join(parts)
 
 
@@ -141,7 +145,7 @@ def read_verdict(reply: ChatReply) -> Verdict:
     score = _probability(reply.tokens)
     if score is None or (score >= 0.5) != good:
         score = float(good)
-    reason = restored(" ".join(_FIELDS.sub("", text).split()))
+    reason = unescape_tags(" ".join(_FIELDS.sub("", text).split()))
     failed = [axis for axis, mark in axes.items() if not mark]
     return Verdict(
         "good" if good else "bad", score, axes, reason or ("" if good else f"Fails {', '.join(failed) or 'review'}.")
@@ -177,5 +181,7 @@ def _plainly_sound(trajectory: Trajectory) -> bool:
         and "→" not in step.thought
         and terms(step.search) <= known_terms(before)
         and bool(terms(step.search) & terms(trajectory.question))
-        and all(any(holds(passage.text, claim) for passage in before.passages) for claim in claims_of(trajectory))
+        and all(
+            any(contains_phrase(passage.text, claim) for passage in before.passages) for claim in claims_of(trajectory)
+        )
     )

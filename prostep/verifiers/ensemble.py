@@ -9,7 +9,7 @@ from typing import Any, Literal
 from prostep.errors import InputError
 from prostep.runtime.tasks import Task, gather
 from prostep.schema.steps import Passage, Trajectory, Verdict
-from prostep.verifiers.base import StepJudge
+from prostep.verifiers.base import BaseVerifier
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class Ensemble:
             raise InputError("weights need combine='mean', and one positive number for each member")
 
 
-class EnsembleVerifier(StepJudge):
-    def __init__(self, ensemble: Ensemble, members: Sequence[StepJudge]) -> None:
+class EnsembleVerifier(BaseVerifier):
+    def __init__(self, ensemble: Ensemble, members: Sequence[BaseVerifier]) -> None:
         self._members, self._by_minimum = members, ensemble.combine == "min"
         self._weights = [1.0] * len(members) if ensemble.weights is None else list(map(float, ensemble.weights))
         self.prompt = next((member.prompt for member in members if member.prompt), None)

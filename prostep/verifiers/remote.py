@@ -15,12 +15,12 @@ from prostep.formats.trajectories import trajectory_to_dict
 from prostep.models.chat.openai_chat import TIMEOUT
 from prostep.models.chat.retry import PAUSE, may_pass, pause_after
 from prostep.runtime.tasks import CallFailed, OutOfBudget, OutOfRetries, Service, Task, Usage, call, off_loop
-from prostep.schema.options import Density
+from prostep.schema.options import Checking
 from prostep.schema.steps import Passage, PlannedSearch, Step, Trajectory, Verdict
 from prostep.storage.writing import json_line
 from prostep.text.redaction import redact
 from prostep.verifiers import remote_schema
-from prostep.verifiers.base import StepJudge
+from prostep.verifiers.base import BaseVerifier
 from prostep.verifiers.rules import by_rule
 
 M = TypeVar("M", bound=BaseModel)
@@ -39,9 +39,9 @@ class _Reply(Usage):
     verdicts: list[Verdict]
 
 
-class RemoteVerifier(StepJudge):
-    def __init__(self, url: str, density: Density = "every") -> None:
-        self._connection, self._density = _connect(url, remote_schema.api_key()), density
+class RemoteVerifier(BaseVerifier):
+    def __init__(self, url: str, checking: Checking = "every") -> None:
+        self._connection, self._checking = _connect(url, remote_schema.api_key()), checking
         about = self._connection.description
         self.name, self.prompt_hash, self.calibration = about.verifier, about.prompt_hash, about.calibration
 
@@ -64,7 +64,7 @@ class RemoteVerifier(StepJudge):
 
     def _ask(self, path: str, trajectory: Trajectory, count: int, **more: Any) -> Task[list[Verdict]]:
         """The service's verdicts, or `count` unknown ones that say why there are none."""
-        body = {**_written(trajectory), "checking": self._density, **more}
+        body = {**_written(trajectory), "checking": self._checking, **more}
         failure: Exception | None = None
         for tries in range(_TRIES):
             try:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from prostep.errors import InputError
 from prostep.schema.budget import Cost
-from prostep.schema.options import Density
+from prostep.schema.options import Checking
 from prostep.schema.steps import MAX_STEPS, AnswerKind, Message, Passage, PlannedSearch, Step, Trajectory, Verdict
 from prostep.verifiers.calibration import Calibration
 
@@ -70,7 +70,7 @@ class Question(_Closed):
 
 class Steps(Question):
     steps: list[AgentStep] = Field(max_length=MAX_STEPS)
-    checking: Density = "every"
+    checking: Checking = "every"
 
     @model_validator(mode="after")
     def _not_too_long(self) -> Self:

@@ -2,7 +2,7 @@
 
 from prostep.schema.steps import Trajectory, Verdict
 from prostep.text.small_talk import is_courtesy, may_be_small_talk
-from prostep.text.words import plain
+from prostep.text.words import normalize
 
 RULES = "rules/1"
 
@@ -11,10 +11,10 @@ def by_rule(trajectory: Trajectory) -> Verdict | None:
     """The verdicts that need no model."""
     step, before = trajectory.steps[-1], trajectory.before
     if step.search is not None:
-        if not before.steps and not step.thought and plain(step.search) == plain(trajectory.question):
+        if not before.steps and not step.thought and normalize(step.search) == normalize(trajectory.question):
             return Verdict("good", 1.0, {"logic": 1.0}, "It searches for the question itself.", by=RULES)
         covering = (earlier for earlier in before.steps if earlier.source in (None, step.source))
-        if any(plain(step.search) == plain(earlier.search or "") for earlier in covering):
+        if any(normalize(step.search) == normalize(earlier.search or "") for earlier in covering):
             reason = f'The search "{step.search}" was already made.'
             return Verdict("bad", 0.0, {"logic": 0.0}, reason, by=RULES, doubted=True)
     if step.kind == "small_talk" and is_courtesy(step.answer or "") and may_be_small_talk(trajectory.question):

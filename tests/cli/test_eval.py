@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from prostep import Passage, Step, Trajectory
-from prostep.formats.labels import Label
+from prostep.formats.labels import LabelledStep
 from tests.support import bridge
 from tests.support.files import read, write
 from tests.support.processes import kill_when, lines, start
@@ -164,7 +164,7 @@ class TestLabelledSteps:
         rows = []
         for n in range(20):
             search, answer = Step(search="mill", passages=(Passage("It opened."),)), "sound" if n <= 10 else "rotten"
-            row = Label(Trajectory(f"Mill {n}?", (search, Step(answer=answer))), n < 10, "person").to_dict()
+            row = LabelledStep(Trajectory(f"Mill {n}?", (search, Step(answer=answer))), n < 10, "person").to_dict()
             if request.param == "trajectories":
                 row["steps"][-1]["judge_label"] = row["label"].upper()
                 row = {name: row[name] for name in ("question", "steps")}

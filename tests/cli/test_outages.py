@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from prostep import Passage, Step, Trajectory
-from prostep.formats.labels import Label
+from prostep.formats.labels import LabelledStep
 from tests.support import bridge
 from tests.support.files import read, write
 from tests.support.server import Reply
@@ -22,7 +22,9 @@ def commands(tmp_path, model, monkeypatch):
     paths = (
         Trajectory(text, (Step(search=text, passages=(Passage("Łeba."),)), Step(answer="Łeba"))) for text in QUESTIONS
     )
-    steps = write(tmp_path / "s.jsonl", *(Label(path, n < 2, "person").to_dict() for n, path in enumerate(paths)))
+    steps = write(
+        tmp_path / "s.jsonl", *(LabelledStep(path, n < 2, "person").to_dict() for n, path in enumerate(paths))
+    )
     out, search = tmp_path / "out" / "results.jsonl", ["--retriever", "tests.support.bridge:retriever"]
     given = {
         "ask": ["ask", "--questions", questions, *search, "--out", out],

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from prostep import Passage, ProStep, Result, Step
 from prostep.evaluation.answers import measure_answers
-from prostep.evidence.citations import cited
+from prostep.evidence.citations import add_citations
 from prostep.formats.questions import Question
 from tests.support.bridge import BAD, BRIDGE, FOUNDER, GOOD, QUESTION
 
@@ -94,6 +94,6 @@ def test_markers_are_not_scored(ask):
 def test_every_marker_names_a_source_and_no_character_is_changed(parts):
     answer = " ".join(["So", *parts])
     steps = Step(search=QUESTION, passages=(BRIDGE, FOUNDER)), Step(answer=answer)
-    result = cited(Result(QUESTION, "unverified", answer=answer, steps=steps))
+    result = add_citations(Result(QUESTION, "unverified", answer=answer, steps=steps))
     assert all(int(number) <= len(result.sources) for number in re.findall(r"\[([12])\]", result.answer))
     assert re.sub(r" (?:\[[12]\])+", "", result.answer) == answer

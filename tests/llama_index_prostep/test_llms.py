@@ -10,7 +10,7 @@ from llama_index_prostep import ProStepQueryEngine, query_engine
 from llama_index_prostep.llms import LlamaIndexChat
 from prostep import Ensemble, ModelError, OpenAIChat
 from prostep.models.chat.base import ChatRequest
-from prostep.verifiers.chat import PromptedVerifier
+from prostep.verifiers.chat import ChatVerifier
 from tests.llama_index_prostep.parts import KEY, Local, answer_prompt, openai_like
 from tests.support.bridge import ANSWER, GOOD, QUESTION, script
 from tests.support.server import Reply
@@ -101,7 +101,7 @@ def test_an_llm_can_be_the_policy_the_verifier_or_a_member_of_an_ensemble(retrie
 
 
 def prompt_hash():
-    return PromptedVerifier(LlamaIndexChat(Local())).prompt_hash[:8]
+    return ChatVerifier(LlamaIndexChat(Local())).prompt_hash[:8]
 
 
 def test_a_chat_model_of_the_core_is_taken_as_it_is(retriever, server):

@@ -2,12 +2,12 @@ import pytest
 
 from prostep.evidence.facts import Fact
 from prostep.policies.planner_moves import conclude, read_move
-from prostep.text.transliteration import fold, respell
+from prostep.text.transliteration import respell, transliterate
 
 
 @pytest.mark.parametrize("name", ["Łódź", "東京", "C++ <vector>", "Mía", "a~b {c}"])
 def test_a_name_that_t5_cannot_write_gets_its_spelling_back(name):
-    assert respell(fold(name), f"She wrote about {name}, twice.") == name
+    assert respell(transliterate(name), f"She wrote about {name}, twice.") == name
 
 
 def test_a_reference_becomes_the_facts_value():

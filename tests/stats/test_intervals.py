@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from prostep.evaluation.metrics import Figure, Run
+from prostep.evaluation.metrics import EvalRun, Metric
 from prostep.reports.plots import risk_coverage
 from prostep.stats.intervals import bootstrap, wilson
 
@@ -22,10 +22,10 @@ def test_copies_within_a_group_do_not_narrow_the_interval():
 
 
 def test_pairing_sees_a_small_steady_loss_and_not_an_even_trade():
-    figure, before = Figure("f1", "F1", better=1), np.linspace(0.1, 0.9, 100)
+    figure, before = Metric("f1", "F1", better=1), np.linspace(0.1, 0.9, 100)
 
     def worse(after):
-        new, old = (Run("", [], [{"f1": value} for value in values]) for values in (after, before))
+        new, old = (EvalRun("", [], [{"f1": value} for value in values]) for values in (after, before))
         return figure.is_worse(figure.difference(new, old))
 
     assert worse(before - 0.02)

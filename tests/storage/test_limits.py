@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prostep import InputError
+from prostep.storage.rows import read_rows
 from prostep.storage.text_files import MAX_FILE_BYTES, MAX_ROW
 from tests.support.documents import docx
 from tests.support.processes import start

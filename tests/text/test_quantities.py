@@ -1,6 +1,6 @@
 import pytest
 
-from prostep.text.quantities import alike, compare
+from prostep.text.quantities import compare, same_entity
 
 
 @pytest.mark.parametrize(
@@ -54,4 +54,4 @@ def test_what_cannot_be_ordered_surely_is_not_ordered(first, second):
     ],
 )
 def test_a_name_inside_another_need_not_be_the_same_thing(first, second, same):
-    assert alike(first, second) == same
+    assert same_entity(first, second) == same

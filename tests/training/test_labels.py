@@ -1,7 +1,7 @@
 import pytest
 
 from prostep import Passage, Step, Trajectory
-from prostep.formats.labels import Label, read_labels
+from prostep.formats.labels import LabelledStep, read_labels
 from prostep.formats.questions import Question
 from prostep.formats.trajectories import trajectory_to_dict
 from prostep_training.data.gold_labels import gold_label
@@ -47,20 +47,20 @@ def test_gold_evidence_labels_a_step(trajectory, good, fault):
 
 def test_every_kind_of_near_miss_changes_a_good_step():
     steps = [PATH, PATH.first(3), PATH.first(3).then(Step(FOUNDER.text))]
-    made = list(near_misses([Label(trajectory, True, "gold") for trajectory in steps]))
+    made = list(near_misses([LabelledStep(trajectory, True, "gold") for trajectory in steps]))
     assert {label.by for label in made} == set(KINDS)
     assert all(not label.good and label.critique and label.trajectory not in steps for label in made)
 
 
 def test_a_persons_label_wins_and_unknown_is_no_label(tmp_path):
-    person = Label(PATH, False, "person", critique="Wrong town.")
-    unknown = Label(PATH.first(2), True, "teacher").to_dict() | {"label": "unknown"}
-    path = write(tmp_path / "l.jsonl", person.to_dict(), Label(PATH, True, "teacher").to_dict(), unknown)
+    person = LabelledStep(PATH, False, "person", critique="Wrong town.")
+    unknown = LabelledStep(PATH.first(2), True, "teacher").to_dict() | {"label": "unknown"}
+    path = write(tmp_path / "l.jsonl", person.to_dict(), LabelledStep(PATH, True, "teacher").to_dict(), unknown)
     assert read_labels([path]) == [person]
 
 
 def test_a_correction_drops_the_critique_that_it_overturns_or_withdraws_the_label(tmp_path):
-    taught = Label(PATH, False, "teacher", ("answer",), "Wrong town.").to_dict()
+    taught = LabelledStep(PATH, False, "teacher", ("answer",), "Wrong town.").to_dict()
     (label,) = read_labels([write(tmp_path / "a.jsonl", taught, taught | {"label": "good", "origin": "person"})])
     assert (label.good, label.critique, label.failed) == (True, "", ())
     assert read_labels([write(tmp_path / "b.jsonl", taught, taught | {"label": "unknown", "origin": "person"})]) == []

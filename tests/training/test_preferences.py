@@ -22,7 +22,7 @@ from prostep.policies.causal import TextForm
 from prostep.policies.planner_moves import planner_input
 from prostep_training.data.preference_pairs import Objective, read_pairs
 from prostep_training.trainers.causal import dpo_trainer, scoring_steps_only, tokenized
-from prostep_training.trainers.config import Recipe
+from prostep_training.trainers.config import TrainingConfig
 from prostep_training.trainers.rewards import StepReward, worth
 from prostep_training.trainers.t5 import dpo_loss
 from tests.frameworks.fronts import LangChain, LlamaIndex
@@ -72,7 +72,7 @@ def test_the_t5_loss_is_trls_and_the_reference_is_the_adapter(tmp_path, guesser)
     settings = ["--limit", 4, "--batch-size", 1, "--learning-rate", 0.01]
     assert train("dpo", file, "--policy", guesser, *settings, "--out", tmp_path / "a") == 0
     start = find_policy(tmp_path / "a")
-    trainer = dpo_trainer(read_pairs(file, start)[:2], [], tmp_path, Recipe(start.base), start, objective)
+    trainer = dpo_trainer(read_pairs(file, start)[:2], [], tmp_path, TrainingConfig(start.base), start, objective)
     batch = trainer.data_collator(list(trainer.train_dataset))
     mask = batch["completion_mask"][:, 1:]
 
@@ -95,7 +95,7 @@ def test_the_t5_loss_is_trls_and_the_reference_is_the_adapter(tmp_path, guesser)
 def test_scoring_only_the_steps_gives_the_same_loss_for_less_arithmetic(tmp_path, guesser):
     start = find_policy(guesser)
     pairs = read_pairs(pairs_for("Rome", guesser, tmp_path / "p.jsonl"), start)[:2]
-    trainer = dpo_trainer(pairs, [], tmp_path, Recipe(start.base), start, Objective())
+    trainer = dpo_trainer(pairs, [], tmp_path, TrainingConfig(start.base), start, Objective())
     batch = trainer.data_collator(list(trainer.train_dataset))
 
     def measure():
@@ -110,7 +110,7 @@ def test_scoring_only_the_steps_gives_the_same_loss_for_less_arithmetic(tmp_path
 def test_dpo_trains_on_the_tokens_that_are_served(tmp_path, tiny_causal):
     start = find_policy(tiny_causal)
     pair = read_pairs(pairs_for("Rome", tiny_causal, tmp_path / "p.jsonl"), start)[0]
-    trainer = dpo_trainer([pair], [], tmp_path, Recipe(start.base), start, Objective())
+    trainer = dpo_trainer([pair], [], tmp_path, TrainingConfig(start.base), start, Objective())
     batch = trainer.data_collator(list(trainer.train_dataset))
     (served,) = tokenized(trainer.processing_class, [(pair.prompt, pair.chosen)])
     assert {key: batch[key][0][batch["attention_mask"][0] == 1].tolist() for key in served} == served

@@ -9,7 +9,7 @@ from transformers import AutoTokenizer
 
 from prostep import Passage, ProStep, Step, Trajectory
 from prostep.engine.factory import make_verifier
-from prostep.formats.labels import Label, read_labels
+from prostep.formats.labels import LabelledStep, read_labels
 from prostep.models.adapters import WEIGHTS
 from prostep.runtime.run import run_one
 from prostep_training.trainers.causal_verifier import tokenized, written_verdict
@@ -23,8 +23,8 @@ def labels(count):
     for n in range(count):
         question = f"When did mill {n} open?"
         start = Trajectory(question, (Step(search=question, passages=(Passage(f"Mill {n} opened in {1800 + n}."),)),))
-        yield Label(start.then(Step(answer=str(1800 + n))), True, "person")
-        yield Label(start.then(Step(answer="mill")), False, "person", ("answer",), "That is no year.")
+        yield LabelledStep(start.then(Step(answer=str(1800 + n))), True, "person")
+        yield LabelledStep(start.then(Step(answer="mill")), False, "person", ("answer",), "That is no year.")
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from random import Random
 
 from public_data import OURS, set_aside
 
-from prostep.formats.labels import Label
+from prostep.formats.labels import LabelledStep
 from prostep.formats.trajectories import read_trajectories
 from prostep.schema.steps import Passage, Step, Trajectory
 from prostep.storage.rows import read_rows
@@ -18,14 +18,16 @@ from prostep_training.data.demonstrations import WORKPLACE, Demonstration
 FAULTS = {"namesake": "person", "relation": "relation", "number": "number", "date": "number", "negation": "opposite"}
 
 
-def rollouts(data: Path) -> Iterator[Label]:
+def rollouts(data: Path) -> Iterator[LabelledStep]:
     trajectories = dict(read_trajectories(data / "steps" / "rollouts.jsonl"))
     for row in read_rows(OURS / "rollout_labels.jsonl"):
         trajectory = trajectories[row.text("trajectory_id")].first(row.get("step"))
-        yield Label(trajectory, row.get("label") == "good", "model", tuple(row.get("failed")), row.text("critique"))
+        yield LabelledStep(
+            trajectory, row.get("label") == "good", "model", tuple(row.get("failed")), row.text("critique")
+        )
 
 
-def claims() -> Iterator[Label]:
+def claims() -> Iterator[LabelledStep]:
     """Each hop of the workplace questions as a plain claim, a reworded one and a near miss. `by` says which."""
     plans = {row.text("id"): row for row in read_rows(WORKPLACE)}
     for row in read_rows(OURS / "workplace_claims.jsonl"):
@@ -36,19 +38,21 @@ def claims() -> Iterator[Label]:
         question = Demonstration.from_row(plan).question
         start = Trajectory(question, (Step(search=question, passages=passages),))
         for field in ("claim", "reworded"):
-            yield Label(start.then(Step(row.text(field))), True, "model", question_id=row.text("id"), by=field)
+            yield LabelledStep(start.then(Step(row.text(field))), True, "model", question_id=row.text("id"), by=field)
         kind, miss = row.text("kind"), row.text("miss")
-        bad = Label(start.then(Step(miss)), False, "model", ("entity",), f'The passages do not support "{miss}"', miss)
+        bad = LabelledStep(
+            start.then(Step(miss)), False, "model", ("entity",), f'The passages do not support "{miss}"', miss
+        )
         yield replace(bad, fault=FAULTS.get(kind, "missing"), question_id=row.text("id"), by=kind)
 
 
-def long_answers(name: str, random: Random, group: Callable[[str], str] = str) -> Iterator[Label]:
+def long_answers(name: str, random: Random, group: Callable[[str], str] = str) -> Iterator[LabelledStep]:
     """Each sentence alone; and the supported sentences as an answer, to their own question and to another."""
     rows = list(read_rows(OURS / name))
     for row in rows:
         passages = tuple(Passage(text, id=f"p{n}") for n, text in enumerate(row.get("passages")))
         start = Trajectory(row.text("question"), (Step(search=row.text("question"), passages=passages),))
-        good = Label(start, True, "model", question_id=group(row.text("id")))
+        good = LabelledStep(start, True, "model", question_id=group(row.text("id")))
         bad = replace(good, good=False, failed=("entity",))
         for sentence in row.rows("sentences"):
             label = good if sentence.get("supported") else replace(bad, critique=sentence.text("critique"))

@@ -11,7 +11,7 @@ from public_data import SETS, plans, set_aside
 from prostep.policies.planner_moves import conclude, read_move, write_move
 from prostep.storage.rows import Row, read_rows
 from prostep.storage.writing import write_rows
-from prostep.text.words import coverage, holds
+from prostep.text.words import contains_phrase, coverage
 from prostep_training.data.demonstrations import Demonstration
 from prostep_training.data.splits import held_out
 
@@ -39,7 +39,9 @@ def own_passages(row: Row) -> list[dict[str, str]]:
 def one_hop(question: dict[str, Any], passages: dict[str, str]) -> Iterator[dict[str, Any]]:
     """Each hop as a question of its own. Without these, a verifier learns that any prompt answer is too early."""
     for hop in question["metadata"]["decomposition"]:
-        if holders := [id for id in question["metadata"]["gold_ids"] if holds(passages[id], hop["answer"] or "")]:
+        if holders := [
+            id for id in question["metadata"]["gold_ids"] if contains_phrase(passages[id], hop["answer"] or "")
+        ]:
             gold_id = max(holders, key=lambda id: coverage(hop["question"], passages[id]))
             id = set_aside(f"{question['id']}-{hop['question']}")
             asked = {"id": id, "question": hop["question"], "golden_answers": [hop["answer"]]}

@@ -15,7 +15,7 @@ from prostep.models.adapters import find_adapter, write_manifest
 from prostep.runtime.run import run_in_order
 from prostep.schema.steps import Step
 from prostep.storage.rows import read_rows
-from prostep.verifiers.base import StepJudge
+from prostep.verifiers.base import BaseVerifier
 from prostep.verifiers.calibration import calibrate
 from prostep.verifiers.checks.build import STEP_FORMAT
 
@@ -29,7 +29,7 @@ def ours(questions: Path, results: Path) -> Iterator[tuple[Sequence[Step], bool]
             yield result.steps, f1(result.best_guess, answers[result.id]) >= RIGHT
 
 
-def rollouts(data: Path, verifier: StepJudge) -> Iterator[tuple[Sequence[Step], bool]]:
+def rollouts(data: Path, verifier: BaseVerifier) -> Iterator[tuple[Sequence[Step], bool]]:
     """Only those whose steps we labelled. The others are for measuring."""
     labelled = {row.text("trajectory_id") for row in read_rows(OURS / "rollout_labels.jsonl")}
     rows = [row for row in read_rows(data / "steps" / "rollouts.jsonl") if row.text("trajectory_id") in labelled]

@@ -9,7 +9,7 @@ from random import Random
 
 from prostep.evidence.facts import Fact
 from prostep.storage.rows import Row, read_rows
-from prostep.text.quantities import alike, compare
+from prostep.text.quantities import compare, same_entity
 from prostep_training.data.demonstrations import WORKPLACE, Demonstration
 from prostep_training.data.splits import held_out
 
@@ -80,8 +80,14 @@ def _from_triples(row: Row, random: Random) -> Demonstration | None:
         finish = f"#{len(hops)}"
     elif len(ends) == 2 and answer in ("yes", "no"):
         finish = "same"
-    elif len(ends) == 2 and (order := compare(*ends)) and alike(answer, options[0]) != alike(answer, options[1]):
-        finish = f"{'lowest' if (order < 0) == alike(answer, options[0]) else 'highest'}: {options[0]} | {options[1]}"
+    elif (
+        len(ends) == 2
+        and (order := compare(*ends))
+        and same_entity(answer, options[0]) != same_entity(answer, options[1])
+    ):
+        finish = (
+            f"{'lowest' if (order < 0) == same_entity(answer, options[0]) else 'highest'}: {options[0]} | {options[1]}"
+        )
     else:
         return None
     return Demonstration(question, tuple(hops), finish)

@@ -26,7 +26,7 @@ from prostep.schema.steps import Message
 WHOLE = sys.maxsize
 """The room for passages in a prompt from which nothing is cut."""
 
-_MIN_ROOM = 250
+_MIN_CHARS = 250
 _MARGIN = 0.95
 _MAX_TRIES = 3
 _LONGEST_PAUSE = 20.0
@@ -49,13 +49,13 @@ class PromptError(ModelError):
     """A model failed on one prompt, as a content filter makes it do. Other questions may still be answered."""
 
 
-def converse(
+def chat_with_retries(
     model: ChatModel,
     prompt: Callable[[int], Sequence[Message]],
     read: Callable[[ChatReply], T],
     reminder: str = "",
     *,
-    room: int = WHOLE,
+    max_chars: int = WHOLE,
     **options: Any,
 ) -> Task[T]:
     """Ask until `read` accepts the reply. `prompt` is given the room for passages, which shrinks if it must."""
@@ -63,7 +63,7 @@ def converse(
     limit, tries, retry, pause = MAX_TOKENS, 0, False, 0.0
     nudge, failure = "", CallFailed()
     while tries < _MAX_TRIES:
-        messages = whole if room == WHOLE else list(prompt(room))
+        messages = whole if max_chars == WHOLE else list(prompt(max_chars))
         size = sum(len(text) for _, text in messages[1:])
         *earlier, (role, text) = messages
         cut = "" if messages == whole else f"passages or earlier turns were cut to fit the prompt of {model.name}"
@@ -77,13 +77,13 @@ def converse(
         except OutOfRetries:
             break
         except PromptOverLimit as refusal:
-            if room <= _MIN_ROOM:
+            if max_chars <= _MIN_CHARS:
                 raise PromptError(f"{model.name} was not called: {refusal}") from None
-            room = int(min(room, size) * refusal.fits * _MARGIN)
+            max_chars = int(min(max_chars, size) * refusal.fits * _MARGIN)
             continue
         except OutOfBudget as refusal:
-            if refusal.last and refusal.limit == "tokens" and room > _MIN_ROOM:
-                room, limit = min(room, size) // 2, max(limit * 3 // 4, 64)
+            if refusal.last and refusal.limit == "tokens" and max_chars > _MIN_CHARS:
+                max_chars, limit = min(max_chars, size) // 2, max(limit * 3 // 4, 64)
                 continue
             if isinstance(failure, Unreachable):  # the server is the cause, and the budget only what it used up
                 break
@@ -92,9 +92,9 @@ def converse(
             status = status_of(error)
             named = _options_named(str(error), request.options) if status in (400, 422) else set()
             if is_too_long(error):
-                if room <= _MIN_ROOM:
+                if max_chars <= _MIN_CHARS:
                     raise _fatal(model, error) from None
-                room = min(room, size) // 2
+                max_chars = min(max_chars, size) // 2
                 limit = min(limit, max(limit // 2, MAX_TOKENS))
             elif limit > MAX_TOKENS and any(name.startswith("max_") for name in named):
                 limit //= 2  # it took a lower limit before, so it refuses the number and not the option

@@ -26,7 +26,7 @@ _CONVERSION = 2
 """Raised whenever `convert` would write other weights, so that those in the cache are not used."""
 
 
-class FastT5:
+class CTranslate2T5:
     def __init__(self, base: str, adapter: Adapter | None) -> None:
         folder = _converted("t5", base, adapter)
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
@@ -57,7 +57,7 @@ class FastT5:
         ]
 
 
-class FastRanker:
+class CTranslate2Ranker:
     def __init__(self, name: str) -> None:
         folder = _converted("ranker", name, None)
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))

@@ -37,12 +37,12 @@ def t5(adapter: Adapter | None = None, base: str = BASE) -> T5:
 
     def load() -> T5:
         if runtime() == "ctranslate2":
-            from prostep.models.local.ctranslate2_backend import FastT5
+            from prostep.models.local.ctranslate2_backend import CTranslate2T5
 
-            return T5(name, FastT5(base, adapter))
-        from prostep.models.local.torch_backend import PlainT5
+            return T5(name, CTranslate2T5(base, adapter))
+        from prostep.models.local.torch_backend import TorchT5
 
-        return T5(name, PlainT5(base, adapter))
+        return T5(name, TorchT5(base, adapter))
 
     return _once(name, load)
 
@@ -50,12 +50,12 @@ def t5(adapter: Adapter | None = None, base: str = BASE) -> T5:
 def ranker() -> Ranker:
     def load() -> Ranker:
         if runtime() == "ctranslate2":
-            from prostep.models.local.ctranslate2_backend import FastRanker
+            from prostep.models.local.ctranslate2_backend import CTranslate2Ranker
 
-            return Ranker(RANKER, FastRanker(RANKER))
-        from prostep.models.local.torch_backend import PlainRanker
+            return Ranker(RANKER, CTranslate2Ranker(RANKER))
+        from prostep.models.local.torch_backend import TorchRanker
 
-        return Ranker(RANKER, PlainRanker(RANKER))
+        return Ranker(RANKER, TorchRanker(RANKER))
 
     return _once(RANKER, load)
 

@@ -11,7 +11,7 @@ from prostep.models.local.loading import load_cross_encoder, load_t5, load_token
 from prostep.models.local.workers import Decoded, Ids
 
 
-class PlainT5:
+class TorchT5:
     def __init__(self, base: str, adapter: Adapter | None) -> None:
         self.tokenizer = load_tokenizer(base).backend_tokenizer
         self._model = placed(load_t5(base, adapter.folder if adapter else None))
@@ -38,7 +38,7 @@ class PlainT5:
         return [decoded[start : start + beams] for start in range(0, len(decoded), beams)]
 
 
-class PlainRanker:
+class TorchRanker:
     def __init__(self, name: str) -> None:
         self.tokenizer = load_tokenizer(name).backend_tokenizer
         self._model = placed(load_cross_encoder(name))

@@ -20,13 +20,13 @@ from prostep.evidence.claims import (
     unknown_run,
 )
 from prostep.evidence.facts import Fact, end_values, facts_of
-from prostep.evidence.reader import Reader, Reading, holder, titled
+from prostep.evidence.reader import Reader, Reading, passage_containing, titled
 from prostep.runtime.tasks import Task, gather
 from prostep.schema.steps import Passage, PlannedSearch, Trajectory
-from prostep.text.quantities import alike
+from prostep.text.quantities import same_entity
 from prostep.text.sentences import excerpt, names
-from prostep.text.transliteration import fold
-from prostep.text.words import coverage, holds, stems, subject, terms
+from prostep.text.transliteration import transliterate
+from prostep.text.words import contains_phrase, coverage, stems, subject, terms
 from prostep.verifiers.checks.vetoes import comparison, disputed, invented
 
 STEP_FORMAT = "t5-checks-1"
@@ -96,9 +96,9 @@ def passage_checks(question: str, passages: Sequence[Passage], reader: Reader) -
             "relevance": ranked[passage] / 5,
             "behind": (ranked[order[0]] - ranked[passage]) / 5,
             "place": 1 / (1 + order.index(passage)),
-            "named": holds(question, subject(passage.title)),
-            "linked": any(holds(other.text, subject(passage.title)) for other in best),
-            "links": any(holds(passage.text, subject(other.title)) for other in best),
+            "named": contains_phrase(question, subject(passage.title)),
+            "linked": any(contains_phrase(other.text, subject(passage.title)) for other in best),
+            "links": any(contains_phrase(passage.text, subject(other.title)) for other in best),
             "overlap": coverage(question, passage.whole),
             "adds": len(unmet & terms(passage.whole)) / max(1, len(terms(question))),
         }
@@ -112,7 +112,7 @@ def _fact_check(fact: Fact, trajectory: Trajectory, reader: Reader) -> Task[Chec
     before, value = trajectory.before, fact.value or ""
     searched = next((step.passages for step in reversed(before.steps) if step.search == fact.question), before.passages)
     ranked = yield from reader.rank(fact.question, searched)
-    passage = holder(value, list(ranked)) if value.lower() not in _YES_NO else None
+    passage = passage_containing(value, list(ranked)) if value.lower() not in _YES_NO else None
     passage = passage or next(iter(ranked), None)
     if passage is None:
         return Check("fact", str(fact), "", {}, fault="no passage was retrieved for it")
@@ -122,14 +122,14 @@ def _fact_check(fact: Fact, trajectory: Trajectory, reader: Reader) -> Task[Chec
         **_agreement(reading, value),
         "relevance": ranked[passage] / 5,
         "behind": (max(ranked.values()) - ranked[passage]) / 5,
-        "named": (named := holds(fact.question, subject(passage.title))),
+        "named": (named := contains_phrase(fact.question, subject(passage.title))),
         "stray": 0.0 if named else _titled_by_subject(before.passages),
         "names": coverage(" ".join(names(fact.question)), passage.whole),
         "overlap": coverage(fact.question, passage.whole),
         "near": coverage(fact.question, f"{passage.title} {chosen[0].text}"),
         "echo": terms(value) <= terms(fact.question),
         "yes_no": value.lower() in _YES_NO,
-        "quoted": holds(passage.whole, value),
+        "quoted": contains_phrase(passage.whole, value),
     }
     fault = invented(f"is {value}", known_terms(before)) if value.lower() not in _YES_NO else None
     fault = fault or disputed(fact.question, value, chosen[0], quotes(before.passages))
@@ -153,11 +153,11 @@ def _claim_check(claim: str, trajectory: Trajectory, candidates: Sequence[Quote]
         "names": coverage(" ".join(names(claim)), context),
         "invented": bool(unknown_names(claim, known)),
         "restates": restates,
-        "verbatim": any(holds(quote.text, claim) for quote in chosen),
+        "verbatim": any(contains_phrase(quote.text, claim) for quote in chosen),
     }
     numbers = " ".join(name for name in names(claim) if name[0].isdigit())
     fault = disputed(claim, numbers, chosen[0], candidates) if chosen else None
-    prompt = f'{context} Based on this text, is it true that "{fold(claim)}"? yes or no'
+    prompt = f'{context} Based on this text, is it true that "{transliterate(claim)}"? yes or no'
     return Check("claim", claim, prompt, signals, chosen[0] if chosen else None, fault)
 
 
@@ -176,7 +176,11 @@ def _search_check(query: str, trajectory: Trajectory, reader: Reader) -> Task[Ch
         "earlier": min(len(earlier), 4) / 2,
         "gap": admits_gap(step),
     }
-    done = _fact_lines(facts_of(trajectory.steps)) or fold("; ".join(earlier[-3:]))[-_QUOTE_CHARACTERS:] or "nothing"
+    done = (
+        _fact_lines(facts_of(trajectory.steps))
+        or transliterate("; ".join(earlier[-3:]))[-_QUOTE_CHARACTERS:]
+        or "nothing"
+    )
     prompt = f'Question: {_asked(trajectory)} So far: {done} Is "{_clip(query)}" a useful next search? yes or no'
     return Check("search", query, prompt, signals, by_agent=by_agent(trajectory))
 
@@ -186,12 +190,12 @@ def _answer_check(answer: str, trajectory: Trajectory, reader: Reader) -> Task[C
     if trajectory.history:  # a follow-up means what its last search spelled out
         question = next((step.search for step in reversed(before.steps) if step.search), question)
     closed = answer.lower() in _YES_NO
-    if answer in end_values(facts) or (len(facts) > 1 and (closed or holds(question, answer))):
+    if answer in end_values(facts) or (len(facts) > 1 and (closed or contains_phrase(question, answer))):
         return (yield from _conclusion_check(answer, question, trajectory, reader))
 
     used = yield from reader.best_passages(trajectory)
     reading = yield from reader.read(question, used)
-    candidates = quotes(used if holder(answer, used) else before.passages)
+    candidates = quotes(used if passage_containing(answer, used) else before.passages)
     chosen = nearest(f"{question} {answer}", candidates, 3, "" if closed else answer)
     read_from = " ".join(passage.whole for passage in (*used, *(quote.passage for quote in chosen[:1])))
     signals = {
@@ -202,7 +206,7 @@ def _answer_check(answer: str, trajectory: Trajectory, reader: Reader) -> Task[C
         "overlap": coverage(question, read_from),
         "names": coverage(" ".join(names(question)), read_from),
         "near": coverage(question, _context(chosen)),
-        "quoted": closed or holder(answer, before.passages) is not None,
+        "quoted": closed or passage_containing(answer, before.passages) is not None,
     }
     fault = None
     if chosen and not closed:
@@ -245,15 +249,16 @@ def by_agent(trajectory: Trajectory) -> bool:
 
 def _form(answer: str, question: str, before: Trajectory) -> dict[str, float]:
     return {
-        "echo": holds(question, answer) and " or " not in question,
+        "echo": contains_phrase(question, answer) and " or " not in question,
         "yes_no": answer.lower() in _YES_NO,
-        "bridge": any(holds(step.search or "", answer) for step in before.steps) and not holds(question, answer),
+        "bridge": any(contains_phrase(step.search or "", answer) for step in before.steps)
+        and not contains_phrase(question, answer),
         "searches": min(sum(step.search is not None for step in before.steps), 5) / 2,
     }
 
 
 def _reply_check(answer: str, trajectory: Trajectory) -> Check:
-    gist = fold(excerpt(answer, trajectory.question, _QUOTE_CHARACTERS))
+    gist = transliterate(excerpt(answer, trajectory.question, _QUOTE_CHARACTERS))
     prompt = f'{gist} Does this text answer "{_asked(trajectory)}"? yes or no'
     return Check("reply", answer, prompt, {"overlap": coverage(trajectory.question, answer)})
 
@@ -265,7 +270,7 @@ def _titled_by_subject(passages: Sequence[Passage]) -> float:
 
 
 def _agreement(reading: Reading, value: str) -> dict[str, float]:
-    agrees = reading.value is not None and (reading.value == value or alike(reading.value, value))
+    agrees = reading.value is not None and (reading.value == value or same_entity(reading.value, value))
     return {
         "agrees": agrees,
         "sure": reading.probability * agrees,
@@ -280,11 +285,11 @@ def _context(chosen: Sequence[Quote]) -> str:
         parts += [f"{passage.title[:80]}:"] if passage.title else []
         own = sorted((quote for quote in chosen if quote.passage == passage), key=lambda quote: quote.number)
         parts += [quote.text for quote in own]
-    return fold(" ".join(parts))
+    return transliterate(" ".join(parts))
 
 
 def _fact_lines(facts: Sequence[Fact]) -> str:
-    return " ".join(f"{_clip(fact.question)} {fold(fact.value or 'nothing found')}." for fact in facts[-5:])
+    return " ".join(f"{_clip(fact.question)} {transliterate(fact.value or 'nothing found')}." for fact in facts[-5:])
 
 
 def _is_answer(context: str, value: str, question: str) -> str:
@@ -296,4 +301,4 @@ def _asked(trajectory: Trajectory) -> str:
 
 
 def _clip(text: str) -> str:
-    return fold(text[-_QUESTION_CHARACTERS:])
+    return transliterate(text[-_QUESTION_CHARACTERS:])

@@ -8,7 +8,7 @@ from prostep.evidence.reader import Reader
 from prostep.models.adapters import Adapter
 from prostep.models.local.workers import T5, Judge
 from prostep.runtime.tasks import Task, call
-from prostep.schema.options import Density
+from prostep.schema.options import Checking
 from prostep.schema.steps import Evidence, Passage, Trajectory, Verdict
 from prostep.stats import logistic
 from prostep.storage.cache import digest
@@ -16,7 +16,7 @@ from prostep.storage.rows import Row
 from prostep.text.language import is_foreign
 from prostep.text.sentences import excerpt
 from prostep.text.words import terms, words
-from prostep.verifiers.base import StepJudge
+from prostep.verifiers.base import BaseVerifier
 from prostep.verifiers.calibration import Calibration
 from prostep.verifiers.checks.build import Check, action_checks, grounding_checks, passage_checks
 
@@ -50,7 +50,7 @@ _DEFAULT_FAULT = {"fact": "missing", "claim": "missing", "search": "off", "answe
 
 
 @dataclass(frozen=True)
-class Mark:
+class CheckScore:
     check: Check
     score: float
     remark: str = ""
@@ -58,9 +58,9 @@ class Mark:
     """No fault was found, but it is not sure enough to pass."""
 
 
-class TrainedVerifier(StepJudge):
-    def __init__(self, adapter: Adapter, model: T5, reader: Reader, density: Density = "every") -> None:
-        self._model, self._reader, self._adaptive = model, reader, density in ("auto", "adaptive")
+class CheckVerifier(BaseVerifier):
+    def __init__(self, adapter: Adapter, model: T5, reader: Reader, checking: Checking = "every") -> None:
+        self._model, self._reader, self._adaptive = model, reader, checking in ("auto", "adaptive")
         if "weights" not in adapter.manifest:
             raise ModelError(f"{adapter.folder} has no signal weights; make it with `prostep-train verifier`")
         self._weights: Mapping[str, Mapping[str, logistic.Weights]] = adapter.manifest["weights"]
@@ -74,7 +74,7 @@ class TrainedVerifier(StepJudge):
         if caution := _unfamiliar(trajectory.question, trajectory.passages):
             return caution
         checks = yield from grounding_checks(trajectory, self._reader)
-        marks: list[Mark] = []
+        marks: list[CheckScore] = []
         if self._adaptive:  # a step's first failed check settles it
             marks, checks = (yield from self._mark(checks)), []
         if all(mark.score >= GOOD for mark in marks):
@@ -99,7 +99,7 @@ class TrainedVerifier(StepJudge):
             for mark in marks
         ]
 
-    def _mark(self, checks: Sequence[Check]) -> Task[list[Mark]]:
+    def _mark(self, checks: Sequence[Check]) -> Task[list[CheckScore]]:
         marks = [self._without_model(check) for check in checks]
         if asked := [check for check, mark in zip(checks, marks, strict=True) if mark is None]:
             reply = yield from call(self._model, Judge(tuple(check.prompt for check in asked)))
@@ -113,23 +113,23 @@ class TrainedVerifier(StepJudge):
         """An adapter that was shown no other agent's steps weighs them as the planner's."""
         return check.weighed_as if check.weighed_as in self._weights else check.kind
 
-    def _without_model(self, check: Check) -> Mark | None:
+    def _without_model(self, check: Check) -> CheckScore | None:
         score = logistic.predict(self._weights[self._kind(check)]["signals"], check.signals)
         if check.fault:
-            return Mark(check, score * _FAULTY)
+            return CheckScore(check, score * _FAULTY)
         passes = score >= _SURE[1] and check.kind != "claim"  # shared words cannot tell a claim from its opposite
-        return Mark(check, score) if self._adaptive and (passes or score <= _SURE[0]) else None
+        return CheckScore(check, score) if self._adaptive and (passes or score <= _SURE[0]) else None
 
-    def _with_model(self, check: Check, logit: float, remark: str) -> Mark:
+    def _with_model(self, check: Check, logit: float, remark: str) -> CheckScore:
         weights = self._weights[self._kind(check)]["all"]
-        return Mark(check, logistic.predict(weights, {**check.signals, "model": logit}), remark)
+        return CheckScore(check, logistic.predict(weights, {**check.signals, "model": logit}), remark)
 
 
-def _helps(mark: Mark) -> bool:
+def _helps(mark: CheckScore) -> bool:
     return mark.score >= HELPS or bool(mark.check.signals["linked"])
 
 
-def _cautious(mark: Mark, odds: float) -> Mark:
+def _cautious(mark: CheckScore, odds: float) -> CheckScore:
     score = mark.score / (mark.score + odds * (1 - mark.score))
     return replace(mark, score=score, doubted=score < GOOD <= mark.score)
 
@@ -147,7 +147,7 @@ def _unfamiliar(question: str, passages: Sequence[Passage]) -> Verdict | None:
     return None
 
 
-def _verdict(marks: Sequence[Mark], coherent: float) -> Verdict:
+def _verdict(marks: Sequence[CheckScore], coherent: float) -> Verdict:
     if coherent < GOOD:
         return Verdict("bad", round(coherent, 4), {"coherence": coherent}, "The thought repeats itself.")
     if not marks:
@@ -168,7 +168,7 @@ def _verdict(marks: Sequence[Mark], coherent: float) -> Verdict:
     return Verdict("good" if good else "bad", round(worst.score, 4), {**axes, "coherence": coherent}, reason, evidence)
 
 
-def _critique(mark: Mark) -> str:
+def _critique(mark: CheckScore) -> str:
     """Which claim fails and why, with the words that the nearest sentence lacks, and that sentence."""
     check, quote = mark.check, mark.check.quote
     kind = {"fact": "claim", "reply": "answer"}.get(check.kind, check.kind)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from prostep.evidence.claims import Quote, unknown_names
 from prostep.evidence.facts import Fact, end_values
-from prostep.text.quantities import alike, compare, is_date
+from prostep.text.quantities import compare, is_date, same_entity
 from prostep.text.sentences import names
-from prostep.text.words import holds, terms, words
+from prostep.text.words import contains_phrase, terms, words
 
 _TAKEN_BACK = re.compile(
     r"^\W*(?:correction|erratum)\b|^\W*(?:(?:update|note|however|but)\W+)?(?:this|that|these|the above)\b.{0,60}"
@@ -32,7 +32,7 @@ def disputed(about: str, value: str, quote: Quote, candidates: Sequence[Quote]) 
     for other in candidates:
         if other.passage == quote.passage and other.number == quote.number + 1 and _TAKEN_BACK.search(other.text):
             return f'{other.passage.id} takes it back: "{other.text}"'
-        if not holds(quote.text, value) or telling & other.terms or other.passage == quote.passage:
+        if not contains_phrase(quote.text, value) or telling & other.terms or other.passage == quote.passage:
             continue
         rival = terms(" ".join(names(other.text))) - own
         rest = terms(other.text) - rival
@@ -51,14 +51,14 @@ def comparison(question: str, facts: Sequence[Fact], answer: str) -> int:
         if {value.lower() for value in values} <= {"yes", "no"} and "both" in asked:
             expected = all(value.lower() == "yes" for value in values)
         elif "same" in asked:
-            expected = alike(*values)
+            expected = same_entity(*values)
         else:
             return 0
         return 1 if expected == (answer.lower() == "yes") else -1
     old, young = (-1, 1) if is_date(values[0]) else (1, -1)  # the older has the lower birth date, but the higher age
     wanted = {-1 for _ in asked & _LOWER} | {1 for _ in asked & _HIGHER}
     wanted |= {old for _ in asked & {"older", "oldest"}} | {young for _ in asked & {"younger", "youngest", "newer"}}
-    about = [holds(fact.question, answer) for fact in facts]
-    if len(wanted) != 1 or not (order := compare(*values)) or not holds(question, answer) or sum(about) != 1:
+    about = [contains_phrase(fact.question, answer) for fact in facts]
+    if len(wanted) != 1 or not (order := compare(*values)) or not contains_phrase(question, answer) or sum(about) != 1:
         return 0
     return 1 if about[0] == (order in wanted) else -1

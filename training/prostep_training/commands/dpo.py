@@ -12,12 +12,12 @@ from prostep.engine.factory import find_policy
 from prostep.errors import needs_extra
 from prostep.policies.causal import TextForm
 from prostep.storage.cache import digest
-from prostep_training.commands.options import add_recipe, amount
+from prostep_training.commands.options import add_training_flags, amount
 from prostep_training.data.preference_pairs import Objective, read_pairs
 from prostep_training.data.splits import set_aside
-from prostep_training.trainers.config import Recipe
+from prostep_training.trainers.config import TrainingConfig
 from prostep_training.trainers.manifest import describe
-from prostep_training.trainers.output_dir import check_free, workshop
+from prostep_training.trainers.output_dir import check_free, staging_dir
 
 _T5: dict[str, Any] = {"learning_rate": 1e-4, "batch_size": 8}
 _CAUSAL: dict[str, Any] = {"learning_rate": 2e-5, "rank": 16}
@@ -27,7 +27,7 @@ def register(commands: Any) -> None:
     parser = commands.add_parser("dpo", help="train a policy on step pairs")
     parser.add_argument("pairs", type=Path, nargs="+", help="from `pairs`, or any file in TRL's preference format")
     options.add_adapter(parser, "policy")
-    add_recipe(parser)
+    add_training_flags(parser)
     parser.add_argument("--beta", type=amount, default=Objective.beta, help="default: %(default)s")
     parser.add_argument("--sft-weight", type=amount, default=Objective.sft_weight, help="of the chosen step's own loss")
     parser.add_argument("--limit", type=positive, help="use only the first N pairs")
@@ -43,11 +43,11 @@ def train(arguments: argparse.Namespace) -> None:
         from prostep_training.trainers import causal, t5
 
     print(f"Training on {len(pairs)} pairs, with {len(aside)} set aside", file=sys.stderr)
-    recipe = Recipe.from_flags(arguments, start.base, **(_CAUSAL if start.is_causal else _T5))
+    recipe = TrainingConfig.from_flags(arguments, start.base, **(_CAUSAL if start.is_causal else _T5))
     objective = Objective(arguments.beta, arguments.sft_weight)
     data = {"pairs": len(pairs), "hash": digest([vars(pair) for pair in found])}
-    with workshop(arguments.out, data, asdict(recipe), vars(objective), start.version) as work:
-        prefer = causal.prefer if start.is_causal else t5.prefer
+    with staging_dir(arguments.out, data, asdict(recipe), vars(objective), start.version) as work:
+        prefer = causal.train_dpo if start.is_causal else t5.train_dpo
         folder, figures = prefer(pairs, aside, work, recipe, start, objective)
         scores = {"held_out_pairs": len(aside), **figures}
         form = TextForm.of(start) if start.is_causal else None

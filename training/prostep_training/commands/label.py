@@ -11,7 +11,7 @@ from typing import Any
 from prostep.cli import options
 from prostep.cli.common import positive
 from prostep.errors import InputError, UnreachableError
-from prostep.formats.labels import Label
+from prostep.formats.labels import LabelledStep
 from prostep.formats.questions import Question, question_from_row
 from prostep.formats.trajectories import prefixes, trajectory_rows, trajectory_to_dict
 from prostep.jobs.failures import Failure
@@ -115,7 +115,7 @@ def _prepare(arguments: argparse.Namespace) -> Work:
             down.append(failure)
             return None
         except (CallFailed, PromptError) as failure:
-            unjudged = Label(trajectory, False, "teacher", critique=str(failure), question_id=question.id or "")
+            unjudged = LabelledStep(trajectory, False, "teacher", critique=str(failure), question_id=question.id or "")
             return unjudged.to_dict() | {"label": "unknown", "retryable": isinstance(failure, CallFailed)}
 
     def rows(steps: Sequence[tuple[Trajectory, Question]]) -> Iterator[tuple[int, dict[str, Any]]]:

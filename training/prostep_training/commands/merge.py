@@ -9,7 +9,7 @@ from prostep.engine.factory import find_policy
 from prostep.errors import InputError, needs_extra
 from prostep.models.adapters import MANIFEST
 from prostep.policies.causal import TextForm
-from prostep_training.trainers.output_dir import ADAPTER, check_free, workshop
+from prostep_training.trainers.output_dir import ADAPTER, check_free, staging_dir
 
 
 def register(commands: Any) -> None:
@@ -28,7 +28,7 @@ def merge(arguments: argparse.Namespace) -> None:
         from prostep.models.local.loading import load_causal, load_tokenizer
         from prostep_training.trainers.lora import writing
 
-    with workshop(arguments.out, policy.version) as work, writing(work):
+    with staging_dir(arguments.out, policy.version) as work, writing(work):
         folder = work / ADAPTER
         load_causal(policy.base, policy.lora, dtype="auto").save_pretrained(folder)
         load_tokenizer(policy.base).save_pretrained(folder)

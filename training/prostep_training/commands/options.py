@@ -7,7 +7,7 @@ from pathlib import Path
 from prostep.cli.common import positive
 
 
-def add_recipe(parser: argparse.ArgumentParser) -> None:
+def add_training_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, help="the folder for the adapter; a stopped run resumes")
     parser.add_argument("--epochs", type=positive, default=1)
     parser.add_argument("--learning-rate", type=amount, help="default: by the kind of base")

@@ -14,13 +14,13 @@ from prostep.jobs.run import run_job
 from prostep.jobs.work import Work
 from prostep.reports.terminal import one_line
 from prostep.retrieval.corpus import Corpus
-from prostep.retrieval.session import Retrieval
+from prostep.retrieval.session import RetrievalSession
 from prostep.runtime.callables import Function
 from prostep.runtime.run import run_all
 from prostep.runtime.tasks import Task, Unreachable
 from prostep.storage.rows import read_rows
 from prostep.storage.writing import write_rows
-from prostep.text.words import plain
+from prostep.text.words import normalize
 from prostep_training.data.demonstrations import FORMAT
 from prostep_training.data.question_drafts import Drafter
 from prostep_training.data.question_writers import ChatAuthor, LocalAuthor
@@ -51,7 +51,7 @@ def questions(arguments: argparse.Namespace) -> None:
 
     def drafted(number: int) -> Task[dict[str, Any] | None]:
         own = ChatAuthor(llm) if llm else author  # it counts the failed calls of this passage alone
-        drafter = Drafter(own, Retrieval(retriever), Random(f"{arguments.seed} {number}"))
+        drafter = Drafter(own, RetrievalSession(retriever), Random(f"{arguments.seed} {number}"))
         try:
             row = {"format": FORMAT, "questions": (yield from drafter.questions(passages[number]))}
         except Unreachable as failure:
@@ -68,7 +68,7 @@ def questions(arguments: argparse.Namespace) -> None:
     work = Work((author.name, corpus.fingerprint, arguments.retriever, arguments.seed), rows)
     run_job(work, order, drafts, inputs=order, may_give_up=True).check()
     found = list(
-        {plain(row["question"]): row for draft in read_rows(drafts) for row in draft.get("questions")}.values()
+        {normalize(row["question"]): row for draft in read_rows(drafts) for row in draft.get("questions")}.values()
     )
     if not found:
         raise InputError(

@@ -13,11 +13,11 @@ from prostep.errors import InputError, needs_extra
 from prostep.formats.trajectories import prefixes, trajectory_rows
 from prostep.policies.causal import TextForm
 from prostep.storage.cache import digest
-from prostep_training.commands.options import add_recipe, amount
+from prostep_training.commands.options import add_training_flags, amount
 from prostep_training.data.splits import set_aside
-from prostep_training.trainers.config import Recipe
+from prostep_training.trainers.config import TrainingConfig
 from prostep_training.trainers.manifest import describe
-from prostep_training.trainers.output_dir import check_free, workshop
+from prostep_training.trainers.output_dir import check_free, staging_dir
 from prostep_training.trainers.rewards import StepReward
 
 _DEFAULTS: dict[str, Any] = {"learning_rate": 1e-5, "rank": 16}
@@ -30,7 +30,7 @@ def register(commands: Any) -> None:
     options.add_model(parser, "as the verifier")
     options.add_adapter(parser, "policy")
     options.add_adapter(parser, "verifier")
-    add_recipe(parser)
+    add_training_flags(parser)
     parser.add_argument("--samples", type=positive, default=4, help="steps drawn at each point (default: %(default)s)")
     parser.add_argument(
         "--kl", type=amount, default=0.04, help="the penalty for leaving --policy (default: %(default)s)"
@@ -60,14 +60,14 @@ def train(arguments: argparse.Namespace) -> None:
     reward = StepReward(list(states.values()), verifier, retriever, arguments.token_cost)
     prompts, aside = set_aside(rows, lambda row: states[str(row["prompt"])].question)
     with needs_extra("train"):
-        from prostep_training.trainers.causal import reinforce
+        from prostep_training.trainers.causal import train_grpo
 
     print(f"Training at {len(prompts)} points, with {len(aside)} set aside", file=sys.stderr)
-    recipe = Recipe.from_flags(arguments, start.base, **_DEFAULTS)
+    recipe = TrainingConfig.from_flags(arguments, start.base, **_DEFAULTS)
     objective = {"verifier": verifier.name, **{key: getattr(arguments, key) for key in ("samples", "kl", "token_cost")}}
     data = {"points": len(prompts), "hash": digest(rows), "corpus": corpus}
-    with workshop(arguments.out, data, asdict(recipe), objective, start.version) as work:
-        folder, figures = reinforce(
+    with staging_dir(arguments.out, data, asdict(recipe), objective, start.version) as work:
+        folder, figures = train_grpo(
             prompts, aside, work, recipe, start, reward.reward, group=arguments.samples, kl=arguments.kl
         )
         scores = {"held_out_points": len(aside), **figures}

@@ -21,7 +21,7 @@ from prostep_training.data.splits import apart_from, split_for_test
 from prostep_training.pipeline.dry_run import forecast
 from prostep_training.pipeline.model_card import CARD, conclude
 from prostep_training.pipeline.plan import FORMAT, NAMES, Plan, Stage, read_recipe
-from prostep_training.trainers.output_dir import check_free, workshop_of
+from prostep_training.trainers.output_dir import check_free, staging_dir_of
 
 STAGES = (questions, sft, sample, label, verifier, pairs, dpo, rl)
 MIN_QUESTIONS = 8
@@ -84,7 +84,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _has_begun(stage: Stage) -> bool:
-    return stage.out.exists() or workshop_of(stage.out).exists()
+    return stage.out.exists() or staging_dir_of(stage.out).exists()
 
 
 def _recipe(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from prostep.cli import options
 from prostep.cli.common import positive
 from prostep.engine.engine import CONCURRENCY
 from prostep.engine.factory import make_policy
-from prostep.engine.question_run import Inquiry, Method
+from prostep.engine.question_run import EngineConfig, QuestionRun
 from prostep.formats.questions import Question, read_questions
 from prostep.formats.trajectories import trajectory_to_dict
 from prostep.jobs.failures import Failure, search_failure
@@ -74,21 +74,21 @@ def _prepare(arguments: argparse.Namespace) -> Work:
     )
     strategy = Strategy(partial(_sampled, count=arguments.samples), judged=False)
     budget = Budget(model_calls=48 * arguments.samples, retrievals=12 * arguments.samples)
-    method = Method(strategy, policy, None, Settings(seed=arguments.seed), budget)
+    method = EngineConfig(strategy, policy, None, Settings(seed=arguments.seed), budget)
 
     def job_for(question: Question) -> Job:
         withheld = Random(f"{arguments.seed} {question.text}").random() < arguments.withhold
         search = without_last_gold(retriever, question) if withheld else retriever
-        inquiry = Inquiry(method, Trajectory(question.text), Function(search, is_model=False))
+        run = QuestionRun(method, Trajectory(question.text), Function(search, is_model=False))
 
         def task() -> Task[dict[str, Any]]:
             try:
-                failure = search_failure((yield from inquiry.run()), policy.name)
+                failure = search_failure((yield from run.answer()), policy.name)
             except PromptError as refusal:  # of this question alone, so the others go on
                 failure = Failure(str(refusal))
-            return _row(question, inquiry.root) | ({"failure": vars(failure)} if failure else {})
+            return _row(question, run.root) | ({"failure": vars(failure)} if failure else {})
 
-        return Job(task(), inquiry.meter)
+        return Job(task(), run.meter)
 
     settings = policy.name, corpus, arguments.samples, arguments.withhold, arguments.seed
     return Work(settings, lambda questions: finished(map(job_for, questions), arguments.concurrency))

@@ -12,7 +12,7 @@ from prostep.cli import options
 from prostep.cli.common import positive
 from prostep.engine.factory import find_policy
 from prostep.errors import InputError, needs_extra
-from prostep.evidence.prompt_text import ROOM
+from prostep.evidence.prompt_text import CONTEXT_CHARS
 from prostep.formats.trajectories import prefixes
 from prostep.models.adapters import BASE, Adapter
 from prostep.policies.causal import SYSTEM, TextForm
@@ -20,12 +20,12 @@ from prostep.schema.steps import Trajectory
 from prostep.storage.cache import digest
 from prostep.storage.rows import Row, read_rows
 from prostep.storage.text_files import read_text
-from prostep_training.commands.options import add_recipe, amount
+from prostep_training.commands.options import add_training_flags, amount
 from prostep_training.data.demonstrations import WORKPLACE, Demonstration, Example
 from prostep_training.data.splits import held_out
-from prostep_training.trainers.config import Recipe
+from prostep_training.trainers.config import TrainingConfig
 from prostep_training.trainers.manifest import describe
-from prostep_training.trainers.output_dir import check_free, workshop
+from prostep_training.trainers.output_dir import check_free, staging_dir
 
 _CAUSAL: dict[str, Any] = {"learning_rate": 2e-4, "rank": 16, "batch_size": 8}
 
@@ -36,14 +36,16 @@ def register(commands: Any) -> None:
     start = parser.add_mutually_exclusive_group()
     start.add_argument("--base", default=BASE, help="a T5 model, or a causal chat model (default: %(default)s)")
     start.add_argument("--policy", help="go on from this policy: cpu, an adapter folder, or hf:OWNER/NAME")
-    add_recipe(parser)
+    add_training_flags(parser)
     parser.add_argument("--limit", type=positive, help="use only the first N demonstrations")
     parser.add_argument(
         "--rehearse", type=amount, default=0, help="for a T5 policy: bundled demonstrations to add for each of yours"
     )
     options.add_retriever(parser, required=False)
     parser.add_argument("--system-prompt", type=Path, help="a file with the system prompt of a new causal policy")
-    parser.add_argument("--room", type=positive, default=ROOM, help="the characters of passages in its prompts")
+    parser.add_argument(
+        "--room", type=positive, default=CONTEXT_CHARS, help="the characters of passages in its prompts"
+    )
     parser.set_defaults(command=train)
 
 
@@ -70,10 +72,10 @@ def train(arguments: argparse.Namespace) -> None:
         raise InputError(f"{arguments.demonstrations[0]} holds no demonstrations")
 
     print(f"{len(rows)} demonstrations, {len(examples)} steps", file=sys.stderr)
-    recipe = Recipe.from_flags(arguments, base, **(_CAUSAL if form else {}))
-    with workshop(arguments.out, examples, asdict(recipe), start and start.version) as work:
+    recipe = TrainingConfig.from_flags(arguments, base, **(_CAUSAL if form else {}))
+    with staging_dir(arguments.out, examples, asdict(recipe), start and start.version) as work:
         if form:
-            folder = causal.imitate(causal.tokenized(load_tokenizer(base), examples), work, recipe, start)
+            folder = causal.train_sft(causal.tokenized(load_tokenizer(base), examples), work, recipe, start)
         else:
             folder = t5.train_t5(examples, work, recipe, start)
         describe(folder, "sft", recipe, start, form, data={"examples": len(examples), "hash": digest(examples)})
@@ -87,7 +89,7 @@ def _rehearsed(count: float, seed: int) -> list[Demonstration]:
 
 
 def _form(start: Adapter | None, arguments: argparse.Namespace) -> TextForm:
-    if start and (arguments.system_prompt or arguments.room != ROOM):
+    if start and (arguments.system_prompt or arguments.room != CONTEXT_CHARS):
         raise InputError("a --policy keeps its own system prompt and room; those flags go with --base")
     if start:
         return TextForm.of(start)

@@ -10,16 +10,16 @@ from prostep.cli.common import positive
 from prostep.errors import InputError, needs_extra
 from prostep.formats.labels import read_labels
 from prostep.models.adapters import BASE
-from prostep_training.commands.options import add_recipe
+from prostep_training.commands.options import add_training_flags
 from prostep_training.data.near_misses import KINDS, near_misses
-from prostep_training.trainers.config import Recipe
+from prostep_training.trainers.config import TrainingConfig
 from prostep_training.trainers.output_dir import check_free
 
 
 def register(commands: Any) -> None:
     parser = commands.add_parser("verifier", help="train a verifier on labelled steps")
     parser.add_argument("labels", type=Path, nargs="+", help="label files; a person's label wins over any other")
-    add_recipe(parser)
+    add_training_flags(parser)
     parser.add_argument("--base", default=BASE, help="a T5 model, or a causal chat model (default: %(default)s)")
     parser.add_argument(
         "--limit", type=positive, default=6000, help="train on at most N examples (default: %(default)s)"
@@ -46,6 +46,6 @@ def train(arguments: argparse.Namespace) -> None:
         from prostep_training.trainers import causal_verifier, t5_verifier
 
     trainer = t5_verifier if is_encoder_decoder(arguments.base) else causal_verifier
-    recipe = Recipe.from_flags(arguments, arguments.base, **trainer.SETTINGS)
+    recipe = TrainingConfig.from_flags(arguments, arguments.base, **trainer.SETTINGS)
     trainer.train(labels, arguments.out, recipe, arguments.limit, {"labels": origins, "left_out": arguments.leave_out})
     print(arguments.out)

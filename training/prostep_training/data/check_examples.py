@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from random import Random
 
 from prostep.evidence.reader import Reader, Reading
-from prostep.formats.labels import Label
+from prostep.formats.labels import LabelledStep
 from prostep.runtime.tasks import Task, gather
 from prostep.schema.steps import Passage
 from prostep.text.words import coverage
@@ -25,7 +25,7 @@ _NEAR_MISS_SHARE = 0.3
 class Marked:
     check: Check
     good: bool
-    label: Label
+    label: LabelledStep
 
     @property
     def example(self) -> Example:
@@ -46,7 +46,7 @@ class PromptsOnly(Reader):
         return Reading(None, 0.0)
 
 
-def marked_checks(label: Label, reader: Reader) -> Task[list[Marked]]:
+def marked_checks(label: LabelledStep, reader: Reader) -> Task[list[Marked]]:
     """All checks of a good step are good. Of a bad step, only those that its label blames are known."""
     trajectory, step = label.trajectory, label.trajectory.steps[-1]
     passages = []
@@ -77,7 +77,7 @@ def balanced(marked: Sequence[Marked], count: int, random: Random) -> list[Marke
     return chosen
 
 
-def _blamed(label: Label, grounding: list[Check], action: list[Check]) -> Iterator[Check]:
+def _blamed(label: LabelledStep, grounding: list[Check], action: list[Check]) -> Iterator[Check]:
     """The claim that the label names, or the weakest that its critique speaks of; and the action, if that failed."""
     failed, named = set(label.failed), label.claim or label.critique
     suspects = [check for check in grounding if coverage(check.subject, named) >= 0.4 or not action]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prostep.evidence.facts import Fact
-from prostep.evidence.reader import holder
+from prostep.evidence.reader import passage_containing
 from prostep.policies.planner_moves import ITSELF, conclude, planner_input, read_move, resolve, write_move
-from prostep.retrieval.session import Retrieval
+from prostep.retrieval.session import RetrievalSession
 from prostep.runtime.callables import Function
 from prostep.runtime.run import run_one
 from prostep.schema.options import Retriever
@@ -67,7 +67,7 @@ class Demonstration:
 
     def replay(self, retriever: Retriever) -> Iterator[Trajectory]:
         """Each step as a policy that reads passages would take it. It ends where the passages do not bear a hop out."""
-        retrieval = Retrieval(Function(retriever, is_model=False))
+        retrieval = RetrievalSession(Function(retriever, is_model=False))
 
         def searched(query: str, thought: str = "") -> Step:
             return Step(thought, query, passages=run_one(retrieval.search(Retrieve(query))))
@@ -76,7 +76,11 @@ class Demonstration:
         for fact in facts:
             if fact.question != self.question:
                 yield (trajectory := trajectory.then(searched(fact.question, thought)))
-            if fact.value and fact.value.lower() not in ("yes", "no") and not holder(fact.value, trajectory.passages):
+            if (
+                fact.value
+                and fact.value.lower() not in ("yes", "no")
+                and not passage_containing(fact.value, trajectory.passages)
+            ):
                 return
             thought = str(fact)
         last = read_move(write_move(self.finish, len(facts)), self.question, facts)

@@ -5,20 +5,20 @@ from dataclasses import replace
 from prostep.evaluation.answer_match import RIGHT, f1
 from prostep.evidence.claims import claims_of
 from prostep.evidence.facts import Fact, facts_of
-from prostep.evidence.reader import holder
-from prostep.formats.labels import Label
+from prostep.evidence.reader import passage_containing
+from prostep.formats.labels import LabelledStep
 from prostep.formats.questions import Question
 from prostep.schema.steps import Trajectory
-from prostep.text.quantities import alike
-from prostep.text.words import coverage, holds
+from prostep.text.quantities import same_entity
+from prostep.text.words import contains_phrase, coverage
 
 _WRONG = 0.25
 """An answer with an F1 between this and RIGHT may be either."""
 
 
-def gold_label(trajectory: Trajectory, question: Question) -> Label | None:
+def gold_label(trajectory: Trajectory, question: Question) -> LabelledStep | None:
     step = trajectory.steps[-1]
-    good = Label(trajectory, True, "gold", question_id=question.id or "", by="gold rules/1")
+    good = LabelledStep(trajectory, True, "gold", question_id=question.id or "", by="gold rules/1")
     if len(trajectory.steps) == 1 and step.search == question.text and question.gold_ids:
         return replace(good, helpful=tuple(item.id for item in step.passages if item.id in question.gold_ids))
 
@@ -56,8 +56,8 @@ def _fact_fault(fact: Fact, trajectory: Trajectory, question: Question) -> str |
     if value.lower() in ("yes", "no"):
         return None if not same or not gold else "" if value.lower() in same else "relation"
     if any(_matches(value, answer) for answer in [*(answer for _, answer in hops), *question.answers]):
-        return "" if holder(value, gold) else None
-    if question.gold_ids and not holder(value, gold):
+        return "" if passage_containing(value, gold) else None
+    if question.gold_ids and not passage_containing(value, gold):
         return "person"
     return "relation" if same else None
 
@@ -84,13 +84,13 @@ def _answer_fault(trajectory: Trajectory, question: Question) -> str | None:
     gold = [passage for passage in trajectory.passages if passage.id in question.gold_ids]
     complete = len(gold) == len(set(question.gold_ids))
     if score >= RIGHT:
-        supported = complete or (holder(answer, gold) and not holds(question.text, answer))
+        supported = complete or (passage_containing(answer, gold) and not contains_phrase(question.text, answer))
         return "" if supported else "missing"
-    if score > _WRONG or any(alike(answer, right) for right in question.answers):
+    if score > _WRONG or any(same_entity(answer, right) for right in question.answers):
         return None
     if any(_matches(answer, link) for _, link in gold_hops(question)):
         return "early"
-    return "missing" if not complete else "relation" if holder(answer, gold) else "person"
+    return "missing" if not complete else "relation" if passage_containing(answer, gold) else "person"
 
 
 def gold_hops(question: Question) -> list[tuple[str, str]]:
@@ -102,4 +102,4 @@ def gold_hops(question: Question) -> list[tuple[str, str]]:
 
 
 def _matches(value: str, answer: str) -> bool:
-    return f1(value, [answer]) >= RIGHT or alike(value, answer)
+    return f1(value, [answer]) >= RIGHT or same_entity(value, answer)

@@ -7,13 +7,13 @@ from random import Random
 
 from prostep.evidence.claims import claims_of, is_long, nearest, quotes
 from prostep.evidence.facts import Fact, facts_of
-from prostep.evidence.reader import holder
-from prostep.formats.labels import Label
+from prostep.evidence.reader import passage_containing
+from prostep.formats.labels import LabelledStep
 from prostep.schema.steps import Step, Trajectory
 from prostep.text.sentences import names
-from prostep.text.words import holds, terms
+from prostep.text.words import contains_phrase, terms
 
-Change = Callable[[Label, Random], Label | None]
+Change = Callable[[LabelledStep, Random], LabelledStep | None]
 
 _NAME = re.compile(r"\b[A-Z][a-z]+(?: [A-Z][a-z]+)+\b")
 _YEAR = re.compile(r"\b(?:1[0-9]|20)\d\d\b")
@@ -22,7 +22,7 @@ _VALUE = re.compile(rf"{_NAME.pattern}|\b\d+\b")
 _VERB = re.compile(r"\b(is|was|are|were|can|will|must|should)\b(?! not)")
 
 
-def near_misses(labels: Sequence[Label], seed: int = 0) -> Iterator[Label]:
+def near_misses(labels: Sequence[LabelledStep], seed: int = 0) -> Iterator[LabelledStep]:
     """Every kind of near miss that each good label allows. Its kind is in `by`."""
     for label in labels:
         for kind, change in KINDS.items():
@@ -30,7 +30,7 @@ def near_misses(labels: Sequence[Label], seed: int = 0) -> Iterator[Label]:
                 yield replace(changed, good=False, origin="near_miss", helpful=None, by=kind)
 
 
-def _namesake(label: Label, random: Random) -> Label | None:
+def _namesake(label: LabelledStep, random: Random) -> LabelledStep | None:
     """Another first name, taken from someone else who stands in the passages."""
     claim, _ = _pick(label, random)
     asked = fact.question if (fact := Fact.parse(claim)) else claim
@@ -48,7 +48,7 @@ def _namesake(label: Label, random: Random) -> Label | None:
     )
 
 
-def _relation(label: Label, random: Random) -> Label | None:
+def _relation(label: LabelledStep, random: Random) -> LabelledStep | None:
     """Another name from the same passage, which stands there in another role."""
     claim, value = _pick(label, random)
     own, source = _NAME.findall(value), _source(label, claim, value)
@@ -60,7 +60,7 @@ def _relation(label: Label, random: Random) -> Label | None:
 
 
 def _digits(pattern: re.Pattern[str]) -> Change:
-    def change(label: Label, random: Random) -> Label | None:
+    def change(label: LabelledStep, random: Random) -> LabelledStep | None:
         """Another of the passage's own, if it has one."""
         claim, value = _pick(label, random)
         source = _source(label, claim, value)
@@ -75,7 +75,7 @@ def _digits(pattern: re.Pattern[str]) -> Change:
     return change
 
 
-def _negation(label: Label, random: Random) -> Label | None:
+def _negation(label: LabelledStep, random: Random) -> LabelledStep | None:
     step = label.trajectory.steps[-1]
     if step.answer in ("yes", "no"):
         flipped = label.trajectory.before.then(replace(step, answer="no" if step.answer == "yes" else "yes"))
@@ -86,31 +86,38 @@ def _negation(label: Label, random: Random) -> Label | None:
     return _reworded(label, claim, _VERB.sub(r"\1 not", claim, count=1), "opposite", "the passage says the opposite")
 
 
-def _skipped_hop(label: Label, random: Random) -> Label | None:
+def _skipped_hop(label: LabelledStep, random: Random) -> LabelledStep | None:
     """The answer of a chain whose first link was never looked up."""
     steps, question = label.trajectory.steps, label.trajectory.question
     facts = facts_of(steps)
-    if not steps[-1].answer or len(steps) < 4 or len(facts) < 2 or holds(question, facts[0].value or question):
+    if (
+        not steps[-1].answer
+        or len(steps) < 4
+        or len(facts) < 2
+        or contains_phrase(question, facts[0].value or question)
+    ):
         return None
     link = facts[0].value or ""
-    opening = replace(steps[0], passages=tuple(item for item in steps[0].passages if not holder(link, [item])))
+    opening = replace(
+        steps[0], passages=tuple(item for item in steps[0].passages if not passage_containing(link, [item]))
+    )
     skipped = Trajectory(question, (opening, replace(steps[2], thought=""), *steps[3:]))
     return _answered(label, skipped, "early", f"Nothing shows that {link} is what the question refers to.")
 
 
-def _early_answer(label: Label, random: Random) -> Label | None:
+def _early_answer(label: LabelledStep, random: Random) -> LabelledStep | None:
     step = label.trajectory.steps[-1]
     link = next((fact.value for fact in facts_of([step])), None)
-    if not link or not step.search or not holds(step.search, link):
+    if not link or not step.search or not contains_phrase(step.search, link):
         return None
     early = label.trajectory.before.then(Step(step.thought, answer=link))
     return _answered(label, early, "early", f"{link} is only a link on the way to the answer.")
 
 
-def _wrong_value(label: Label, random: Random) -> Label | None:
+def _wrong_value(label: LabelledStep, random: Random) -> LabelledStep | None:
     """Sound thoughts, and then another name or number from the question or from the answer's own passage."""
     trajectory, step = label.trajectory, label.trajectory.steps[-1]
-    source = None if is_long(step) else holder(step.answer or "", trajectory.before.passages)
+    source = None if is_long(step) else passage_containing(step.answer or "", trajectory.before.passages)
     if not source or not step.answer or step.answer.lower() in ("yes", "no"):
         return None
     found = _VALUE.findall(f"{trajectory.question} {source.text[:600]}")
@@ -121,14 +128,19 @@ def _wrong_value(label: Label, random: Random) -> Label | None:
     return _answered(label, wrong, "relation", f"{other} is not what the question asks for.")
 
 
-def _no_evidence(label: Label, random: Random) -> Label | None:
+def _no_evidence(label: LabelledStep, random: Random) -> LabelledStep | None:
     """The right answer, with every passage that holds it taken away."""
     trajectory = label.trajectory
     answer = trajectory.steps[-1].answer
-    if not answer or is_long(trajectory.steps[-1]) or holds(trajectory.question, answer) or answer in ("yes", "no"):
+    if (
+        not answer
+        or is_long(trajectory.steps[-1])
+        or contains_phrase(trajectory.question, answer)
+        or answer in ("yes", "no")
+    ):
         return None
     steps = [
-        replace(step, passages=tuple(item for item in step.passages if not holder(answer, [item])))
+        replace(step, passages=tuple(item for item in step.passages if not passage_containing(answer, [item])))
         for step in trajectory.before.steps
     ]
     bare = Trajectory(trajectory.question, (*steps, Step(answer=answer)))
@@ -148,7 +160,7 @@ KINDS: dict[str, Change] = {
 }
 
 
-def _pick(label: Label, random: Random) -> tuple[str, str]:
+def _pick(label: LabelledStep, random: Random) -> tuple[str, str]:
     """One fact or claim of the step's thought, and the part of it that states something."""
     step = label.trajectory.steps[-1]
     facts = [(str(fact), fact.value) for fact in facts_of([step]) if fact.value]
@@ -156,7 +168,7 @@ def _pick(label: Label, random: Random) -> tuple[str, str]:
     return random.choice([*facts, *claims] or [("", "")])
 
 
-def _source(label: Label, claim: str, value: str) -> str:
+def _source(label: LabelledStep, claim: str, value: str) -> str:
     found = (
         nearest(claim, quotes(label.trajectory.before.passages), 1, "" if value == claim else value) if claim else []
     )
@@ -168,7 +180,7 @@ def _last(text: str, old: str, new: str) -> str:
     return before + new + after
 
 
-def _reworded(label: Label, claim: str, changed: str, fault: str, cause: str) -> Label:
+def _reworded(label: LabelledStep, claim: str, changed: str, fault: str, cause: str) -> LabelledStep:
     """The step with one claim changed. An answer that was that claim's value changes with it."""
     step, old, new = label.trajectory.steps[-1], Fact.parse(claim), Fact.parse(changed)
     answer = new.value if old and new and step.answer == old.value else step.answer
@@ -179,5 +191,5 @@ def _reworded(label: Label, claim: str, changed: str, fault: str, cause: str) ->
     return replace(label, trajectory=trajectory, failed=("entity",), claim=changed, fault=fault, critique=critique)
 
 
-def _answered(label: Label, trajectory: Trajectory, fault: str, critique: str) -> Label:
+def _answered(label: LabelledStep, trajectory: Trajectory, fault: str, critique: str) -> LabelledStep:
     return replace(label, trajectory=trajectory, failed=("answer",), fault=fault, critique=critique)

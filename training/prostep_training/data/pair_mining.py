@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from prostep.engine.question_run import Inquiry, Method
+from prostep.engine.question_run import EngineConfig, QuestionRun
 from prostep.evaluation.answer_match import f1
 from prostep.evidence.reader import Reader
 from prostep.formats.questions import Question
 from prostep.jobs.failures import Failure, search_failure
 from prostep.models.local.workers import T5
-from prostep.policies.base import StepWriter
+from prostep.policies.base import BasePolicy
 from prostep.policies.causal import CausalPolicy
-from prostep.policies.planner import PlannedPolicy
+from prostep.policies.planner import PlannerPolicy
 from prostep.policies.planner_moves import planner_input
 from prostep.runtime.callables import Function
 from prostep.runtime.drivers import Job
@@ -25,8 +25,8 @@ from prostep.search import Strategy
 from prostep.search.mcts import ValueSearch
 from prostep.search.nodes import Node
 from prostep.search.requests import Propose, Settings
-from prostep.text.words import plain
-from prostep.verifiers.base import StepJudge
+from prostep.text.words import normalize
+from prostep.verifiers.base import BaseVerifier
 from prostep_training.data.demonstrations import Example
 from prostep_training.data.preference_pairs import FORMAT, Sibling
 
@@ -36,26 +36,26 @@ _AMPLE = Budget(model_calls=10**6, retrievals=10**6, tokens=10**10, seconds=4 * 
 
 def mine(
     question: Question,
-    policy: StepWriter,
-    verifier: StepJudge,
+    policy: BasePolicy,
+    verifier: BaseVerifier,
     retriever: Retriever,
     search: ValueSearch,
     settings: Settings,
 ) -> Job:
     """The job's result is the question's row of the trees file. Gold answers reach `search.grade`, and nothing else."""
-    if isinstance(policy, PlannedPolicy):
+    if isinstance(policy, PlannerPolicy):
         policy = Explorer(policy.planner, policy.reader)
         example = policy.example
     else:
         assert isinstance(policy, CausalPolicy)
         example = policy.form.example
     search = replace(search, grade=lambda answer: f1(answer, question.answers))
-    method = Method(Strategy(search, judged=True), policy, verifier, settings, _AMPLE)
-    inquiry = Inquiry(method, Trajectory(question.text), Function(retriever, is_model=False))
+    method = EngineConfig(Strategy(search, judged=True), policy, verifier, settings, _AMPLE)
+    run = QuestionRun(method, Trajectory(question.text), Function(retriever, is_model=False))
 
     def task() -> Task[dict[str, Any]]:
-        result = yield from inquiry.run()
-        nodes = list(inquiry.root.descendants())
+        result = yield from run.answer()
+        nodes = list(run.root.descendants())
         failure = search_failure(result, policy.name) or _unjudged(nodes)
         return {
             "format": FORMAT,
@@ -66,7 +66,7 @@ def mine(
             "forks": list(_forks(nodes, search, example)),
         }
 
-    return Job(task(), inquiry.meter)
+    return Job(task(), run.meter)
 
 
 def _unjudged(nodes: list[Node]) -> Failure | None:
@@ -90,7 +90,7 @@ def _sibling(node: Node, text: str, search: ValueSearch) -> Sibling:
     return Sibling(text, "answer" if node.is_answer else "search", outcome, value, score, node.step.label)
 
 
-class Explorer(PlannedPolicy):
+class Explorer(PlannerPolicy):
     """For mining one question's pairs: siblings are the planner's best plans for one input, and each is remembered."""
 
     def __init__(self, planner: T5, reader: Reader) -> None:
@@ -115,4 +115,4 @@ class Explorer(PlannedPolicy):
 
 def _place(trajectory: Trajectory) -> tuple[str, str, str]:
     *_, before, step = trajectory.steps
-    return before.id, plain(step.search or ""), plain(step.answer or "")
+    return before.id, normalize(step.search or ""), normalize(step.answer or "")

@@ -11,7 +11,7 @@ from prostep.errors import InputError
 from prostep.evaluation.answer_match import RIGHT
 from prostep.models.adapters import Adapter
 from prostep.policies.causal import TextForm
-from prostep.schema.steps import Label
+from prostep.schema.steps import VerdictLabel
 from prostep.storage.rows import Row, read_rows
 
 FORMAT = 1
@@ -34,7 +34,7 @@ class Sibling:
     combined: float
     """Its value: mean Q, plus a share of `critic`."""
     critic: float | None
-    label: Label | None
+    label: VerdictLabel | None
 
 
 def _by_outcome(chosen: Sibling, rejected: Sibling) -> bool:

@@ -9,13 +9,13 @@ from typing import Any
 from prostep.evaluation.answer_match import RIGHT, f1
 from prostep.evidence.facts import Fact
 from prostep.policies.planner_moves import ITSELF
-from prostep.retrieval.session import Retrieval
+from prostep.retrieval.session import RetrievalSession
 from prostep.runtime.tasks import Task
 from prostep.schema.steps import Passage
 from prostep.search.requests import Retrieve
 from prostep.storage.cache import digest
 from prostep.text.sentences import names
-from prostep.text.words import coverage, holds, plain, subject
+from prostep.text.words import contains_phrase, coverage, normalize, subject
 from prostep_training.data.demonstrations import FORMAT
 from prostep_training.data.question_writers import Author
 
@@ -41,7 +41,7 @@ class Hop:
 @dataclass(frozen=True)
 class Drafter:
     author: Author
-    retrieval: Retrieval
+    retrieval: RetrievalSession
     random: Random
 
     def questions(self, passage: Passage) -> Task[list[dict[str, Any]]]:
@@ -57,7 +57,7 @@ class Drafter:
             second = (yield from self._any_hop(other, link, passage)) if first else None
             if first and second:
                 question = yield from self.author.join(Fact(first.question, link), second.question)
-                if question and not holds(question, link) and not holds(question, second.answer):
+                if question and not contains_phrase(question, link) and not contains_phrase(question, second.answer):
                     return question, [first, second]
         return None
 
@@ -67,23 +67,25 @@ class Drafter:
         for name in [span for span in self._spans(passage) if not span[-1].isdigit()][:_LINKS]:
             found = yield from self.retrieval.search(Retrieve(name))
             others = [item for item in found if item.text not in passage.text]
-            links += [(name, item) for item in others if holds(item.whole, name) and item.title != passage.title]
-        links.sort(key=lambda link: plain(subject(link[1].title)) != plain(link[0]))
+            links += [
+                (name, item) for item in others if contains_phrase(item.whole, name) and item.title != passage.title
+            ]
+        links.sort(key=lambda link: normalize(subject(link[1].title)) != normalize(link[0]))
         return [link for number, link in enumerate(links) if link[0] not in dict(links[:number])]
 
     def _any_hop(self, passage: Passage, about: str, before: Passage | None = None) -> Task[Hop | None]:
         """An answer that stands in the passage `before` would need no second search."""
-        spans = [span for span in self._spans(passage) if not (before and holds(before.whole, span))]
+        spans = [span for span in self._spans(passage) if not (before and contains_phrase(before.whole, span))]
         for answer in [*spans, ""][:_TRIES]:
             hop = yield from self._hop(passage, answer, about)
-            if hop and not (before and holds(before.whole, hop.answer)):
+            if hop and not (before and contains_phrase(before.whole, hop.answer)):
                 return hop
         return None
 
     def _hop(self, passage: Passage, answer: str, about: str) -> Task[Hop | None]:
         """A question that stands alone, that a search finds the passage for, and that needs the passage."""
         question = yield from self.author.ask(passage, answer, about)
-        if not question or _UNCLEAR.search(question) or about not in question or holds(question, answer):
+        if not question or _UNCLEAR.search(question) or about not in question or contains_phrase(question, answer):
             return None
         found = yield from self.retrieval.search(Retrieve(question))
         source = next((item for item in found if answer in item.whole and _same(item, passage)), None)
@@ -93,7 +95,11 @@ class Drafter:
         if not read or (answer and f1(read, [answer]) < RIGHT):
             return None
         answer = answer or read
-        if not holds(passage.whole, answer) or holds(question, answer) or len(answer.split()) > _ANSWER_WORDS:
+        if (
+            not contains_phrase(passage.whole, answer)
+            or contains_phrase(question, answer)
+            or len(answer.split()) > _ANSWER_WORDS
+        ):
             return None
         remembered = yield from self.author.answer(question, [])
         return Hop(question, answer, source.id) if f1(remembered, [answer]) < RIGHT else None
@@ -106,7 +112,7 @@ class Drafter:
             for code, span in _SPAN.findall(passage.text)
             if code or span[0].isdigit() or named & set(span.split())
         )
-        spans = [span.removeprefix("The ") for span in dict.fromkeys(found) if not holds(passage.title, span)]
+        spans = [span.removeprefix("The ") for span in dict.fromkeys(found) if not contains_phrase(passage.title, span)]
         return self.random.sample(spans, len(spans))
 
     def _row(self, question: str, hops: list[Hop], passage: Passage) -> dict[str, Any]:

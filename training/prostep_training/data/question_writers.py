@@ -5,17 +5,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from prostep.evidence.facts import Fact
-from prostep.evidence.prompt_text import inert, restored
+from prostep.evidence.prompt_text import escape_tags, unescape_tags
 from prostep.evidence.reader import Reader, titled
 from prostep.jobs.failures import Failure
 from prostep.models.chat.base import ChatModel, ChatReply
-from prostep.models.chat.retry import PromptError, Unreadable, converse
+from prostep.models.chat.retry import PromptError, Unreadable, chat_with_retries
 from prostep.models.local import registry
 from prostep.models.local.workers import Generate
 from prostep.runtime.tasks import CallFailed, Task, Unreachable, call
 from prostep.schema.steps import Message, Passage
 from prostep.text.sentences import excerpt
-from prostep.text.transliteration import fold, respell
+from prostep.text.transliteration import respell, transliterate
 
 
 class Author(ABC):
@@ -62,7 +62,7 @@ class LocalAuthor(Author):
         return phrase and re.sub(name, lambda _: phrase, second, count=1)
 
     def _write(self, prompt: str) -> Task[str | None]:
-        reply = yield from call(self._reader.model, Generate(fold(prompt), 40))
+        reply = yield from call(self._reader.model, Generate(transliterate(prompt), 40))
         return None if reply.cut_off else reply.text or None
 
 
@@ -102,31 +102,32 @@ class ChatAuthor(Author):
 
     def ask(self, passage: Passage, answer: str, about: str) -> Task[str | None]:
         job = "Write one question that the document answers in a few words, for a reader who has not seen it."
-        job += f' It must name "{inert(about)}".' if about else ""
-        return self._write(job + (f' Its answer must be "{inert(answer)}".' if answer else ""), [passage], answer)
+        job += f' It must name "{escape_tags(about)}".' if about else ""
+        return self._write(job + (f' Its answer must be "{escape_tags(answer)}".' if answer else ""), [passage], answer)
 
     def answer(self, question: str, passages: Sequence[Passage]) -> Task[str | None]:
         how = "with the fewest words, copied from the document" if passages else "from memory, in a few words"
-        return self._write(f"Answer {how}.\nQuestion: {inert(question)}", passages, question)
+        return self._write(f"Answer {how}.\nQuestion: {escape_tags(question)}", passages, question)
 
     def join(self, first: Fact, second: str) -> Task[str | None]:
-        name = inert(first.value or "")
-        job = f'"{name}" is the answer to: {inert(first.question)}\nUse that to describe it, and reword this question'
-        return self._write(f'{job} so that it no longer names "{name}": {inert(second)}', [], "")
+        name = escape_tags(first.value or "")
+        asked = escape_tags(first.question)
+        job = f'"{name}" is the answer to: {asked}\nUse that to describe it, and reword this question'
+        return self._write(f'{job} so that it no longer names "{name}": {escape_tags(second)}', [], "")
 
     def _write(self, job: str, passages: Sequence[Passage], about: str) -> Task[str | None]:
         def prompt(room: int) -> list[Message]:
-            texts = (f"{inert(item.title)}: {inert(excerpt(item.text, about, room))}" for item in passages)
+            texts = (f"{escape_tags(item.title)}: {escape_tags(excerpt(item.text, about, room))}" for item in passages)
             return [("system", _SYSTEM), ("user", "".join(f"<documents>{text}</documents>\n" for text in texts) + job)]
 
         def read(reply: ChatReply) -> str | None:
             if not (found := _REPLY.findall(reply.text)):
                 raise Unreadable("wrote no <reply>")
-            return restored(" ".join(found[-1].split())) or None
+            return unescape_tags(" ".join(found[-1].split())) or None
 
         self._calls += 1
         try:
-            return (yield from converse(self._model, prompt, read, "Use <reply> and </reply>.", temperature=0))
+            return (yield from chat_with_retries(self._model, prompt, read, "Use <reply> and </reply>.", temperature=0))
         except Unreachable:
             raise
         except CallFailed as failure:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from prostep.formats.questions import Question
 from prostep.runtime.tasks import T
 from prostep.storage.cache import digest
-from prostep.text.words import plain
+from prostep.text.words import normalize
 from prostep_training.data.gold_labels import gold_hops
 
 
@@ -30,7 +30,7 @@ def apart_from(test: Sequence[Question], questions: Sequence[Question]) -> list[
 def _asked(question: Question) -> set[str]:
     """MuSiQue's later hops, such as "#1 >> spouse", are the same in unrelated questions."""
     hops = (asked for asked, _ in gold_hops(question) if "#" not in asked)
-    return {plain(text) for text in (question.text, *hops)}
+    return {normalize(text) for text in (question.text, *hops)}
 
 
 def set_aside(items: Sequence[T], group: Callable[[T], str]) -> tuple[list[T], list[T]]:

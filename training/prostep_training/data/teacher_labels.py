@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 
-from prostep.evidence.prompt_text import inert
-from prostep.formats.labels import CHECKS, Label
+from prostep.evidence.prompt_text import escape_tags
+from prostep.formats.labels import CHECKS, LabelledStep
 from prostep.formats.questions import Question
 from prostep.models.chat.base import ChatModel, ChatReply
-from prostep.models.chat.retry import converse
+from prostep.models.chat.retry import chat_with_retries
 from prostep.runtime.tasks import Task
 from prostep.schema.steps import Message, Trajectory
 from prostep.storage.cache import digest
@@ -33,16 +33,18 @@ _FAILED = re.compile(r"^\W*failed\W*:(.*)$", re.IGNORECASE | re.MULTILINE)
 PROMPT_HASH = digest(_SYSTEM, _CLOSING)
 
 
-def teacher_label(model: ChatModel, trajectory: Trajectory, question: Question) -> Task[Label]:
+def teacher_label(model: ChatModel, trajectory: Trajectory, question: Question) -> Task[LabelledStep]:
     def prompt(room: int) -> list[Message]:
-        reference = f"Reference answer: {inert('; '.join(question.answers))}\n\n" if question.answers else ""
+        reference = f"Reference answer: {escape_tags('; '.join(question.answers))}\n\n" if question.answers else ""
         return [("system", _SYSTEM), ("user", f"{under_review(trajectory, room)}\n\n{reference}{_CLOSING}")]
 
-    def read(reply: ChatReply) -> Label:
+    def read(reply: ChatReply) -> LabelledStep:
         verdict = read_verdict(replace(reply, text=_FAILED.sub("", reply.text)))
         named = "".join(_FAILED.findall(reply.text)[-1:]).lower()
         good = verdict.label == "good"
         failed = () if good else tuple(name for name in CHECKS if name in named)
-        return Label(trajectory, good, "teacher", failed, verdict.reason, question_id=question.id or "", by=model.name)
+        return LabelledStep(
+            trajectory, good, "teacher", failed, verdict.reason, question_id=question.id or "", by=model.name
+        )
 
-    return converse(model, prompt, read, "Your last line must be Label: 1 or Label: 0.", temperature=0)
+    return chat_with_retries(model, prompt, read, "Your last line must be Label: 1 or Label: 0.", temperature=0)

@@ -12,7 +12,7 @@ from prostep.formats.results import result_from_row
 from prostep.stats.intervals import bootstrap
 from prostep.storage.rows import read_rows
 from prostep_training.pipeline.plan import Plan
-from prostep_training.trainers.output_dir import ADAPTER, workshop
+from prostep_training.trainers.output_dir import ADAPTER, staging_dir
 
 CARD = "README.md"
 _MEASURES = ("F1", "EM", "verified, %")
@@ -41,7 +41,7 @@ def conclude(plan: Plan) -> None:
         f"Its base is `{kept.manifest['base']}`, and the recipe was `{Path(plan.flags.recipe).name}`. `prostep.json` "
         "holds each stage's settings and data hashes. Use it with `prostep ask --policy` or `ProStep(policy=…)`.",
     ]
-    with workshop(plan.file("policy"), kept.version) as work:
+    with staging_dir(plan.file("policy"), kept.version) as work:
         shutil.copytree(kept.folder, work / ADAPTER, copy_function=shutil.copyfile, dirs_exist_ok=True)
         (work / ADAPTER).chmod(0o755)  # the installed package, which it may be a copy of, is often read-only
         (work / ADAPTER / CARD).write_text("\n".join(lines) + "\n", encoding="utf-8")

@@ -25,7 +25,7 @@ from prostep.policies.causal import SAMPLING
 from prostep.runtime.tasks import T
 from prostep_training.data.demonstrations import Example
 from prostep_training.data.preference_pairs import Objective, Pair
-from prostep_training.trainers.config import Recipe
+from prostep_training.trainers.config import TrainingConfig
 from prostep_training.trainers.lora import evaluate, fit, save, trainable, trainer_arguments
 from prostep_training.trainers.prefix_cache import can_share, share_prompts
 
@@ -60,7 +60,7 @@ def fitting(items: Sequence[T], length: Callable[[T], int], base: str) -> list[T
 
 
 @scoring_steps_only
-def imitate(rows: Sequence[Tokens], work: Path, recipe: Recipe, start: Adapter | None = None) -> Path:
+def train_sft(rows: Sequence[Tokens], work: Path, recipe: TrainingConfig, start: Adapter | None = None) -> Path:
     trainer = SFTTrainer(
         trainable(load_causal(recipe.base), recipe, start),
         SFTConfig(**trainer_arguments(recipe, work, at_once=1), max_length=None, completion_only_loss=True),
@@ -72,8 +72,13 @@ def imitate(rows: Sequence[Tokens], work: Path, recipe: Recipe, start: Adapter |
 
 
 @scoring_steps_only
-def prefer(
-    pairs: Sequence[Pair], aside: Sequence[Pair], work: Path, recipe: Recipe, start: Adapter, objective: Objective
+def train_dpo(
+    pairs: Sequence[Pair],
+    aside: Sequence[Pair],
+    work: Path,
+    recipe: TrainingConfig,
+    start: Adapter,
+    objective: Objective,
 ) -> tuple[Path, dict[str, float]]:
     """DPO, with `start` as the reference. Returns the PEFT folder, and the figures on the pairs set aside."""
     trainer = dpo_trainer(pairs, aside, work, recipe, start, objective)
@@ -84,7 +89,12 @@ def prefer(
 
 
 def dpo_trainer(
-    pairs: Sequence[Pair], aside: Sequence[Pair], work: Path, recipe: Recipe, start: Adapter, objective: Objective
+    pairs: Sequence[Pair],
+    aside: Sequence[Pair],
+    work: Path,
+    recipe: TrainingConfig,
+    start: Adapter,
+    objective: Objective,
 ) -> Any:
     tokenizer = load_tokenizer(recipe.base)
 
@@ -109,11 +119,11 @@ def dpo_trainer(
 
 
 @scoring_steps_only
-def reinforce(
+def train_grpo(
     prompts: Sequence[dict[str, Any]],
     aside: Sequence[dict[str, Any]],
     work: Path,
-    recipe: Recipe,
+    recipe: TrainingConfig,
     start: Adapter,
     reward: Callable[..., list[float | None]],
     *,

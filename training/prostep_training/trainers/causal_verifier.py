@@ -7,45 +7,47 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from prostep.evidence.prompt_text import ROOM
-from prostep.formats.labels import Label
+from prostep.evidence.prompt_text import CONTEXT_CHARS
+from prostep.formats.labels import LabelledStep
 from prostep.models.adapters import write_manifest
 from prostep.models.local.causal import rendered
 from prostep.models.local.loading import load_tokenizer, window_of
 from prostep.storage.cache import digest
 from prostep.verifiers.chat import STEP_FORMAT, judging_prompt
 from prostep.verifiers.rules import by_rule
-from prostep_training.trainers.causal import Tokens, imitate, masked
-from prostep_training.trainers.config import Recipe
-from prostep_training.trainers.output_dir import workshop
+from prostep_training.trainers.causal import Tokens, masked, train_sft
+from prostep_training.trainers.config import TrainingConfig
+from prostep_training.trainers.output_dir import staging_dir
 
 SETTINGS: dict[str, Any] = {"learning_rate": 1e-4, "rank": 16, "batch_size": 2}
 MAX_TOKENS = 4096
 
 
-def train(labels: Sequence[Label], out: Path, recipe: Recipe, limit: int, provenance: dict[str, Any]) -> None:
+def train(
+    labels: Sequence[LabelledStep], out: Path, recipe: TrainingConfig, limit: int, provenance: dict[str, Any]
+) -> None:
     tokenizer, window = load_tokenizer(recipe.base), min(MAX_TOKENS, window_of(recipe.base))
     fitted = [tokenized(label, tokenizer, window) for label in _balanced(labels, limit, Random(recipe.seed))]
     rows = [row for row, _ in fitted]
     print(f"Training on {len(rows)} steps; {sum(cut for _, cut in fitted)} were shortened", file=sys.stderr)
-    with workshop(out, rows, asdict(recipe)) as work:
-        folder = imitate(rows, work, recipe)
+    with staging_dir(out, rows, asdict(recipe)) as work:
+        folder = train_sft(rows, work, recipe)
         facts = {"examples": len(rows), "hash": digest(rows), **provenance}
         write_manifest(folder, "verifier", STEP_FORMAT, recipe.base, recipe=asdict(recipe), data=facts)
 
 
-def tokenized(label: Label, tokenizer: Any, window: int) -> tuple[Tokens, bool]:
+def tokenized(label: LabelledStep, tokenizer: Any, window: int) -> tuple[Tokens, bool]:
     """A row whose loss falls on the verdict alone, and whether its passages had to be shortened to fit."""
-    room = ROOM
+    room = CONTEXT_CHARS
     while True:
         prompt = rendered(tokenizer, judging_prompt(label.trajectory, room))
         row = masked(tokenizer, tokenizer(prompt, add_special_tokens=False).input_ids, written_verdict(label))
         if len(row["input_ids"]) <= window or room < 250:
-            return row, room < ROOM
+            return row, room < CONTEXT_CHARS
         room //= 2
 
 
-def written_verdict(label: Label) -> str:
+def written_verdict(label: LabelledStep) -> str:
     failed = set(label.failed)
     grounded = not failed & {"entity", "answer", "overconfidence"}
     logical = label.good or (bool(failed) and not failed & {"search", "reasoning", "answer", "recovery"})
@@ -55,7 +57,7 @@ def written_verdict(label: Label) -> str:
     return f"Critique: {critique}\nGrounding: {grounded:d}\nLogic: {logical:d}\nCoherence: 1\nLabel: {label.good:d}"
 
 
-def _balanced(labels: Sequence[Label], limit: int, random: Random) -> list[Label]:
+def _balanced(labels: Sequence[LabelledStep], limit: int, random: Random) -> list[LabelledStep]:
     """As many of either verdict, where there are; a person's labels first, and near misses last."""
     judged = [label for label in labels if not by_rule(label.trajectory)]
     random.shuffle(judged)

@@ -10,7 +10,7 @@ _FLAGS = ("epochs", "learning_rate", "batch_size", "rank", "dropout", "seed")
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingConfig:
     base: str = BASE
     epochs: float = 1.0
     learning_rate: float = 1e-3
@@ -24,6 +24,6 @@ class Recipe:
     """A pattern for the modules that get no LoRA weights."""
 
     @classmethod
-    def from_flags(cls, arguments: argparse.Namespace, base: str, **defaults: Any) -> "Recipe":
+    def from_flags(cls, arguments: argparse.Namespace, base: str, **defaults: Any) -> "TrainingConfig":
         given = {name: value for name in _FLAGS if (value := getattr(arguments, name)) is not None}
         return cls(base, **defaults | given)

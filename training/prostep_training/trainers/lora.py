@@ -17,7 +17,7 @@ from transformers import TrainerCallback, set_seed
 from prostep.errors import ProStepError
 from prostep.models.adapters import WEIGHTS, Adapter
 from prostep.models.local.loading import with_adapter
-from prostep_training.trainers.config import Recipe
+from prostep_training.trainers.config import TrainingConfig
 from prostep_training.trainers.output_dir import ADAPTER
 
 huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # TRL would report each trainer that is made
@@ -26,7 +26,7 @@ _WHOLE = "whole"
 _NEARLY_FULL = 2**28
 
 
-def trainable(model: Any, recipe: Recipe, start: Adapter | None = None) -> Any:
+def trainable(model: Any, recipe: TrainingConfig, start: Adapter | None = None) -> Any:
     """The model with the LoRA weights of `start`, or with new ones."""
     set_seed(recipe.seed)
     if start and start.lora:
@@ -42,7 +42,7 @@ def trainable(model: Any, recipe: Recipe, start: Adapter | None = None) -> Any:
     return get_peft_model(model, config)
 
 
-def trainer_arguments(recipe: Recipe, work: Path, at_once: int | None = None) -> dict[str, Any]:
+def trainer_arguments(recipe: TrainingConfig, work: Path, at_once: int | None = None) -> dict[str, Any]:
     """`at_once` is how many examples one process takes through the model together, if not its share of a batch."""
     on_cpu = not torch.cuda.is_available()
     share = max(1, recipe.batch_size // PartialState(cpu=on_cpu).num_processes)

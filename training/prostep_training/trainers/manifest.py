@@ -7,11 +7,16 @@ from typing import Any
 
 from prostep.models.adapters import Adapter, write_manifest
 from prostep.policies import causal, planner_moves
-from prostep_training.trainers.config import Recipe
+from prostep_training.trainers.config import TrainingConfig
 
 
 def describe(
-    folder: Path, method: str, recipe: Recipe, start: Adapter | None, form: causal.TextForm | None, **details: Any
+    folder: Path,
+    method: str,
+    recipe: TrainingConfig,
+    start: Adapter | None,
+    form: causal.TextForm | None,
+    **details: Any,
 ) -> None:
     """`form` is None for a T5 planner. `after` keeps each earlier stage's record, oldest first."""
     earlier = []

@@ -22,15 +22,15 @@ def check_new(out: Path) -> None:
         raise InputError(f"{out} already exists; choose another --out")
 
 
-def workshop_of(out: Path) -> Path:
+def staging_dir_of(out: Path) -> Path:
     return out.resolve().with_name(f"{out.resolve().name}.partial")
 
 
 @contextmanager
-def workshop(out: Path, *settings: Any) -> Iterator[Path]:
+def staging_dir(out: Path, *settings: Any) -> Iterator[Path]:
     """A folder beside `out` that outlives a kill. At the end its `ADAPTER` subfolder becomes `out`."""
     check_free(out)
-    home = workshop_of(out)
+    home = staging_dir_of(out)
     work = home / digest(*settings)
     if any(home.glob("*/*")) and not work.exists():
         raise InputError(f"{home} holds a run with other data or settings; delete it, or choose another --out")

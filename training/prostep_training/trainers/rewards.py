@@ -10,14 +10,14 @@ from prostep.errors import ModelError
 from prostep.models.chat.base import MAX_TOKENS, ChatReply
 from prostep.models.chat.retry import Unreadable
 from prostep.policies.parsing import read_step
-from prostep.retrieval.session import Retrieval
+from prostep.retrieval.session import RetrievalSession
 from prostep.runtime.callables import Function
 from prostep.runtime.run import run_in_order
 from prostep.runtime.tasks import Task
 from prostep.schema.options import Retriever
 from prostep.schema.steps import Passage, Trajectory, Verdict
 from prostep.search.requests import Retrieve
-from prostep.verifiers.base import StepJudge
+from prostep.verifiers.base import BaseVerifier
 
 _MAX_BLIND = 20
 """Steps in a row that the verifier may fail to judge."""
@@ -59,7 +59,7 @@ class StepReward:
     """It is given no gold answer. A step that cannot be judged is left out of its group."""
 
     states: Sequence[Trajectory]
-    verifier: StepJudge
+    verifier: BaseVerifier
     retriever: Retriever
     token_cost: float = 0.0
     _blind: int = 0
@@ -84,7 +84,7 @@ class StepReward:
             return _Draw(state, -1 - 2 * self.token_cost * MAX_TOKENS)
         cost = self.token_cost * tokens
         if step.search is not None:
-            found = yield from Retrieval(Function(self.retriever, is_model=False)).search(Retrieve(step.search))
+            found = yield from RetrievalSession(Function(self.retriever, is_model=False)).search(Retrieve(step.search))
             if is_idle(found, self.states[state]):
                 return _Draw(state, -cost, searches=True)
             step = replace(step, passages=found)

@@ -15,14 +15,14 @@ from prostep.models.adapters import WEIGHTS, Adapter
 from prostep.models.local.loading import load_t5, load_tokenizer
 from prostep_training.data.demonstrations import Example
 from prostep_training.data.preference_pairs import Objective, Pair
-from prostep_training.trainers.config import Recipe
+from prostep_training.trainers.config import TrainingConfig
 from prostep_training.trainers.lora import fit, save, trainable, trainer_arguments
 from prostep_training.trainers.output_dir import ADAPTER
 
 _IGNORED = -100
 
 
-def train_t5(examples: Sequence[Example], work: Path, recipe: Recipe, start: Adapter | None = None) -> Path:
+def train_t5(examples: Sequence[Example], work: Path, recipe: TrainingConfig, start: Adapter | None = None) -> Path:
     """Train, unless that is done already, and return the PEFT folder."""
     if (work / ADAPTER / WEIGHTS).exists():
         return work / ADAPTER
@@ -38,8 +38,13 @@ def train_t5(examples: Sequence[Example], work: Path, recipe: Recipe, start: Ada
     return save(trainer, work)
 
 
-def prefer(
-    pairs: Sequence[Pair], aside: Sequence[Pair], work: Path, recipe: Recipe, start: Adapter, objective: Objective
+def train_dpo(
+    pairs: Sequence[Pair],
+    aside: Sequence[Pair],
+    work: Path,
+    recipe: TrainingConfig,
+    start: Adapter,
+    objective: Objective,
 ) -> tuple[Path, dict[str, float]]:
     """DPO, with `start` as the reference. Returns the PEFT folder, and the figures on the pairs set aside."""
     tokenizer = load_tokenizer(recipe.base)
@@ -100,7 +105,7 @@ def _margins(logprobs: torch.Tensor, reference: torch.Tensor, beta: float) -> to
     return beta * (gains[0] - gains[1])
 
 
-def _arguments(recipe: Recipe, work: Path) -> dict[str, Any]:
+def _arguments(recipe: TrainingConfig, work: Path) -> dict[str, Any]:
     return {**trainer_arguments(recipe, work), "train_sampling_strategy": "group_by_length"}
 
 
@@ -118,7 +123,7 @@ def _row(tokenizer: Any, source: str, target: str) -> dict[str, list[int]]:
     return dict(tokenizer(source, text_target=target, truncation=True, max_length=512))
 
 
-def _model(recipe: Recipe, start: Adapter | None) -> Any:
+def _model(recipe: TrainingConfig, start: Adapter | None) -> Any:
     # Dropout is slow on a CPU, and a run of one or two epochs does not need it.
     base = load_t5(recipe.base, dropout_rate=0.0, attn_implementation="eager")
     for module in base.modules():

@@ -10,7 +10,7 @@ from typing import Any
 
 from prostep.errors import InputError
 from prostep.evidence.reader import Reader
-from prostep.formats.labels import Label
+from prostep.formats.labels import LabelledStep
 from prostep.jobs.progress import progress
 from prostep.models.adapters import find_adapter, write_manifest
 from prostep.models.local import registry
@@ -24,8 +24,8 @@ from prostep.verifiers.checks.build import STEP_FORMAT, by_agent
 from prostep.verifiers.checks.verifier import CAUTION
 from prostep_training.data.check_examples import SHARES, Marked, PromptsOnly, balanced, marked_checks
 from prostep_training.data.splits import held_out
-from prostep_training.trainers.config import Recipe
-from prostep_training.trainers.output_dir import workshop
+from prostep_training.trainers.config import TrainingConfig
+from prostep_training.trainers.output_dir import staging_dir
 from prostep_training.trainers.t5 import train_t5
 
 SETTINGS: dict[str, Any] = {"learning_rate": 7e-4, "frozen": r"encoder\.block\.[0-5]\..*"}
@@ -40,9 +40,11 @@ _POSITION = ("earlier", "searches")
 """An agent's late steps are often bad, but lateness is no fault: a question may need many hops."""
 
 
-def train(labels: Sequence[Label], out: Path, recipe: Recipe, limit: int, provenance: dict[str, Any]) -> None:
+def train(
+    labels: Sequence[LabelledStep], out: Path, recipe: TrainingConfig, limit: int, provenance: dict[str, Any]
+) -> None:
     reader = Reader(registry.t5(base=recipe.base), registry.ranker())
-    with workshop(out, [(label.key, label.good, label.failed) for label in labels], asdict(recipe), limit) as work:
+    with staging_dir(out, [(label.key, label.good, label.failed) for label in labels], asdict(recipe), limit) as work:
         if not (saved := work / "examples.json").exists():
             training = _thinned([label for label in labels if not held_out(label.group)], limit, Random(recipe.seed))
             marked = _marked(training, PromptsOnly(reader.model, reader.ranker))
@@ -83,7 +85,7 @@ def fit_weights(marked: Sequence[Marked], model: T5) -> tuple[dict[str, Any], di
     return weights, scores
 
 
-def _for_weights(labels: Sequence[Label], reader: Reader) -> list[Marked]:
+def _for_weights(labels: Sequence[LabelledStep], reader: Reader) -> list[Marked]:
     """Real steps that the adapter never saw, so that a score is a probability and not a memory.
 
     Labelled actions of other agents are too scarce for that, and are weighed mostly by their signals, so all count.
@@ -98,7 +100,7 @@ def _for_weights(labels: Sequence[Label], reader: Reader) -> list[Marked]:
     return [*_marked([label for label in real if held_out(label.group)], reader), *seen]
 
 
-def _thinned(labels: list[Label], limit: int, random: Random) -> list[Label]:
+def _thinned(labels: list[LabelledStep], limit: int, random: Random) -> list[LabelledStep]:
     """Making a check costs reranker time, so near misses far beyond what can be used are dropped first."""
     made = [label for label in labels if label.origin == "near_miss"]
     return [
@@ -107,6 +109,6 @@ def _thinned(labels: list[Label], limit: int, random: Random) -> list[Label]:
     ]
 
 
-def _marked(labels: Sequence[Label], reader: Reader) -> list[Marked]:
+def _marked(labels: Sequence[LabelledStep], reader: Reader) -> list[Marked]:
     done = dict(progress(run_all((marked_checks(label, reader) for label in labels), 64), len(labels)))
     return [item for number in sorted(done) for item in done[number]]
