@@ -24,7 +24,7 @@ from prostep.storage.rows import read_rows
 from prostep.text.words import coverage, normalize
 from prostep.verifiers.base import BaseVerifier
 from prostep.verifiers.calibration import confidence
-from prostep.verifiers.checks.build import STEP_FORMAT
+from prostep.verifiers.checks.manifest import STEP_FORMAT
 from prostep.verifiers.checks.verifier import CheckVerifier
 
 LABELLED = Path(__file__).parent.parent / "training" / "data" / "rollout_labels.jsonl"

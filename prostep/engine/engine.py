@@ -32,6 +32,9 @@ MAX_QUESTION = 8000
 """Characters."""
 CONCURRENCY = 64
 
+_ROLES = {"human": "user", "ai": "assistant"}
+"""As LangChain spells them."""
+
 Retrievers = Retriever | Service | Source | Sequence[Source]
 
 
@@ -60,6 +63,7 @@ class ProStep:
         seed: int = 0,
         citations: bool = True,
         prompts: Mapping[str, str] | None = None,
+        reranker: str | Path | None = None,
     ) -> None:
         check_choice("strategy", strategy, tuple(STRATEGIES))
         check_choice("checking", checking, get_args(Checking))
@@ -91,6 +95,7 @@ class ProStep:
             style=answer_style,
             instructions=instructions,
             prompt=prompts.get("policy"),
+            reranker=reranker,
         )
         judge = make_verifier(verifier, llm, checking, prompts.get("verifier")) if search.judged else None
         if min_confidence and judge is None:
@@ -130,6 +135,7 @@ class ProStep:
                 "min_confidence": min_confidence,
                 "on_unverified": on_unverified,
                 "seed": seed,
+                **({"reranker": str(reranker)} if reranker else {}),
             },
             "calibrated": fitted is not None,
         }
@@ -241,7 +247,10 @@ class ProStep:
         def task() -> Task[Result]:
             check_question(question)
             result = yield from run.answer()
-            return replace(self._abstention.apply(add_citations(result) if self._cites else result), run=self._stamp())
+            if self._cites:
+                verifier = self._config.verifier
+                result = add_citations(result, by_verdict=verifier is not None and verifier.gives_evidence)
+            return replace(self._abstention.apply(result), run=self._stamp())
 
         return run, Job(task(), run.meter, context)
 
@@ -309,4 +318,4 @@ def _turns(history: Any) -> tuple[Message, ...]:
     turns = tuple(history or ())
     if not all(isinstance(turn, tuple | list) and [type(part) for part in turn] == [str, str] for turn in turns):
         raise InputError("history must be a list of (role, text) pairs")
-    return tuple((role, text) for role, text in turns)
+    return tuple((_ROLES.get(role.lower(), role.lower()), text) for role, text in turns)

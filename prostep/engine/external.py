@@ -43,7 +43,7 @@ def verify_trajectory(
     steps = tuple((yield from meter.charge(each, "verifier_calls")))
     answer, good = steps[-1].answer, all(step.label == "good" for step in steps)
     status: Status = "no_answer" if answer is None else "verified" if good else "unverified"
-    sources = sources_of(replace(trajectory, steps=steps))
+    sources = sources_of(replace(trajectory, steps=steps), verifier)
     result = Result(
         trajectory.question,
         status,

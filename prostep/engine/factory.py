@@ -5,7 +5,7 @@ from typing import Any
 
 from prostep.errors import InputError
 from prostep.evidence.reader import Reader
-from prostep.models.adapters import Adapter, find_adapter
+from prostep.models.adapters import Adapter, find_adapter, find_folder, is_cross_encoder
 from prostep.models.chat.base import ChatModel
 from prostep.models.chat.openai_completions import OpenAIText, ServedPolicy
 from prostep.models.local import registry
@@ -17,15 +17,26 @@ from prostep.policies.planner import PlannerPolicy
 from prostep.schema.options import AnswerStyle, Checking
 from prostep.verifiers import chat
 from prostep.verifiers.base import BaseVerifier, FunctionVerifier
-from prostep.verifiers.checks import build
-from prostep.verifiers.checks.verifier import CheckVerifier
+from prostep.verifiers.checks import loading
+from prostep.verifiers.checks.manifest import STEP_FORMATS
 from prostep.verifiers.ensemble import Ensemble, EnsembleVerifier
 
 
 def make_policy(
-    policy: Any, llm: ChatModel | None, *, plain: bool, style: AnswerStyle, instructions: str, prompt: str | None = None
+    policy: Any,
+    llm: ChatModel | None,
+    *,
+    plain: bool,
+    style: AnswerStyle,
+    instructions: str,
+    prompt: str | None = None,
+    reranker: str | Path | None = None,
 ) -> BasePolicy:
-    """`plain` asks for the baseline, which uses no adapter."""
+    """Return the policy for what a user gave. `plain` asks for the baseline, which uses no adapter."""
+    if not isinstance(reranker, str | Path | None):
+        raise InputError(f"reranker must be a cross-encoder's name or folder, not {type(reranker).__name__}")
+    if reranker and (plain or not isinstance(policy, str | Path if llm else str | Path | None)):
+        raise InputError("reranker would have no effect: only the CPU policy's planned searches use one")
     if policy is None and llm is not None:
         policy, llm = llm, None
     if isinstance(policy, ChatModel) and llm is None:
@@ -34,7 +45,7 @@ def make_policy(
         raise InputError("instructions need an llm: without one, answers are short quotes from the passages")
     writer: BasePolicy
     if policy is None or isinstance(policy, str | Path):
-        writer = _in_process(find_policy(policy or "cpu"), plain=plain)
+        writer = _in_process(find_policy(policy or "cpu"), reranker, plain=plain)
     elif isinstance(policy, ServedPolicy):
         form = causal.TextForm.of(find_adapter(policy.adapter, "policy", causal.STEP_FORMAT))
         writer = causal.CausalPolicy(OpenAIText(policy), form, remote=True)
@@ -51,11 +62,13 @@ def find_policy(name: str | Path) -> Adapter:
     return find_adapter(name, "policy", planner_moves.STEP_FORMAT, causal.STEP_FORMAT)
 
 
-def _in_process(adapter: Adapter, *, plain: bool) -> BasePolicy:
+def _in_process(adapter: Adapter, reranker: str | Path | None, *, plain: bool) -> BasePolicy:
     if adapter.is_causal:
         return causal.CausalPolicy(registry.causal(adapter), causal.TextForm.of(adapter), remote=False)
     base = registry.t5(base=adapter.base)
-    return OneShotPolicy(base) if plain else PlannerPolicy(registry.t5(adapter), Reader(base, registry.ranker()))
+    return (
+        OneShotPolicy(base) if plain else PlannerPolicy(registry.t5(adapter), Reader(base, registry.ranker(reranker)))
+    )
 
 
 def make_verifier(
@@ -73,16 +86,18 @@ def make_verifier(
         from prostep.verifiers.remote import RemoteVerifier  # slow to import
 
         return RemoteVerifier(verifier, checking)
+    if verifier == loading.LARGE:
+        return loading.large(checking)
     if isinstance(verifier, str | Path):
-        adapter = find_adapter(verifier, "verifier", build.STEP_FORMAT, chat.STEP_FORMAT)
+        if is_cross_encoder(find_folder(verifier, "verifier")):
+            return loading.from_cross_encoder(str(verifier).removeprefix("hf:"), checking)
+        adapter = find_adapter(verifier, "verifier", *STEP_FORMATS, chat.STEP_FORMAT)
         if adapter.is_causal:
             return chat.ChatVerifier(registry.causal(adapter), checking, prompt)
-        return CheckVerifier(
-            adapter, registry.t5(adapter), Reader(registry.t5(base=adapter.base), registry.ranker()), checking
-        )
+        return loading.from_adapter(adapter, checking)
     if callable(verifier):
         return FunctionVerifier(verifier)
     raise InputError(
-        "verifier must be a chat model, a function, 'cpu', an adapter, a URL or an Ensemble, "
+        "verifier must be a chat model, a function, 'cpu', 'cpu-large', an adapter, a URL or an Ensemble, "
         f"not {type(verifier).__name__}"
     )

@@ -77,7 +77,8 @@ class QuestionRun:
     def _small_talk(self) -> Task[Outcome | None]:
         """A reply that needs no search, if the budget has a call to spare for asking."""
         start, config = self.root.start, self._config
-        if not (config.policy.chats and config.budget.model_calls > 2 and may_be_small_talk(start.question)):
+        replies = config.policy.chats or config.policy.greets
+        if not (replies and config.budget.model_calls > 2 and may_be_small_talk(start.question)):
             return None
         step = yield from self._fulfil(Propose(start))
         if step is None or step.kind != "small_talk":
@@ -170,7 +171,7 @@ class QuestionRun:
         path = node.path if node else []
         steps = tuple(item.step for item in path)
         status: Status = "no_answer" if node is None else "verified" if node.verified else "unverified"
-        sources = sources_of(node.trajectory) if node else ()
+        sources = sources_of(node.trajectory, self._config.verifier) if node else ()
         retrieved = dict.fromkeys(passage for item in nodes for passage in item.step.passages)
         warnings = [*map(str, self._failures), *doubts(steps), *self._omissions(path), *self.meter.warnings]
         return Result(
@@ -213,14 +214,16 @@ def doubts(steps: Sequence[Step]) -> list[str]:
     ]
 
 
-def sources_of(trajectory: Trajectory) -> tuple[Passage, ...]:
+def sources_of(trajectory: Trajectory, verifier: BaseVerifier | None) -> tuple[Passage, ...]:
     """The passages that the path's claims rest on: by its verdicts' evidence, or else by the words that they share."""
     if trajectory.steps[-1].kind == "small_talk":
         return ()
     by_id = {passage.id: passage for passage in trajectory.passages}
-    ids = [
-        item.passage_id
-        for count, step in enumerate(trajectory.steps, 1)
-        for item in (step.verdict and step.verdict.evidence) or evidence_for(trajectory.first(count))
-    ]
+    decided = verifier is not None and verifier.gives_evidence
+    ids = []
+    for count, step in enumerate(trajectory.steps, 1):
+        evidence = step.verdict.evidence if step.verdict else ()
+        if not evidence and not (decided and step.label in ("good", "bad")):
+            evidence = evidence_for(trajectory.first(count))
+        ids += [item.passage_id for item in evidence]
     return tuple(by_id[id] for id in dict.fromkeys(ids) if id in by_id)

@@ -1,16 +1,18 @@
 """Add markers such as [2] to an answer's statements. Code places them, so each one names a real source."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from prostep.evidence.answer_kinds import reports_gap
-from prostep.evidence.claims import Quote, known_terms, nearest, quotes, unknown_names
+from prostep.evidence.claims import bare_sentence, known_terms, unknown_names
+from prostep.evidence.quotes import SENTENCE_CHARACTERS, Quote, nearest, quotes
 from prostep.results.result import Result
 from prostep.schema.steps import Passage, Trajectory
 from prostep.text.language import is_foreign
 from prostep.text.markdown import Span, prose_spans
-from prostep.text.sentences import names, sentence_spans
+from prostep.text.sentences import names, pieces, sentence_spans
 from prostep.text.words import terms, words
 
 _PHRASE_WORDS = 4
@@ -23,25 +25,44 @@ _ITEM = re.compile(r"[\s>]*(?:[-*+•]|\d+[.)])\s")
 _CODE = re.compile(r"\s=\s|\w=\S|[{};\\]\Z|\w\(.{0,80}\)\Z|\A[$<]|\s--?[a-z]|\A[\w.-]+: \S+\Z")
 
 
-def add_citations(result: Result) -> Result:
+def add_citations(result: Result, *, by_verdict: bool = False) -> Result:
     """Return the result with markers in its answer, and with every passage that they name among its sources.
 
-    Markers are only inserted. Every character of the judged text stays.
+    Markers are only inserted. Every character of the judged text stays. With `by_verdict`, a judged sentence cites
+    the evidence that it was accepted on and nothing else. Otherwise shared words choose.
     """
     if (answer := result.answer) is None or result.kind == "small_talk":
         return result
     trajectory = Trajectory(result.question, result.steps)
     candidates, known = quotes(trajectory.passages), known_terms(trajectory)
     numbers = {passage: number for number, passage in enumerate(result.sources, 1)}
+    accepted = _accepted(result) if by_verdict and result.steps[-1].label in ("good", "bad") else None
     parts, done = [], 0
     for start, end in _statements(answer):
-        support = _support(answer[start:end], trajectory, candidates, known)
+        if accepted is None:
+            support = _support(answer[start:end], trajectory, candidates, known)
+        else:
+            claims = map(_key, pieces(answer[start:end], SENTENCE_CHARACTERS))
+            support = list(dict.fromkeys(passage for claim in claims for passage in accepted[claim]))
         if own := sorted(numbers.setdefault(passage, len(numbers) + 1) for passage in support):
             place = start + len(answer[start:end].rstrip(f"{_STOPS} |"))
             parts += [answer[done:place], " ", *(f"[{number}]" for number in own)]
             done = place
     others = tuple(passage for passage in result.passages if passage not in numbers)
     return replace(result, answer="".join([*parts, answer[done:]]), sources=tuple(numbers), passages=others)
+
+
+def _accepted(result: Result) -> defaultdict[str, list[Passage]]:
+    """Return the passages that each claim of the last step was accepted on."""
+    by_id = {passage.id: passage for passage in (*result.sources, *result.passages)}
+    verdict, found = result.steps[-1].verdict, defaultdict(list)
+    for item in verdict.evidence if verdict else ():
+        found[_key(item.claim)] += [by_id[item.passage_id]] if item.passage_id in by_id else []
+    return found
+
+
+def _key(sentence: str) -> str:
+    return " ".join(words(bare_sentence(sentence)))
 
 
 def _statements(answer: str) -> Iterator[Span]:

@@ -1,13 +1,13 @@
-"""What a step claims, and which sentences of its passages bear on each claim."""
+"""What a step claims, and which of its words nothing so far has given."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
 
 from prostep.evidence.answer_kinds import only_gap
-from prostep.evidence.facts import Fact
-from prostep.schema.steps import Evidence, Passage, Step, Trajectory
+from prostep.evidence.facts import Fact, last_facts
+from prostep.evidence.quotes import SENTENCE_CHARACTERS, nearest, quotes
+from prostep.schema.steps import Evidence, Step, Trajectory
 from prostep.text.sentences import names, pieces
 from prostep.text.small_talk import is_courtesy
 from prostep.text.words import contains_phrase, coverage, stems, terms
@@ -15,20 +15,24 @@ from prostep.text.words import contains_phrase, coverage, stems, terms
 SHORT_ANSWER = 12
 """Words. A longer answer is judged sentence by sentence."""
 
-_CLAIM_CHARACTERS = 400
 _LEAD_WORDS = 5
 _MARKUP = re.compile(
     r"^\W*(?:step \d+\W*|\d+[.)]\s+)|\*\*|^[-*•#>\s]+|\bstep \d+\b"
     r"|\(?\[?\b(?:passage|doc|document)s? \d+\b(?:(?:,|,? and| &) \d\b)*\]?\)?",
     re.IGNORECASE,
 )
-_NOT_A_CLAIM = re.compile(
-    r"[:?]$|^(?:to (?:solve|answer|determine|find)|identify|determine|find|search|compare|check|sure|let)\b"
-    r"|^(?:good luck|enjoy|hope|happy)\b.{0,30}!$"
-    r"|\b(?:I|we)(?:'ll| will| need| should| must| can search| hope| cannot| couldn't)\b|\blet(?:'s| me)\b"
+_NO_STATEMENT = re.compile(
+    r"[:?]$|^(?:good luck|enjoy|hope|happy|sure|certainly)\b.{0,30}!$|\bI hope\b|\blet me know\b", re.IGNORECASE
+)
+_PLAN = re.compile(
+    r"^(?:to (?:solve|answer|determine|find)|let)\b"
+    r"|^(?:identify|determine|find|search|compare|check)\b"
+    r"(?: (?:for|if|whether|that|out|wh[a-z]{1,3}|how)\b|(?!.*\b(?:is|are|was|were|has|have|can|must)\b))"
+    r"|\b(?:I|we)(?:'ll| will| need| should| must| can search| cannot| couldn't)\b|\blet(?:'s| me)\b"
     r"|\b(?:the|this|my|search) query\b",
     re.IGNORECASE,
 )
+"""Only a thought makes plans. In an answer, "Check the oil weekly" and "We will refund it" are claims."""
 _GAP = re.compile(
     r"\b(?:results?|passages?|documents?|search)\b.{0,50}(?:\bnot|n't|\bno)\b.{0,30}"
     r"(?:mention|provid|specif|say|inform|contain|address|cover|give|relevant)"
@@ -49,37 +53,32 @@ _DISCOURSE = terms(
 """Words that frame and join statements, and so need no source."""
 
 
-@dataclass(frozen=True)
-class Quote:
-    """One sentence of a passage."""
-
-    passage: Passage
-    number: int
-    text: str
-
-    @property
-    def terms(self) -> frozenset[str]:
-        return terms(self.text) | terms(self.passage.title)
-
-
 def claims_of(trajectory: Trajectory) -> list[str]:
-    """The statements of fact in the last step's thought and long answer.
+    """The statements of fact in the last step's thought and, if it is prose, its answer.
 
     Plans, pleasantries and remarks on what the passages lack are left out, unless they slip in a name or number that
     nothing so far has given.
     """
     step = trajectory.steps[-1]
     known = known_terms(trajectory.before)
-    lines = [line for line in step.thought.splitlines() if not Fact.parse(line)]
-    lines += [step.answer] if step.answer and is_long(step) else []
-    found = {_bare(piece): piece for line in lines for piece in pieces(line, _CLAIM_CHARACTERS)}
+    facts = last_facts(trajectory.steps)
+    thought = [line for line in step.thought.splitlines() if Fact.parse(line) not in facts]
+    plans = {claim for claim in _sentences(thought) if _PLAN.search(claim)}
+    stated = _sentences([step.answer] if step.answer and is_prose(step) else [])
+    found = _sentences(thought) | stated
     if step.kind != "whole":
         found = {claim: piece for claim, piece in found.items() if not is_courtesy(piece) and not only_gap(piece)}
     return [
         claim
         for claim, piece in found.items()
-        if unknown_names(claim, known) or (_states_something(claim) and not _is_gap(piece))
+        if unknown_names(claim, known)
+        or (_states_something(claim) and not _is_gap(piece) and (claim in stated or claim not in plans))
     ]
+
+
+def _sentences(lines: Sequence[str]) -> dict[str, str]:
+    """Each sentence without its markup, and as it was written."""
+    return {bare_sentence(piece): piece for line in lines for piece in pieces(line, SENTENCE_CHARACTERS)}
 
 
 def admits_gap(step: Step) -> bool:
@@ -88,7 +87,7 @@ def admits_gap(step: Step) -> bool:
 
 
 def _states_something(claim: str) -> bool:
-    return len(terms(claim)) > 1 and not terms(claim) <= _DISCOURSE and not _NOT_A_CLAIM.search(claim)
+    return len(terms(claim)) > 1 and not terms(claim) <= _DISCOURSE and not _NO_STATEMENT.search(claim)
 
 
 def _is_gap(sentence: str) -> bool:
@@ -97,20 +96,22 @@ def _is_gap(sentence: str) -> bool:
     return bool(gap and not _CARRIES_ON.search(sentence, gap.end()))
 
 
-def _bare(sentence: str) -> str:
+def bare_sentence(sentence: str) -> str:
+    """Return a sentence without its list marker, its emphasis and its references to passages."""
     return " ".join(_MARKUP.sub(" ", sentence).split())
 
 
-def is_long(step: Step) -> bool:
+def is_prose(step: Step) -> bool:
     """Whether a step's answer is judged as sentences, and not as one value."""
-    return step.kind != "whole" or len((step.answer or "").split()) > SHORT_ANSWER
+    count = len((answer := step.answer or "").split())
+    return step.kind != "whole" or count > SHORT_ANSWER or (count > _LEAD_WORDS and answer.rstrip().endswith("."))
 
 
 def bare_lead(answer: str) -> str | None:
     """A few words that open a long answer, as in "Oslo. The mill…". They are the real answer, whatever follows them."""
-    lead = next(iter(pieces(answer, _CLAIM_CHARACTERS)), "")
-    bare = _bare(lead).rstrip(".!")
-    return bare if terms(bare) and len(bare.split()) <= _LEAD_WORDS and not _NOT_A_CLAIM.search(bare) else None
+    lead = next(iter(pieces(answer, SENTENCE_CHARACTERS)), "")
+    bare = bare_sentence(lead).rstrip(".!")
+    return bare if terms(bare) and len(bare.split()) <= _LEAD_WORDS and not _NO_STATEMENT.search(bare) else None
 
 
 def known_terms(trajectory: Trajectory) -> frozenset[str]:
@@ -129,42 +130,15 @@ def unknown_run(text: str, known: frozenset[str]) -> int:
     return max((len(list(run)) for given, run in groupby(content, known.__contains__) if not given), default=0)
 
 
-def quotes(passages: Sequence[Passage]) -> list[Quote]:
-    return [Quote(item, n, text) for item in passages for n, text in enumerate(pieces(item.text, _CLAIM_CHARACTERS))]
-
-
-def nearest(claim: str, candidates: Sequence[Quote], count: int, value: str = "") -> list[Quote]:
-    """The sentences that together cover most of a claim, the best first. That one holds `value`, if any does."""
-    wanted, missing = terms(claim), set(terms(claim))
-    holding = [
-        quote for quote in candidates if value and terms(value) <= quote.terms and contains_phrase(quote.text, value)
-    ]
-    chosen: list[Quote] = []
-
-    def gain(quote: Quote) -> float:
-        own = 0.1 * len(wanted & terms(quote.text))
-        return len(missing & quote.terms) + 0.3 * len(wanted & quote.terms) + own - 0.001 * len(quote.terms)
-
-    while len(chosen) < count and (missing or not chosen):
-        rest = [quote for quote in (holding if holding and not chosen else candidates) if quote not in chosen]
-        best = max(rest, key=gain, default=None)
-        # A second sentence may say the rest in other words. A third must bring a missing word.
-        if best is None or (chosen and not (wanted if len(chosen) == 1 else missing) & terms(best.text)):
-            break
-        chosen.append(best)
-        missing -= chosen[-1].terms
-    return chosen
-
-
 def evidence_for(trajectory: Trajectory) -> tuple[Evidence, ...]:
     """For each claim of the last step, the sentence that shares most with it. That alone is no verdict."""
     step, candidates = trajectory.steps[-1], quotes(trajectory.before.passages)
     if step.declines or step.kind == "small_talk":
         return ()
-    facts = [fact for line in step.thought.splitlines() if (fact := Fact.parse(line)) and fact.value]
+    facts = [fact for fact in last_facts(trajectory.steps) if fact.value]
     wanted = [(str(fact), str(fact), fact.value or "") for fact in facts]
     wanted += [(claim, claim, "") for claim in claims_of(trajectory)]
-    if step.answer and not facts and not is_long(step):
+    if step.answer and not facts and not is_prose(step):
         wanted.append((step.answer, f"{trajectory.question} {step.answer}", step.answer))
     return tuple(
         Evidence(claim, quote.passage.id, quote.text)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from prostep.schema.steps import Step
-from prostep.text.words import contains_phrase
+from prostep.text.words import contains_phrase, normalize
 
 _ARROW = " → "
 _NOTHING = "(nothing found)"
@@ -27,7 +27,32 @@ class Fact:
 
 
 def facts_of(steps: Iterable[Step]) -> list[Fact]:
-    return [fact for step in steps for line in step.thought.splitlines() if (fact := Fact.parse(line))]
+    """Return the facts in the steps' thoughts, in order."""
+    return [fact for facts in _by_step(steps) for fact in facts]
+
+
+def last_facts(steps: Sequence[Step]) -> list[Fact]:
+    """Return the facts in the last step's thought."""
+    return _by_step(steps)[-1]
+
+
+def _by_step(steps: Iterable[Step]) -> list[list[Fact]]:
+    """What stands before a fact's arrow is a question or an earlier search. "Settings → Network" is neither."""
+    found, searched = [], set()
+    for step in steps:
+        parsed = filter(None, map(Fact.parse, step.thought.splitlines()))
+        found.append([fact for fact in parsed if fact.question.endswith("?") or normalize(fact.question) in searched])
+        searched.add(normalize(step.search or ""))
+    return found
+
+
+def chain_end(name: str, facts: Sequence[Fact]) -> str | None:
+    """Return the value that the facts about something lead to: a film, then its director, then her year of birth."""
+    value = None
+    for fact in facts:
+        if contains_phrase(fact.question, value or name):
+            value = fact.value
+    return value
 
 
 def end_values(facts: Sequence[Fact]) -> list[str]:

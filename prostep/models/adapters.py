@@ -51,7 +51,7 @@ class Adapter:
 
 def find_adapter(name: str | Path, role: Role, *step_formats: str) -> Adapter:
     """The adapter that `"cpu"`, a folder or `hf:OWNER/NAME` names, checked against the job that it is wanted for."""
-    folder = _folder(name, role)
+    folder = find_folder(name, role)
     manifest, config, model = (_read(folder / file) for file in (MANIFEST, CONFIG, MODEL_CONFIG))
     whole = not config and "ForCausalLM" in str(model.get("architectures"))
     causal = whole or config.get("task_type") == "CAUSAL_LM"
@@ -74,6 +74,11 @@ def find_adapter(name: str | Path, role: Role, *step_formats: str) -> Adapter:
     return Adapter(folder, manifest["base"], digest(file_digest(folder / WEIGHTS), config), manifest)
 
 
+def is_cross_encoder(folder: Path) -> bool:
+    """Return whether a folder holds a whole model that classifies a pair of texts."""
+    return "ForSequenceClassification" in str(_read(folder / MODEL_CONFIG).get("architectures"))
+
+
 def write_manifest(folder: Path, role: Role, step_format: str, base: str, **details: Any) -> None:
     manifest = {"format": FORMAT, "role": role, "base": base, "step_format": step_format, **details}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
@@ -83,7 +88,8 @@ def _read(path: Path) -> dict[str, Any]:
     return next((row.fields for row in read_rows(path)), {}) if path.is_file() else {}
 
 
-def _folder(name: str | Path, role: Role) -> Path:
+def find_folder(name: str | Path, role: Role) -> Path:
+    """Return the folder that `"cpu"`, a path or `hf:OWNER/NAME` names, downloading it if need be."""
     if name == "cpu":
         return BUNDLED / role
     if not str(name).startswith("hf:"):

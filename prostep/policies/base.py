@@ -21,6 +21,8 @@ class BasePolicy(ABC):
     """The system prompt, if it has one that `prompts=` can replace."""
     chats = False
     """Whether it can reply to small talk, when it is asked for a step before any search."""
+    greets = False
+    """Whether it has a stock reply for a greeting, though it cannot chat."""
     remote = False
     """Whether it waits on a server, so that several of its calls at once take no longer than one."""
 

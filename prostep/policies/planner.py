@@ -1,53 +1,88 @@
 """The CPU policy. A reader notes what the last search found, and a planner, which sees only such facts, moves on."""
 
 from random import Random
+from typing import NamedTuple
 
-from prostep.evidence.facts import Fact, facts_of
+from prostep.evidence.facts import Fact, facts_of, last_facts
+from prostep.evidence.follow_ups import standalone
 from prostep.evidence.reader import Reader, likeliest
 from prostep.models.local.workers import T5, Generate
 from prostep.policies.base import BasePolicy
 from prostep.policies.planner_moves import conclude, planner_input, read_move
 from prostep.runtime.tasks import Task, call
 from prostep.schema.steps import Step, Trajectory
+from prostep.search.nodes import same_step
 from prostep.search.requests import Propose
+from prostep.text.small_talk import stock_reply
 from prostep.text.words import normalize
 
 _PLAN_TOKENS = 64
-_SAMPLED = (0.5, 0.3, 0.2)
-"""How often a sampled trajectory takes the first, second and third choice."""
+
+
+class _Choice(NamedTuple):
+    """One way to write a step: the rank of the passage to read, and of the plan to follow."""
+
+    passage: int = 0
+    plan: int = 0
+
+
+_ACROSS = None
+"""In place of a choice: read the whole question from the best passages at once."""
+_AFTER_A_BAD_FACT = (_Choice(), _Choice(passage=1), _Choice(passage=2), _ACROSS, _Choice(plan=1))
+_AFTER_A_BAD_PLAN = (_Choice(), _Choice(plan=1), _ACROSS, _Choice(passage=1), _Choice(passage=2))
+_SAMPLED = {_Choice(): 0.5, _Choice(passage=1): 0.2, _Choice(plan=1): 0.1, _ACROSS: 0.2}
+"""How often a sampled trajectory takes each."""
 
 
 class PlannerPolicy(BasePolicy):
-    """Siblings are the planner's runners-up, the readings of other passages, and reading the whole question at once."""
+    """Answers the verifier's critique: after a bad fact it reads another passage, and after a bad plan it replans."""
+
+    greets = True
 
     def __init__(self, planner: T5, reader: Reader) -> None:
         self.planner, self.reader = planner, reader
         self.name = planner.name
 
     def propose(self, request: Propose) -> Task[Step | None]:
-        trajectory, choice = request.trajectory, request.attempt
-        if request.sample and not request.attempt:
-            random = Random(f"{request.sample} {len(trajectory.steps)} {trajectory.question}")
-            (choice,) = random.choices(range(len(_SAMPLED)), _SAMPLED)
+        trajectory = standalone(request.trajectory)
+        if not trajectory.steps:
+            return Step(answer=reply, kind="small_talk") if (reply := stock_reply(trajectory.question)) else None
         if request.must_answer:
             reading = yield from self.reader.read(trajectory.question, likeliest(trajectory))
             return Step(answer=reading.value) if reading.value else None
-        if len(trajectory.steps) == 1:
-            return (yield from self._begin(trajectory, choice))
-        if choice == 2:
+        if request.sample and not request.attempt:
+            random = Random(f"{request.sample} {len(trajectory.steps)} {trajectory.question}")
+            return (yield from self._step(trajectory, *random.choices(list(_SAMPLED), list(_SAMPLED.values()))))
+        verdict = request.tried[-1].verdict if request.tried else None
+        bad_plan = verdict is not None and verdict.axes.get("logic", 1.0) < 0.5 <= verdict.axes.get("grounding", 1.0)
+        for choice in _AFTER_A_BAD_PLAN if bad_plan else _AFTER_A_BAD_FACT:
+            step = yield from self._step(trajectory, choice)
+            if step and not any(same_step(tried, step) for tried in request.tried):
+                return step
+        return None
+
+    def reconsider(self, trajectory: Trajectory) -> Task[Step | None]:
+        """Decline, naming the first sub-question whose best reading the passages did not bear out."""
+        yield from ()
+        for count, step in enumerate(trajectory.steps, 1):
+            if step.verdict and step.refuted and step.verdict.axes.get("grounding", 1.0) < 0.5:
+                facts = last_facts(trajectory.steps[:count])
+                asked = facts[-1].question if facts else standalone(trajectory).question
+                return Step(answer=f'No passage was found that answers "{" ".join(asked.split())}"', kind="refusal")
+        return None
+
+    def _step(self, trajectory: Trajectory, choice: _Choice | None) -> Task[Step | None]:
+        if choice is None:
             return (yield from self._read_across(trajectory, ""))
+        if len(trajectory.steps) == 1:  # the only search so far was for the question itself
+            plan = yield from self._plan(trajectory, [], choice.plan)
+            return (yield from self._take(trajectory, [], plan, choice.passage))
         return (yield from self._go_on(trajectory, choice))
 
-    def _begin(self, trajectory: Trajectory, choice: int) -> Task[Step | None]:
-        """The only search so far was for the question itself."""
-        if choice == 1 and not trajectory.history:
-            return (yield from self._read_across(trajectory, ""))
-        return (yield from self._take(trajectory, [], (yield from self._plan(trajectory, [], min(choice, 1)))))
-
-    def _go_on(self, trajectory: Trajectory, rank: int) -> Task[Step | None]:
-        if (facts := (yield from self._facts(trajectory, rank))) is None:
+    def _go_on(self, trajectory: Trajectory, choice: _Choice) -> Task[Step | None]:
+        if (facts := (yield from self._facts(trajectory, choice.passage))) is None:
             return None
-        return (yield from self._take(trajectory, facts, (yield from self._plan(trajectory, facts))))
+        return (yield from self._take(trajectory, facts, (yield from self._plan(trajectory, facts, choice.plan))))
 
     def _facts(self, trajectory: Trajectory, rank: int) -> Task[list[Fact] | None]:
         """Those so far, and the one in the last search's passage of this rank; None if it has no such passage."""
@@ -64,14 +99,14 @@ class PlannerPolicy(BasePolicy):
         reply = yield from call(self.planner, Generate(text, _PLAN_TOKENS, rank))
         return "" if reply.cut_off else str(reply.text)
 
-    def _take(self, trajectory: Trajectory, facts: list[Fact], plan: str) -> Task[Step | None]:
+    def _take(self, trajectory: Trajectory, facts: list[Fact], plan: str, passage: int = 0) -> Task[Step | None]:
         """The step that a plan stands for. Its thought is the newest fact."""
         move, thought = read_move(plan, trajectory.question, facts, trajectory.history), str(facts[-1]) if facts else ""
         if move and move.kind == "ask":
             if all(normalize(move.texts[0]) != normalize(step.search or "") for step in trajectory.steps):
                 return Step(thought, search=move.texts[0])
             if not facts:
-                return (yield from self._go_on(trajectory, 0))
+                return (yield from self._go_on(trajectory, _Choice(passage)))
         elif move and (answer := conclude(move, facts)):
             return Step(thought, answer=answer)
         return (yield from self._read_across(trajectory, thought))

@@ -25,7 +25,7 @@ class Node:
     def grow(self, step: Step) -> "Node":
         """The child for a step. A step that says what a sibling said is that sibling, and costs nothing more."""
         for child in self.children:
-            if _same(child.step, step):
+            if same_step(child.step, step):
                 return child
         step = replace(step, id=f"s{next(self._numbers)}", parent=self.step.id or None, passages=(), verdict=None)
         self.children.append(Node(self.start, step, self, _numbers=self._numbers))
@@ -79,8 +79,11 @@ def score_of(step: Step) -> float:
     return UNJUDGED if step.verdict is None or step.verdict.score is None else step.verdict.score
 
 
-def _same(sibling: Step, step: Step) -> bool:
-    """The same action. After a rejection the thought must match too, since a new one may mend the fault."""
+def same_step(sibling: Step, step: Step) -> bool:
+    """Return whether two steps take the same action.
+
+    After a rejection the thought must match too, since a new one may mend the fault.
+    """
 
     def action(item: Step) -> tuple[str | None, ...]:
         return normalize(item.search or ""), item.source, normalize(item.answer or ""), item.kind

@@ -109,7 +109,10 @@ def _add_verifying(router: APIRouter, judges: Mapping[Checking, BaseVerifier], m
     @router.get("/v1/verifier")
     async def describe() -> remote_schema.Description:
         return remote_schema.Description(
-            verifier=verifier.name, prompt_hash=verifier.prompt_hash, calibration=verifier.calibration
+            verifier=verifier.name,
+            prompt_hash=verifier.prompt_hash,
+            calibration=verifier.calibration,
+            gives_evidence=verifier.gives_evidence,
         )
 
     @router.post("/v1/verify", response_model=remote_schema.Scored)

@@ -34,6 +34,18 @@ def may_be_small_talk(message: str) -> bool:
     return wordless or message.rstrip().endswith(("!", "！")) or bool(_GREETING.search(message))
 
 
+def stock_reply(message: str) -> str | None:
+    """Return a reply to a message that is only a greeting or thanks, for a policy that cannot write one."""
+    said = re.sub(
+        r"\b(?:a lot|so much|very much|many|great|again|all|everyone|and)\b", "", message, flags=re.IGNORECASE
+    )
+    if not _GREETING.search(said) or not is_courtesy(said):
+        return None
+    if re.search(r"thank|thx|cheers", said, re.IGNORECASE):
+        return "You're welcome."
+    return "Goodbye." if re.search(r"bye|night", said, re.IGNORECASE) else "How can I help?"
+
+
 def is_courtesy(text: str) -> bool:
     """Return whether a text consists of stock phrases alone, so that there is nothing in it to judge."""
     return not any(map(str.isalnum, _COURTESY.sub("", text)))

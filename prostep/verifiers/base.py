@@ -27,6 +27,8 @@ class BaseVerifier(ABC):
     """The system prompt, if it has one that `prompts=` can replace."""
     calibration: Calibration | None = None
     """The one that it comes with, if any."""
+    gives_evidence = False
+    """Whether a verdict's evidence is the very sentences that it accepted each claim on, and not a match of words."""
 
     def verify(self, trajectory: Trajectory) -> Task[Verdict]:
         """The verdict on a trajectory's last step."""

@@ -44,6 +44,7 @@ class RemoteVerifier(BaseVerifier):
         self._connection, self._checking = _connect(url, remote_schema.api_key()), checking
         about = self._connection.description
         self.name, self.prompt_hash, self.calibration = about.verifier, about.prompt_hash, about.calibration
+        self.gives_evidence = about.gives_evidence
 
     def judge(self, trajectory: Trajectory) -> Task[Verdict]:
         (verdict,) = yield from self._ask("v1/verify/last", trajectory, 1)

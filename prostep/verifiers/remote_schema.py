@@ -110,6 +110,7 @@ class Description(BaseModel):
     verifier: str = Field(description="Its name and version.")
     prompt_hash: str | None
     calibration: Calibration | None
+    gives_evidence: bool = Field(False, description="Its evidence is what it accepted each claim on.")
 
 
 class Problem(BaseModel):

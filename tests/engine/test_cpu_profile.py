@@ -13,7 +13,7 @@ from prostep import Corpus, Passage, ProStep, Step, Trajectory
 from prostep.engine.factory import make_verifier
 from prostep.models.adapters import find_adapter
 from prostep.runtime.run import run_one
-from prostep.verifiers.checks.build import STEP_FORMAT
+from prostep.verifiers.checks.manifest import STEP_FORMAT
 from tests.support import bridge
 
 NOTES = Path(__file__).parents[2] / "examples" / "notes"

@@ -17,7 +17,7 @@ from prostep.schema.steps import Step
 from prostep.storage.rows import read_rows
 from prostep.verifiers.base import BaseVerifier
 from prostep.verifiers.calibration import calibrate
-from prostep.verifiers.checks.build import STEP_FORMAT
+from prostep.verifiers.checks.manifest import STEP_FORMAT
 
 ERROR_RATE = 0.15
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count
+from itertools import count, filterfalse
 from pathlib import Path
 from random import Random
 
@@ -23,6 +23,11 @@ WORDINGS: dict[str, list[str]] = {
 def set_aside(id: str) -> str:
     """An id like this one, under which a question trains no adapter."""
     return next(filter(held_out, (f"{id}-{number}" for number in count())))
+
+
+def kept_in(id: str) -> str:
+    """An id like this one, under which a question is trained on."""
+    return next(filterfalse(held_out, (f"{id}-{number}" for number in count())))
 
 
 def plans(data: Path, name: str, random: Random) -> Iterator[tuple[Row, Demonstration]]:

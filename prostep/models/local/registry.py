@@ -4,6 +4,7 @@ import gc
 import os
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from prostep.errors import InputError, needs_extra
@@ -13,6 +14,7 @@ from prostep.models.local.workers import T5, Ranker
 from prostep.runtime.tasks import T
 
 RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+RANKER_TOKENS = 256
 _RUNTIMES = ("ctranslate2", "transformers")
 
 _loaded: dict[tuple[str, ...], Any] = {}
@@ -47,17 +49,28 @@ def t5(adapter: Adapter | None = None, base: str = BASE) -> T5:
     return _once(name, load)
 
 
-def ranker() -> Ranker:
+def ranker(name: str | Path | None = None) -> Ranker:
+    """The default reranker, or any other cross-encoder."""
+    if name not in (None, RANKER) or runtime() != "ctranslate2":
+        return cross_encoder(str(name or RANKER).removeprefix("hf:"), RANKER_TOKENS)
+
     def load() -> Ranker:
-        if runtime() == "ctranslate2":
-            from prostep.models.local.ctranslate2_backend import CTranslate2Ranker
+        from prostep.models.local.ctranslate2_backend import CTranslate2Ranker
 
-            return Ranker(RANKER, CTranslate2Ranker(RANKER))
-        from prostep.models.local.torch_backend import TorchRanker
-
-        return Ranker(RANKER, TorchRanker(RANKER))
+        return Ranker(RANKER, CTranslate2Ranker(RANKER), RANKER_TOKENS)
 
     return _once(RANKER, load)
+
+
+def cross_encoder(name: str, max_tokens: int = 512) -> Ranker:
+    """A cross-encoder of any architecture, and so on transformers."""
+
+    def load() -> Ranker:
+        from prostep.models.local.torch_backend import TorchRanker
+
+        return Ranker(name, TorchRanker(name), max_tokens)
+
+    return _once(f"{name} {max_tokens}", load)
 
 
 def causal(adapter: Adapter) -> ChatModel:

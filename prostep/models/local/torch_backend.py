@@ -6,9 +6,12 @@ from typing import Any
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
+from prostep.errors import ModelError
 from prostep.models.adapters import Adapter
 from prostep.models.local.loading import load_cross_encoder, load_t5, load_tokenizer
 from prostep.models.local.workers import Decoded, Ids
+
+_SUPPORTS = ("entail", "support", "consistent", "grounded")
 
 
 class TorchT5:
@@ -39,16 +42,28 @@ class TorchT5:
 
 
 class TorchRanker:
+    """A cross-encoder with one logit, or with labels of which one means that the first text supports the second."""
+
     def __init__(self, name: str) -> None:
-        self.tokenizer = load_tokenizer(name).backend_tokenizer
+        tokenizer = load_tokenizer(name)
+        self.tokenizer = tokenizer.backend_tokenizer
+        self._takes_segments = "token_type_ids" in tokenizer.model_input_names
         self._model = placed(load_cross_encoder(name))
+        labels = self._model.config.id2label
+        self._yes = torch.tensor([label.lower().startswith(_SUPPORTS) for _, label in sorted(labels.items())])
+        if len(labels) > 1 and self._yes.sum() != 1:
+            raise ModelError(f"cannot tell which of the labels of {name} means support: {', '.join(labels.values())}")
 
     @torch.inference_mode()
     def score(self, batches: Sequence[Sequence[tuple[Ids, Ids]]]) -> list[float]:
         scores: list[float] = []
         for batch in batches:
             ids, segments = (_padded(rows, self._model.device) for rows in zip(*batch, strict=True))
-            scores += self._model(**ids, token_type_ids=segments["input_ids"]).logits[:, 0].tolist()
+            more = {"token_type_ids": segments["input_ids"]} if self._takes_segments else {}
+            logits = self._model(**ids, **more).logits.float().cpu()
+            if len(self._yes) > 1:
+                logits = logits[:, self._yes] - logits[:, ~self._yes].logsumexp(dim=1, keepdim=True)
+            scores += logits[:, 0].tolist()
         return scores
 
 

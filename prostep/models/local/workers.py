@@ -12,7 +12,6 @@ from prostep.runtime.tasks import BatchWorker, Usage
 Ids = tuple[int, ...]
 
 _MAX_INPUT = 512
-_MAX_PAIR = 256
 _BATCH_TOKENS = 1024
 _BATCH_ROWS = 16
 
@@ -37,7 +36,7 @@ class RankerRuntime(Protocol):
     tokenizer: Any
 
     def score(self, batches: Sequence[Sequence[tuple[Ids, Ids]]]) -> list[float]:
-        """For each row of each batch in turn, given as token ids and segment ids, its relevance."""
+        """For each row of each batch in turn, given as token and segment ids, its logit of relevance or support."""
 
 
 @dataclass(frozen=True)
@@ -123,12 +122,12 @@ class T5(BatchWorker):
 class Ranker(BatchWorker):
     """A cross-encoder. Answers `Rank` with `Scores`."""
 
-    def __init__(self, name: str, runtime: RankerRuntime) -> None:
+    def __init__(self, name: str, runtime: RankerRuntime, max_tokens: int) -> None:
         self.name = name
         self._runtime = runtime
         self._lock = threading.Lock()
         runtime.tokenizer.no_padding()
-        runtime.tokenizer.enable_truncation(_MAX_PAIR)
+        runtime.tokenizer.enable_truncation(max_tokens)
         self._encode = lru_cache(2048)(self._pair)
 
     def estimate(self, request: Rank) -> Usage:

@@ -1,64 +1,66 @@
-"""Faults that code finds more surely than a small model does. Each is returned as the reason to show."""
+"""The few faults that code can be sure of. Everything else is for the model to decide."""
 
 import re
 from collections.abc import Sequence
 
-from prostep.evidence.claims import Quote, unknown_names
-from prostep.evidence.facts import Fact, end_values
-from prostep.text.quantities import compare, is_date, same_entity
+from prostep.evidence.claims import known_terms, unknown_names
+from prostep.evidence.facts import Fact, chain_end, end_values
+from prostep.evidence.quotes import Quote, quotes
+from prostep.schema.steps import Trajectory
+from prostep.text.quantities import compare, is_date
 from prostep.text.sentences import names
-from prostep.text.words import contains_phrase, terms, words
+from prostep.text.words import contains_phrase, terms
+from prostep.verifiers.checks.check import Veto
 
 _TAKEN_BACK = re.compile(
     r"^\W*(?:correction|erratum)\b|^\W*(?:(?:update|note|however|but)\W+)?(?:this|that|these|the above)\b.{0,60}"
     r"\b(?:withdrawn|retracted|superseded|revoked|cancell?ed|incorrect|wrong|obsolete|no longer (?:valid|true|appl))",
     re.IGNORECASE,
 )
-_LOWER = frozenset(words("first earlier earliest before sooner fewer less least lower smaller shorter cheaper lighter"))
-_HIGHER = frozenset(words("later last after recent recently more most higher larger bigger longer taller heavier"))
+_ORDER_IN_TIME = re.compile(r"\b(?:(?P<earlier>first|earlier)|later|more recently)\s*[,:?]")
+"""Only as the last word of its clause: "Who joined first, A or B?", but not "Who won first prize?"."""
 _SIMILAR = 0.7
+_VALUE_WORDS = 4
 
 
-def invented(text: str, known: frozenset[str]) -> str | None:
-    if found := unknown_names(text, known):
-        return f"no passage mentions {', '.join(found[:4])}"
-    return None
+def of_value(question: str, value: str, quote: Quote, before: Trajectory) -> Veto | None:
+    """Return the fault of a value that names what nothing has given, or that the passages dispute."""
+    is_value = len(value.split()) <= _VALUE_WORDS and not re.match(r"(?:yes|no)\b", value, re.IGNORECASE)
+    is_count = value.isdigit() and "how many" in question.lower()  # it may have been counted
+    # A value's first capital makes it a name, while a sentence's does not.
+    unknown = unknown_names(f"is {value}" if is_value else value, known_terms(before))
+    if unknown and not is_count:
+        return Veto(f"no passage mentions {', '.join(unknown[:4])}")
+    return _disputed(question, value, quote, quotes(before.passages))
 
 
-def disputed(about: str, value: str, quote: Quote, candidates: Sequence[Quote]) -> str | None:
-    """Whether the next sentence takes the quote back, or one just like it gives another value."""
+def of_claim(claim: str, quote: Quote, candidates: Sequence[Quote]) -> Veto | None:
+    """Return the fault of a claim whose nearest sentence the passages dispute."""
+    return _disputed(claim, " ".join(name for name in names(claim) if name[0].isdigit()), quote, candidates)
+
+
+def comparison(question: str, facts: Sequence[Fact], answer: str) -> Veto | None:
+    """Return the fault of an answer that puts two dates in the wrong order, where the question asks for just that."""
+    values, own = end_values(facts), chain_end(answer, facts)
+    asked = list(_ORDER_IN_TIME.finditer(question))
+    if len(asked) != 1 or len(values) != 2 or own not in values or not all(map(is_date, values)):
+        return None
+    order = compare(own, values[values[0] == own])
+    return Veto("the two dates found compare the other way") if order == (1 if asked[0]["earlier"] else -1) else None
+
+
+def _disputed(about: str, value: str, quote: Quote, candidates: Sequence[Quote]) -> Veto | None:
+    """The next sentence may take the quote back, or one just like it in another passage may give another value."""
     telling = {term for term in terms(value) if term[0].isdigit()} or terms(value)  # a rival shares the unit
-    own = terms(quote.text) - telling
+    own, stated = terms(quote.text) - telling, contains_phrase(quote.text, value)
     for other in candidates:
         if other.passage == quote.passage and other.number == quote.number + 1 and _TAKEN_BACK.search(other.text):
-            return f'{other.passage.id} takes it back: "{other.text}"'
-        if not contains_phrase(quote.text, value) or telling & other.terms or other.passage == quote.passage:
+            return Veto(f'{other.passage.id} takes it back: "{other.text}"', refutes=False)
+        if not stated or telling & other.terms or other.passage == quote.passage:
             continue
         rival = terms(" ".join(names(other.text))) - own
         rest = terms(other.text) - rival
         as_relevant = terms(about) & quote.terms <= other.terms | terms(value)
         if rival and as_relevant and not rival & terms(about) and len(own & rest) >= _SIMILAR * len(own | rest) > 0:
-            return f'{other.passage.id} disagrees: "{other.text}"'
+            return Veto(f'{other.passage.id} disagrees: "{other.text}"', refutes=False)
     return None
-
-
-def comparison(question: str, facts: Sequence[Fact], answer: str) -> int:
-    """1 if an answer agrees with how the two values found compare, -1 if it does not, 0 if code cannot tell."""
-    values, asked = end_values(facts), set(words(question))
-    if len(values) != 2:
-        return 0
-    if answer.lower() in ("yes", "no"):
-        if {value.lower() for value in values} <= {"yes", "no"} and "both" in asked:
-            expected = all(value.lower() == "yes" for value in values)
-        elif "same" in asked:
-            expected = same_entity(*values)
-        else:
-            return 0
-        return 1 if expected == (answer.lower() == "yes") else -1
-    old, young = (-1, 1) if is_date(values[0]) else (1, -1)  # the older has the lower birth date, but the higher age
-    wanted = {-1 for _ in asked & _LOWER} | {1 for _ in asked & _HIGHER}
-    wanted |= {old for _ in asked & {"older", "oldest"}} | {young for _ in asked & {"younger", "youngest", "newer"}}
-    about = [contains_phrase(fact.question, answer) for fact in facts]
-    if len(wanted) != 1 or not (order := compare(*values)) or not contains_phrase(question, answer) or sum(about) != 1:
-        return 0
-    return 1 if about[0] == (order in wanted) else -1

@@ -15,6 +15,9 @@ from prostep_training.data.near_misses import KINDS, near_misses
 from prostep_training.trainers.config import TrainingConfig
 from prostep_training.trainers.output_dir import check_free
 
+_ONE_KIND = 36
+"""A kind of near miss is at most one in this many of the examples."""
+
 
 def register(commands: Any) -> None:
     parser = commands.add_parser("verifier", help="train a verifier on labelled steps")
@@ -36,7 +39,7 @@ def train(arguments: argparse.Namespace) -> None:
         raise InputError(f"{found}; a verifier needs both good and bad steps to learn from")
     labels = [
         label
-        for label in (*labels, *near_misses(labels, arguments.seed))
+        for label in (*labels, *near_misses(labels, arguments.seed, arguments.limit // _ONE_KIND + 1))
         if label.origin == "person" or label.by != arguments.leave_out
     ]
     origins = dict(Counter(label.origin for label in labels))

@@ -6,69 +6,89 @@ from dataclasses import dataclass
 from random import Random
 
 from prostep.evidence.reader import Reader, Reading
-from prostep.formats.labels import LabelledStep
+from prostep.formats.labels import ORIGINS, LabelledStep
 from prostep.runtime.tasks import Task, gather
 from prostep.schema.steps import Passage
 from prostep.text.words import coverage
-from prostep.verifiers.checks.build import Check, action_checks, grounding_checks, passage_checks
-from prostep.verifiers.checks.verifier import FAULTS
+from prostep.verifiers.checks.build import action_checks, grounding_checks, passage_checks
+from prostep.verifiers.checks.check import FAULTS, Check, Kind
 from prostep.verifiers.rules import by_rule
 from prostep_training.data.demonstrations import Example
 
-SHARES = {"answer": 0.29, "claim": 0.35, "fact": 0.21, "search": 0.07, "passage": 0.06, "reply": 0.02}
+SHARES: dict[Kind, float] = {
+    "claim": 0.37,
+    "fact": 0.38,
+    "answer": 0.06,
+    "conclusion": 0.12,
+    "search": 0.05,
+    "passage": 0.01,
+    "reply": 0.01,
+}
 """Of the training examples, for each kind of check; half of each share is for either verdict."""
-_NEAR_MISS_SHARE = 0.3
+_NEAR_MISS_SHARE = 0.1
 """Of a kind's bad examples, where there are enough real mistakes for the rest."""
 
 
 @dataclass(frozen=True)
-class Marked:
+class LabelledCheck:
+    """A check, the right reply to it, and the labelled step that it comes from."""
+
     check: Check
     good: bool
     label: LabelledStep
 
     @property
     def example(self) -> Example:
+        """What the model reads, and what it should write."""
         if self.good:
             return self.check.prompt, "yes"
         named = self.check.kind not in ("search", "passage", "reply")
-        return (
-            self.check.prompt,
-            f"no {(self.label.fault if self.label.fault in FAULTS else 'missing') if named else 'off'}",
-        )
+        fault = self.label.fault if self.label.fault in FAULTS else "missing"
+        return self.check.prompt, f"no {fault if named else 'off'}"
 
 
 class PromptsOnly(Reader):
-    """The reader's opinion is a signal and is in no prompt, so examples for the model need not wait for it."""
+    """A reader that runs no model for what is only a signal, since an example for the model needs just the prompt."""
 
     def read(self, question: str, passages: Sequence[Passage]) -> Task[Reading]:
         yield from ()
         return Reading(None, 0.0)
 
+    def rank(self, query: str, passages: Sequence[Passage], limit: int = 12) -> Task[dict[Passage, float]]:
+        if len(passages) > 1:
+            return (yield from super().rank(query, passages, limit))
+        return dict.fromkeys(passages, 0.0)
 
-def marked_checks(label: LabelledStep, reader: Reader) -> Task[list[Marked]]:
-    """All checks of a good step are good. Of a bad step, only those that its label blames are known."""
+
+def labelled_checks(label: LabelledStep, reader: Reader) -> Task[list[LabelledCheck]]:
+    """Return a step's checks. All of a good step's are good; of a bad step's, only those that it blames are known."""
     trajectory, step = label.trajectory, label.trajectory.steps[-1]
     passages = []
     if label.helpful is not None and step.search:
         checks = yield from passage_checks(step.search, step.passages, reader)
-        passages = [Marked(check, check.subject in label.helpful, label) for check in checks]
+        passages = [LabelledCheck(check, check.subject in label.helpful, label) for check in checks]
     if by_rule(trajectory):
         return passages
     grounding, action = yield from gather([grounding_checks(trajectory, reader), action_checks(trajectory, reader)])
     checks = [*grounding, *action] if label.good else list(_blamed(label, grounding, action))
-    return passages + [Marked(check, label.good, label) for check in checks if not check.fault]
+    return passages + [LabelledCheck(check, label.good, label) for check in checks if not check.veto]
 
 
-def balanced(marked: Sequence[Marked], count: int, random: Random) -> list[Marked]:
-    """At most `count` checks, mixed by `SHARES`. A person's labels come first."""
+def distinct(checks: Sequence[LabelledCheck]) -> list[LabelledCheck]:
+    """Return one check for each prompt: that of the most trusted origin."""
+    ordered = sorted(checks, key=lambda item: ORIGINS.index(item.label.origin))
+    return list({item.check.prompt: item for item in ordered}.values())
+
+
+def balanced(checks: Sequence[LabelledCheck], count: int, random: Random) -> list[LabelledCheck]:
+    """Return at most `count` checks, mixed by `SHARES`. The most trusted origins come first."""
     pools = defaultdict(list)
-    for item in {item.check.prompt: item for item in marked}.values():
+    for item in distinct(checks):
         pools[item.check.kind, item.good].append(item)
-    chosen: list[Marked] = []
+    chosen: list[LabelledCheck] = []
     for (kind, _), pool in pools.items():
         random.shuffle(pool)
-        pool.sort(key=lambda item: item.label.origin != "person")
+        pool.sort(key=lambda item: -ORIGINS.index(item.label.origin))
         quota = max(1, round(count * SHARES[kind] / 2))
         real = [item for item in pool if item.label.origin != "near_miss"]
         made = [item for item in pool if item.label.origin == "near_miss"]
@@ -78,11 +98,10 @@ def balanced(marked: Sequence[Marked], count: int, random: Random) -> list[Marke
 
 
 def _blamed(label: LabelledStep, grounding: list[Check], action: list[Check]) -> Iterator[Check]:
-    """The claim that the label names, or the weakest that its critique speaks of; and the action, if that failed."""
+    """The claim that the label names, or the one that its critique speaks of; and the action, if that failed."""
     failed, named = set(label.failed), label.claim or label.critique
     suspects = [check for check in grounding if coverage(check.subject, named) >= 0.4 or not action]
-    in_thought = bool(suspects) and ("entity" in failed or not action)
-    if in_thought:
-        yield max(suspects, key=lambda check: coverage(check.subject, named) - check.signals.get("near", 0) / 2)
+    if suspects and ("entity" in failed or not action):
+        yield max(suspects, key=lambda check: coverage(check.subject, named) + check.signals.get("unknown", 0) / 2)
     if failed - {"entity"} or not failed:
         yield from action

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from prostep.evaluation.answer_match import RIGHT, f1
 from prostep.evidence.claims import claims_of
-from prostep.evidence.facts import Fact, facts_of
+from prostep.evidence.facts import Fact, last_facts
 from prostep.evidence.reader import passage_containing
 from prostep.formats.labels import LabelledStep
 from prostep.formats.questions import Question
@@ -22,7 +22,7 @@ def gold_label(trajectory: Trajectory, question: Question) -> LabelledStep | Non
     if len(trajectory.steps) == 1 and step.search == question.text and question.gold_ids:
         return replace(good, helpful=tuple(item.id for item in step.passages if item.id in question.gold_ids))
 
-    facts = [(fact, _fact_fault(fact, trajectory, question)) for fact in facts_of([step]) if fact.value]
+    facts = [(fact, _fact_fault(fact, trajectory, question)) for fact in last_facts(trajectory.steps) if fact.value]
     action = _answer_fault(trajectory, question) if step.answer else _search_fault(trajectory, question)
     bad = replace(good, good=False)
     if action:

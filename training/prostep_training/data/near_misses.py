@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from random import Random
 
-from prostep.evidence.claims import claims_of, is_long, nearest, quotes
-from prostep.evidence.facts import Fact, facts_of
+from prostep.evidence.claims import claims_of, is_prose
+from prostep.evidence.facts import Fact, end_values, facts_of, last_facts
+from prostep.evidence.quotes import nearest, quotes
 from prostep.evidence.reader import passage_containing
 from prostep.formats.labels import LabelledStep
 from prostep.schema.steps import Step, Trajectory
@@ -19,15 +21,18 @@ _NAME = re.compile(r"\b[A-Z][a-z]+(?: [A-Z][a-z]+)+\b")
 _YEAR = re.compile(r"\b(?:1[0-9]|20)\d\d\b")
 _NUMBER = re.compile(r"\b(?!(?:1[0-9]|20)\d\d\b)\d+\b")
 _VALUE = re.compile(rf"{_NAME.pattern}|\b\d+\b")
+_OPTIONS = re.compile(r"[,:] ([^,:]{1,120}?),? or ([^,:?]{1,120})\?$")
 _VERB = re.compile(r"\b(is|was|are|were|can|will|must|should)\b(?! not)")
 
 
-def near_misses(labels: Sequence[LabelledStep], seed: int = 0) -> Iterator[LabelledStep]:
-    """Every kind of near miss that each good label allows. Its kind is in `by`."""
-    for label in labels:
-        for kind, change in KINDS.items():
-            if label.good and (changed := change(label, Random(f"{seed} {kind} {label.key}"))):
-                yield replace(changed, good=False, origin="near_miss", helpful=None, by=kind)
+def near_misses(labels: Sequence[LabelledStep], seed: int = 0, most: int | None = None) -> Iterator[LabelledStep]:
+    """Yield the near misses that the good labels allow, up to `most` of each kind, which is named in `by`."""
+    good = [label for label in labels if label.good]
+    for kind, change in KINDS.items():
+        shuffled = Random(f"{seed} {kind}").sample(good, len(good))
+        changed = (change(label, Random(f"{seed} {kind} {label.key}")) for label in shuffled)
+        for miss in islice(filter(None, changed), most):
+            yield replace(miss, good=False, origin="near_miss", helpful=None, by=kind)
 
 
 def _namesake(label: LabelledStep, random: Random) -> LabelledStep | None:
@@ -76,10 +81,6 @@ def _digits(pattern: re.Pattern[str]) -> Change:
 
 
 def _negation(label: LabelledStep, random: Random) -> LabelledStep | None:
-    step = label.trajectory.steps[-1]
-    if step.answer in ("yes", "no"):
-        flipped = label.trajectory.before.then(replace(step, answer="no" if step.answer == "yes" else "yes"))
-        return _answered(label, flipped, "opposite", "The facts give the opposite answer.")
     claim, _ = _pick(label, random)
     if Fact.parse(claim) or not _VERB.search(claim):
         return None
@@ -107,7 +108,7 @@ def _skipped_hop(label: LabelledStep, random: Random) -> LabelledStep | None:
 
 def _early_answer(label: LabelledStep, random: Random) -> LabelledStep | None:
     step = label.trajectory.steps[-1]
-    link = next((fact.value for fact in facts_of([step])), None)
+    link = next((fact.value for fact in last_facts(label.trajectory.steps)), None)
     if not link or not step.search or not contains_phrase(step.search, link):
         return None
     early = label.trajectory.before.then(Step(step.thought, answer=link))
@@ -117,7 +118,7 @@ def _early_answer(label: LabelledStep, random: Random) -> LabelledStep | None:
 def _wrong_value(label: LabelledStep, random: Random) -> LabelledStep | None:
     """Sound thoughts, and then another name or number from the question or from the answer's own passage."""
     trajectory, step = label.trajectory, label.trajectory.steps[-1]
-    source = None if is_long(step) else passage_containing(step.answer or "", trajectory.before.passages)
+    source = None if is_prose(step) else passage_containing(step.answer or "", trajectory.before.passages)
     if not source or not step.answer or step.answer.lower() in ("yes", "no"):
         return None
     found = _VALUE.findall(f"{trajectory.question} {source.text[:600]}")
@@ -128,13 +129,38 @@ def _wrong_value(label: LabelledStep, random: Random) -> LabelledStep | None:
     return _answered(label, wrong, "relation", f"{other} is not what the question asks for.")
 
 
+def _wrong_kind(label: LabelledStep, random: Random) -> LabelledStep | None:
+    """A fact's name becomes a year from the same passage, or its year becomes a name."""
+    claim, value = _pick(label, random)
+    if not Fact.parse(claim) or not (_NAME.search(value) or _YEAR.search(value)):
+        return None
+    found = (_NAME if _YEAR.search(value) else _YEAR).findall(_source(label, claim, value))
+    if not (others := [other for other in found if not terms(other) & terms(claim)]):
+        return None
+    other = random.choice(others)
+    return _reworded(label, claim, _last(claim, value, other), "type", f"{other} is not the kind of thing asked for")
+
+
+def _other_option(label: LabelledStep, random: Random) -> LabelledStep | None:
+    """No for yes, or of two things that were compared, the one that lost."""
+    trajectory, step = label.trajectory, label.trajectory.steps[-1]
+    if step.answer in ("yes", "no"):
+        flipped = trajectory.before.then(replace(step, answer="no" if step.answer == "yes" else "yes"))
+        return _answered(label, flipped, "opposite", "The facts give the opposite answer.")
+    options = _OPTIONS.search(trajectory.question)
+    if not options or len(end_values(facts_of(trajectory.steps))) != 2 or step.answer not in options.groups():
+        return None
+    wrong = trajectory.before.then(replace(step, answer=options[1 + (step.answer == options[1])]))
+    return _answered(label, wrong, "opposite", "The two values compare the other way.")
+
+
 def _no_evidence(label: LabelledStep, random: Random) -> LabelledStep | None:
     """The right answer, with every passage that holds it taken away."""
     trajectory = label.trajectory
     answer = trajectory.steps[-1].answer
     if (
         not answer
-        or is_long(trajectory.steps[-1])
+        or is_prose(trajectory.steps[-1])
         or contains_phrase(trajectory.question, answer)
         or answer in ("yes", "no")
     ):
@@ -156,6 +182,8 @@ KINDS: dict[str, Change] = {
     "skipped_hop": _skipped_hop,
     "early_answer": _early_answer,
     "wrong_value": _wrong_value,
+    "wrong_kind": _wrong_kind,
+    "other_option": _other_option,
     "no_evidence": _no_evidence,
 }
 
@@ -163,7 +191,7 @@ KINDS: dict[str, Change] = {
 def _pick(label: LabelledStep, random: Random) -> tuple[str, str]:
     """One fact or claim of the step's thought, and the part of it that states something."""
     step = label.trajectory.steps[-1]
-    facts = [(str(fact), fact.value) for fact in facts_of([step]) if fact.value]
+    facts = [(str(fact), fact.value) for fact in last_facts(label.trajectory.steps) if fact.value]
     claims = [(claim, claim) for claim in claims_of(label.trajectory) if claim in step.thought and names(claim)]
     return random.choice([*facts, *claims] or [("", "")])
 

@@ -1,0 +1,73 @@
+"""Rewrite a follow-up so that it stands alone, for the small models, which cannot follow a conversation.
+
+This covers the two commonest kinds: a new subject for the last question, and a pronoun. Any other is left as it is.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from prostep.schema.steps import Message, Trajectory
+from prostep.text.words import STOP_WORDS
+
+_TURNS = 6
+_CHARACTERS = 400
+_OPENING = re.compile(r"(?:(?:and|so|ok|okay),? )?(?:(?:what|how) about|same for) |and (?:for )?", re.IGNORECASE)
+_WHOLE_QUESTION = re.compile(r"(?:wh[a-z]{1,3}|how|is|are|was|were|do|does|did|can|has|have|will)\b", re.IGNORECASE)
+_NAME = re.compile(r"(?:\b[Tt]he )?\b[A-Z][\w-]*(?: (?:(?:of|and|&) )?[A-Z0-9][\w-]*)*")
+_NUMBER = re.compile(r"(?:\b(?:in|on|at) )?\b\d[\d.,:]*\b")
+_PRONOUN = re.compile(r"\b(?:(?P<person>he|she|him|his|her)|it|its|they|them|their)\b", re.IGNORECASE)
+_POSSESSIVE = re.compile(r"(?:his|its|their|her(?= (?!in|to|for|at|on|from|by)\w))\b", re.IGNORECASE)
+_ASKS_FOR_A_THING = re.compile(r"(?:which|what) (?!is\b|was\b|are\b|does\b|did\b|year\b)", re.IGNORECASE)
+_ANSWER_WORDS = 6
+
+
+def standalone(trajectory: Trajectory) -> Trajectory:
+    """Return the trajectory with its question spelled out and no history, or unchanged if that cannot be done."""
+    question = _rewritten(trajectory.question, trajectory.history[-_TURNS:])
+    return trajectory if question == trajectory.question else replace(trajectory, question=question, history=())
+
+
+def _rewritten(question: str, history: Sequence[Message]) -> str:
+    asked = [number for number, (role, _) in enumerate(history) if role == "user"]
+    if not asked or max(len(question), len(history[asked[-1]][1])) > _CHARACTERS:
+        return question
+    last = _rewritten(history[asked[-1]][1], history[: asked[-1]])
+    reply = next((text for role, text in history[asked[-1] :] if role == "assistant"), "")
+    opening = _OPENING.match(question)
+    rest = question[opening.end() :] if opening else question
+    if opening and not _WHOLE_QUESTION.match(rest):
+        return question if _PRONOUN.search(rest) else _with_subject(last, rest.rstrip("?. ")) or question
+    pronoun = _PRONOUN.search(rest)
+    if not pronoun or any(name.start() < pronoun.start() for name in _names(rest)):  # it has a subject of its own
+        return question
+    if not (referent := _referent(last, reply, person=bool(pronoun["person"]))):
+        return question
+    owner = "'s" if _POSSESSIVE.match(rest, pronoun.start()) else ""
+    spelled = rest[: pronoun.start()] + referent + owner + rest[pronoun.end() :]
+    return spelled[0].upper() + spelled[1:]
+
+
+def _with_subject(question: str, subject: str) -> str | None:
+    """ "Who runs the Mill?" and "the Library" make "Who runs the Library?". With two names to replace, nothing does."""
+    old = list(_NUMBER.finditer(question)) if _NUMBER.fullmatch(subject) else _names(question)
+    if len(old) != 1:
+        return None
+    bare_number = subject[0].isdigit() and old[0][0][0].isalpha()
+    return question[: old[0].start() + 3 * bare_number] + subject + question[old[0].end() :]
+
+
+def _referent(question: str, reply: str, *, person: bool) -> str | None:
+    """The last answer, if it names what the pronoun can mean, and otherwise the last question's subject."""
+    answer = reply.rpartition(": ")[2].strip(". ")  # without its mark, if it was unverified
+    is_name = len(answer.split()) <= _ANSWER_WORDS and _NAME.match(answer)
+    if is_name and (question.lower().startswith("who") if person else _ASKS_FOR_A_THING.match(question)):
+        return answer
+    names = _names(question)
+    return names[0][0] if len(names) == 1 else None
+
+
+def _names(question: str) -> list[re.Match[str]]:
+    """The first word has its capital in any case, so the search starts after it."""
+    found = _NAME.finditer(question, question.find(" ") + 1 or len(question))
+    return [name for name in found if name[0] != "I" and name[0].lower() not in STOP_WORDS]

@@ -1,0 +1,77 @@
+"""Contrast pairs: a text that gives an answer, and a bait that only seems to. docs/training.md has the format."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from random import Random
+
+from prostep.formats.labels import LabelledStep
+from prostep.schema.steps import Passage, Step, Trajectory
+from prostep.storage.rows import read_rows
+
+_FAULTS = {
+    "other_entity": "person",
+    "other_role": "relation",
+    "other_time": "number",
+    "other_measure": "relation",
+    "negation": "opposite",
+    "not_actual": "opposite",
+    "superseded": "opposite",
+    "direction": "opposite",
+    "unit": "number",
+    "scope": "relation",
+    "wrong_type": "type",
+    "not_stated": "missing",
+}
+_AS_CLAIM, _AS_SENTENCE = 0.4, 0.12
+"""The shares of the pairs that also teach a claim, and an answer written as a sentence."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """One side of a pair."""
+
+    kind: str
+    title: str
+    text: str
+    question: str
+    answer: str
+    claim: str
+
+    def then(self, step: Step) -> Trajectory:
+        """Return the trajectory of a search that finds the text, and this step."""
+        return Trajectory(
+            self.question, (Step(search=self.question, passages=(Passage(self.text, self.title, "p"),)), step)
+        )
+
+    @property
+    def sentence(self) -> str:
+        """The answer as a chat model would write it."""
+        return f"{self.answer.capitalize()}, {self.claim}" if self.answer in ("yes", "no") else self.claim
+
+
+def read_pairs(path: Path) -> list[tuple[Case, Case]]:
+    """Return each true case with its bait."""
+    rows = [dict(row.fields) for row in read_rows(path)]
+    return [
+        (true := Case(**{k: v for k, v in row.items() if k != "bait"}), replace(true, **row["bait"])) for row in rows
+    ]
+
+
+def contrast_labels(path: Path, group: Callable[[str], str], *, all_claims: bool = False) -> Iterator[LabelledStep]:
+    """Yield both sides of each pair as answers, and of some as claims or as answers in a sentence."""
+    for number, (true, bait) in enumerate(read_pairs(path)):
+        id, draw = group(f"{path.stem}-{number}"), Random(true.text).random()
+        good = LabelledStep(true.then(Step(answer=true.answer)), True, "model", question_id=id, by="contrast")
+        bad = replace(good, good=False, failed=("answer",), fault=_FAULTS[true.kind])
+        yield from (good, replace(bad, trajectory=bait.then(Step(answer=bait.answer))))
+        if all_claims or draw < _AS_CLAIM:
+            yield replace(good, trajectory=true.then(Step(true.claim)))
+            yield replace(bad, trajectory=bait.then(Step(bait.claim)), failed=("entity",), claim=bait.claim)
+        elif draw < _AS_CLAIM + _AS_SENTENCE:
+            yield replace(good, trajectory=true.then(Step(answer=true.sentence)))
+            if bait.question != true.question and number % 2:  # true, but no answer to what was asked
+                yield replace(bad, trajectory=bait.then(Step(answer=true.sentence)))
+            else:
+                wrong = bait.then(Step(answer=bait.sentence))
+                yield replace(bad, trajectory=wrong, failed=("entity", "answer"), claim=bait.claim)
