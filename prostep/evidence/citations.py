@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from prostep.evidence.answer_kinds import reports_gap
 from prostep.evidence.claims import bare_sentence, known_terms, unknown_names
-from prostep.evidence.quotes import SENTENCE_CHARACTERS, Quote, nearest, quotes
+from prostep.evidence.quotes import SENTENCE_CHARACTERS, QuoteIndex
 from prostep.results.result import Result
 from prostep.schema.steps import Passage, Trajectory
 from prostep.text.language import is_foreign
@@ -34,7 +34,7 @@ def add_citations(result: Result, *, by_verdict: bool = False) -> Result:
     if (answer := result.answer) is None or result.kind == "small_talk":
         return result
     trajectory = Trajectory(result.question, result.steps)
-    candidates, known = quotes(trajectory.passages), known_terms(trajectory)
+    candidates, known = QuoteIndex(trajectory.passages), known_terms(trajectory)
     numbers = {passage: number for number, passage in enumerate(result.sources, 1)}
     accepted = _accepted(result) if by_verdict and result.steps[-1].label in ("good", "bad") else None
     parts, done = [], 0
@@ -87,11 +87,11 @@ def _statements(answer: str) -> Iterator[Span]:
                 yield offset + start, offset + end
 
 
-def _support(sentence: str, trajectory: Trajectory, candidates: list[Quote], known: frozenset[str]) -> list[Passage]:
+def _support(sentence: str, trajectory: Trajectory, candidates: QuoteIndex, known: frozenset[str]) -> list[Passage]:
     """Return the passages whose sentences together say most of what this one says; none, if that is too little."""
     wanted, found = terms(sentence), set[str]()
     named, support = terms(" ".join(names(sentence))), list[Passage]()
-    for quote in nearest(sentence, candidates, _QUOTES):
+    for quote in candidates.nearest(sentence, _QUOTES):
         new = (wanted & quote.terms) - found
         if new and (not support or len(new) > 1 or new & named):  # one ordinary word in common is chance
             found |= new

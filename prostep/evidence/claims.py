@@ -6,7 +6,7 @@ from itertools import groupby
 
 from prostep.evidence.answer_kinds import only_gap
 from prostep.evidence.facts import Fact, last_facts
-from prostep.evidence.quotes import SENTENCE_CHARACTERS, nearest, quotes
+from prostep.evidence.quotes import SENTENCE_CHARACTERS, QuoteIndex
 from prostep.schema.steps import Evidence, Step, Trajectory
 from prostep.text.sentences import names, pieces
 from prostep.text.small_talk import is_courtesy
@@ -132,7 +132,7 @@ def unknown_run(text: str, known: frozenset[str]) -> int:
 
 def evidence_for(trajectory: Trajectory) -> tuple[Evidence, ...]:
     """For each claim of the last step, the sentence that shares most with it. That alone is no verdict."""
-    step, candidates = trajectory.steps[-1], quotes(trajectory.before.passages)
+    step, candidates = trajectory.steps[-1], QuoteIndex(trajectory.before.passages)
     if step.declines or step.kind == "small_talk":
         return ()
     facts = [fact for fact in last_facts(trajectory.steps) if fact.value]
@@ -143,6 +143,6 @@ def evidence_for(trajectory: Trajectory) -> tuple[Evidence, ...]:
     return tuple(
         Evidence(claim, quote.passage.id, quote.text)
         for claim, about, value in wanted
-        for quote in nearest(about, candidates, 1, value)
+        for quote in candidates.nearest(about, 1, value)
         if coverage(about, f"{quote.passage.title} {quote.text}") >= 0.25 or contains_phrase(quote.text, value)
     )

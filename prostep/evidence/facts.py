@@ -8,6 +8,7 @@ from prostep.text.words import contains_phrase, normalize
 
 _ARROW = " → "
 _NOTHING = "(nothing found)"
+_LONGEST_CHAIN = 16
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,6 @@ def end_values(facts: Sequence[Fact]) -> list[str]:
         if fact.value
         and not any(
             contains_phrase(later.question, fact.value) and not contains_phrase(fact.question, fact.value)
-            for later in facts[number + 1 :]
+            for later in facts[number + 1 : number + _LONGEST_CHAIN]
         )
     ]

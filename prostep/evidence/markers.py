@@ -7,6 +7,7 @@ write lists, ranges, indexes and status codes, so whatever could be content stay
 import re
 from collections.abc import Sequence
 
+from prostep.evidence.quotes import QuoteIndex
 from prostep.schema.steps import Passage
 from prostep.text.markdown import prose_spans
 from prostep.text.sentences import sentences
@@ -37,7 +38,7 @@ def strip_markers(answer: str, passages: Sequence[Passage]) -> str:
     source = "\n".join(passage.whole for passage in passages)
     quoted = {match[0].strip() for match in _CANDIDATE.finditer(source)}
     named = set(re.findall(rf"{_DOC}(\d+)", source, re.IGNORECASE))
-    source_sentences = sentences(source)
+    index = QuoteIndex([Passage(source)])
     parts, done = [], 0
     for start, end in prose_spans(answer):
         for match in _CANDIDATE.finditer(answer, start, end):
@@ -52,7 +53,7 @@ def strip_markers(answer: str, passages: Sequence[Passage]) -> str:
                 or (
                     match["bare"]
                     and _closes_a_statement(match, before, could_cite)
-                    and not _is_data(match, before, source_sentences)
+                    and not _is_data(match, before, index)
                 )
             ):
                 parts.append(answer[done : match.start()])
@@ -76,9 +77,9 @@ def _closes_a_statement(match: re.Match[str], before: str, could_cite: bool) -> 
     return is_name or (could_cite and word[0].lower() not in _LEADS_TO_A_VALUE)
 
 
-def _is_data(match: re.Match[str], before: str, source: Sequence[str]) -> bool:
+def _is_data(match: re.Match[str], before: str, source: QuoteIndex) -> bool:
     """Return whether the brackets' numbers come from the source's sentence that the statement is drawn from."""
     statement = next(reversed(sentences(before)), "")
     numbers = set(words(match[0])) - set(words(statement))
-    nearest = max(source, key=lambda sentence: len(terms(sentence) & terms(statement)), default="")
-    return bool(numbers) and numbers <= set(words(nearest))
+    nearest = max(source.like(statement), key=lambda quote: len(quote.terms & terms(statement)), default=None)
+    return bool(numbers) and nearest is not None and numbers <= set(words(nearest.text))

@@ -1,11 +1,12 @@
 """Split a step into checks. Training and serving both build them here."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from prostep.evidence.claims import bare_lead, bare_sentence, claims_of, is_prose, known_terms
 from prostep.evidence.facts import Fact, chain_end, end_values, facts_of, last_facts
-from prostep.evidence.quotes import Quote, in_context, nearest, quotes, supporting
+from prostep.evidence.quotes import Quote, QuoteIndex, supporting
 from prostep.evidence.reader import Reader, passage_containing, titled
 from prostep.runtime.tasks import Task, gather
 from prostep.schema.steps import Passage, PlannedSearch, Trajectory
@@ -23,35 +24,113 @@ _GIST = 300
 _YES_NO = ("yes", "no")
 
 
-def grounding_checks(trajectory: Trajectory, reader: Reader) -> Task[list[Check]]:
-    """Return one check for each fact and each claim of the last step."""
-    facts = [fact for fact in last_facts(trajectory.steps) if fact.value]
-    found = yield from gather(_fact_check(fact, trajectory, reader) for fact in facts)
-    if not (claims := claims_of(trajectory)):
-        return found
-    candidates, known = quotes(trajectory.before.passages), known_terms(trajectory.before)
-    return [*found, *(_claim_check(claim, trajectory.question, candidates, known) for claim in claims)]
+@dataclass
+class StepChecks:
+    """The checks of a trajectory's last step."""
 
+    trajectory: Trajectory
+    reader: Reader
 
-def action_checks(trajectory: Trajectory, reader: Reader) -> Task[list[Check]]:
-    """Return the checks of the last step's search or answer. A refusal or small talk has none."""
-    step = trajectory.steps[-1]
-    if isinstance(step, PlannedSearch) or step.declines or step.kind == "small_talk":  # a search is told by its finds
-        return []
-    if step.search is not None:
-        return [(yield from _search_check(step.search, trajectory, reader))]
-    if step.answer is None or step.kind == "correction":  # it answers no question, so its claims are all there is
-        return []
-    question = _asked(trajectory)
-    if not is_prose(step):
-        return (yield from _value_checks(step.answer, question, trajectory, reader))
-    gist = excerpt(step.answer, question, _GIST)
-    reply = Check("reply", step.answer, "", gist, question, signals.of_cover(question, step.answer))
-    if len(sentences(step.answer)) == 1 and step.kind == "whole":
-        check = yield from answer_check(bare_sentence(step.answer), question, trajectory, reader)
-        return [replace(check, subject=step.answer) if check.kind == "fact" else reply]
-    lead = bare_lead(step.answer) if step.kind == "whole" else None
-    return [reply, *((yield from _value_checks(lead, question, trajectory, reader)) if lead else [])]
+    def grounding(self) -> Task[list[Check]]:
+        """Return one check for each of its facts and claims."""
+        facts = yield from gather(self._fact(fact) for fact in last_facts(self.trajectory.steps) if fact.value)
+        return [*facts, *map(self._claim, claims_of(self.trajectory))]
+
+    def action(self) -> Task[list[Check]]:
+        """Return the checks of its search or answer. A search is told by what it finds, so a planned one has none."""
+        step = self.trajectory.steps[-1]
+        if step.search is not None:
+            return [] if isinstance(step, PlannedSearch) else [(yield from self._search(step.search))]
+        if step.answer is None or step.kind not in ("whole", "partial"):  # the other kinds answer no question
+            return []
+        if not is_prose(step):
+            return (yield from self._value(step.answer))
+        gist = excerpt(step.answer, self._asked, _GIST)
+        reply = Check("reply", step.answer, "", gist, self._asked, signals.of_cover(self._asked, step.answer))
+        if step.kind == "partial":
+            return [reply]
+        if len(sentences(step.answer)) == 1:
+            check = yield from self.answer(bare_sentence(step.answer))
+            return [replace(check, subject=step.answer) if check.kind == "fact" else reply]
+        return [reply, *((yield from self._value(lead)) if (lead := bare_lead(step.answer)) else [])]
+
+    def answer(self, answer: str) -> Task[Check]:
+        """Return the check of an answer against the passages. If one of them holds all the evidence, it is a fact's."""
+        question, closed = self._asked, answer.lower() in _YES_NO
+        used = yield from self.reader.best_passages(self.trajectory.before)
+        index = QuoteIndex(used) if closed or passage_containing(answer, used) else self._index
+        chosen = index.nearest(f"{question} {answer}", 4, "" if closed else answer)
+        evidence = supporting(f"{question} {answer}", chosen)
+        sources = list(dict.fromkeys(quote.passage for quote in evidence))
+        if len(sources) < 2:
+            ranked = yield from self.reader.rank(question, list(dict.fromkeys([*sources, *used])))
+            return (yield from self._from_one_passage(answer, question, answer, [*sources, *ranked], ranked))
+        found = signals.of_value(question, answer, [*used, *sources], (yield from self.reader.read(question, used)))
+        context, veto = index.in_context(chosen, _ANSWER_CONTEXT), self._veto(question, answer, chosen[0])
+        return Check("answer", answer, context, answer, question, found, evidence, veto)
+
+    @cached_property
+    def _index(self) -> QuoteIndex:
+        return QuoteIndex(self.trajectory.before.passages)
+
+    @cached_property
+    def _known(self) -> frozenset[str]:
+        return known_terms(self.trajectory.before)
+
+    @cached_property
+    def _asked(self) -> str:
+        """A follow-up that could not be rewritten means what its last search spelled out."""
+        searches = [step.search for step in self.trajectory.steps if step.search]
+        return searches[-1] if searches and self.trajectory.history else self.trajectory.question
+
+    def _value(self, answer: str) -> Task[list[Check]]:
+        """An answer that is drawn from facts is checked against them, since each was checked against its passage."""
+        facts, question = facts_of(self.trajectory.steps), self._asked
+        if len(facts) == 1 and facts[0].value == answer and normalize(facts[0].question) == normalize(question):
+            return [] if last_facts(self.trajectory.steps) else [(yield from self._fact(facts[0]))]
+        chooses = len(facts) > 1 and (answer.lower() in _YES_NO or contains_phrase(question, answer))
+        if not chooses and answer not in end_values(facts):
+            return [(yield from self.answer(answer))]
+        lines, veto = _lines(facts) + _order(answer, facts), vetoes.comparison(question, facts, answer)
+        return [Check("conclusion", answer, lines, answer, question, signals.of_cover(question, lines), veto=veto)]
+
+    def _fact(self, fact: Fact) -> Task[Check]:
+        before, value = self.trajectory.before, fact.value or ""
+        own = (step.passages for step in reversed(before.steps) if step.search == fact.question)
+        ranked = yield from self.reader.rank(fact.question, next(own, before.passages))
+        holder = None if value.lower() in _YES_NO else passage_containing(value, list(ranked))
+        passages = [holder] if holder else list(ranked)
+        return (yield from self._from_one_passage(str(fact), fact.question, value, passages, ranked))
+
+    def _from_one_passage(
+        self, subject: str, question: str, value: str, passages: Sequence[Passage], ranked: Mapping[Passage, float]
+    ) -> Task[Check]:
+        """Does the first of the passages answer this very question, and is this its answer?"""
+        index, about = QuoteIndex(passages[:1]), f"{question} {value}"
+        if not (chosen := index.nearest(about, 2, value)):
+            return Check("fact", subject, veto=Veto("no passage was retrieved for it"))
+        reading = yield from self.reader.read(question, passages[:1])
+        found = signals.of_value(question, value, passages[:1], reading) | signals.of_rank(passages[0], ranked)
+        context, veto = index.in_context(chosen, _FACT_CONTEXT), self._veto(question, value, chosen[0])
+        return Check("fact", subject, context, value, question, found, supporting(about, chosen), veto)
+
+    def _veto(self, question: str, value: str, quote: Quote) -> Veto | None:
+        return None if value.lower() in _YES_NO else vetoes.of_value(question, value, quote, self._index, self._known)
+
+    def _claim(self, claim: str) -> Check:
+        chosen, question = self._index.nearest(claim, 4), self.trajectory.question
+        context = self._index.in_context(chosen, _CLAIM_CONTEXT) or f"Asked: {question[-_GIST:]}"
+        veto = vetoes.of_claim(claim, chosen[0], self._index) if chosen else None
+        found = signals.of_claim(claim, self._known)
+        return Check("claim", claim, context, claim, question, found, supporting(claim, chosen), veto)
+
+    def _search(self, query: str) -> Task[Check]:
+        trajectory = self.trajectory
+        ranked = yield from self.reader.rank(query, trajectory.steps[-1].passages)
+        earlier = [step.search for step in trajectory.before.steps if step.search not in (None, trajectory.question)]
+        done = _lines(facts_of(trajectory.steps)) or "; ".join(filter(None, earlier[-3:]))[-_GIST:] or "nothing"
+        conversation = " ".join([*(text[:100] for _, text in trajectory.history[-2:]), trajectory.question])
+        return Check("search", query, done, query, conversation, signals.of_search(trajectory, ranked))
 
 
 def passage_checks(question: str, passages: Sequence[Passage], reader: Reader) -> Task[list[Check]]:
@@ -65,103 +144,14 @@ def passage_checks(question: str, passages: Sequence[Passage], reader: Reader) -
     ]
 
 
-def answer_check(answer: str, question: str, trajectory: Trajectory, reader: Reader) -> Task[Check]:
-    """Return the check of an answer against the passages. If one of them holds all the evidence, it is a fact's."""
-    before, closed = trajectory.before, answer.lower() in _YES_NO
-    used = yield from reader.best_passages(before)
-    candidates = quotes(used if closed or passage_containing(answer, used) else before.passages)
-    about = f"{question} {answer}"
-    chosen = nearest(about, candidates, 4, "" if closed else answer)
-    evidence = supporting(about, chosen)
-    sources = list(dict.fromkeys(quote.passage for quote in evidence))
-    if len(sources) < 2:
-        ranked = yield from reader.rank(question, list(dict.fromkeys([*sources, *used])))
-        source = next(iter([*sources, *ranked]), None)
-        return (yield from _passage_fact_check(answer, answer, question, source, ranked, before, reader))
-    reading = yield from reader.read(question, used)
-    found = signals.of_value(question, answer, [*used, *sources], reading)
-    veto = None if closed else vetoes.of_value(question, answer, chosen[0], before)
-    return Check(
-        "answer", answer, in_context(chosen, candidates, _ANSWER_CONTEXT), answer, question, found, evidence, veto
-    )
-
-
-def _value_checks(answer: str, question: str, trajectory: Trajectory, reader: Reader) -> Task[list[Check]]:
-    """An answer that is drawn from facts is checked against them, since each was checked against its passage."""
-    facts = facts_of(trajectory.steps)
-    if facts and facts[-1].value == answer and normalize(facts[-1].question) == normalize(question):
-        return [] if last_facts(trajectory.steps) else [(yield from _fact_check(facts[-1], trajectory, reader))]
-    chooses = len(facts) > 1 and (answer.lower() in _YES_NO or contains_phrase(question, answer))
-    if answer in end_values(facts) or chooses:
-        lines = _fact_lines(facts) + _order(answer, facts)
-        found = signals.of_cover(question, lines)
-        return [
-            Check("conclusion", answer, lines, answer, question, found, veto=vetoes.comparison(question, facts, answer))
-        ]
-    return [(yield from answer_check(answer, question, trajectory, reader))]
-
-
-def _fact_check(fact: Fact, trajectory: Trajectory, reader: Reader) -> Task[Check]:
-    before, value = trajectory.before, fact.value or ""
-    searched = next((step.passages for step in reversed(before.steps) if step.search == fact.question), before.passages)
-    ranked = yield from reader.rank(fact.question, searched)
-    holder = None if value.lower() in _YES_NO else passage_containing(value, list(ranked))
-    source = holder or next(iter(ranked), None)
-    return (yield from _passage_fact_check(str(fact), value, fact.question, source, ranked, before, reader))
-
-
-def _passage_fact_check(
-    subject: str,
-    value: str,
-    question: str,
-    passage: Passage | None,
-    ranked: dict[Passage, float],
-    before: Trajectory,
-    reader: Reader,
-) -> Task[Check]:
-    candidates, about = quotes([passage] if passage else []), f"{question} {value}"
-    if passage is None or not (chosen := nearest(about, candidates, 2, value)):
-        return Check("fact", subject, veto=Veto("no passage was retrieved for it"))
-    reading = yield from reader.read(question, [passage])
-    found = signals.of_value(question, value, [passage], reading) | signals.of_rank(passage, ranked)
-    veto = None if value.lower() in _YES_NO else vetoes.of_value(question, value, chosen[0], before)
-    context = in_context(chosen, candidates, _FACT_CONTEXT)
-    return Check("fact", subject, context, value, question, found, supporting(about, chosen), veto)
-
-
-def _claim_check(claim: str, question: str, candidates: Sequence[Quote], known: frozenset[str]) -> Check:
-    chosen = nearest(claim, candidates, 4)
-    context = in_context(chosen, candidates, _CLAIM_CONTEXT)
-    if not chosen:
-        context = f"Asked: {question[-_GIST:]}"
-    veto = vetoes.of_claim(claim, chosen[0], candidates) if chosen else None
-    return Check(
-        "claim", claim, context, claim, question, signals.of_claim(claim, known), supporting(claim, chosen), veto
-    )
-
-
-def _search_check(query: str, trajectory: Trajectory, reader: Reader) -> Task[Check]:
-    ranked = yield from reader.rank(query, trajectory.steps[-1].passages)
-    earlier = [step.search for step in trajectory.before.steps if step.search and step.search != trajectory.question]
-    done = _fact_lines(facts_of(trajectory.steps)) or "; ".join(earlier[-3:])[-_GIST:] or "nothing"
-    conversation = " ".join([*(text[:100] for _, text in trajectory.history[-2:]), trajectory.question])
-    return Check("search", query, done, query, conversation, signals.of_search(trajectory, ranked))
-
-
-def _asked(trajectory: Trajectory) -> str:
-    """A follow-up that could not be rewritten means what its last search spelled out."""
-    searches = [step.search for step in trajectory.steps if step.search] if trajectory.history else []
-    return searches[-1] if searches else trajectory.question
-
-
-def _fact_lines(facts: Sequence[Fact]) -> str:
+def _lines(facts: Sequence[Fact]) -> str:
     return " ".join(f"{fact.question[-_GIST:]} {fact.value or 'nothing found'}." for fact in facts[-5:])
 
 
 def _order(answer: str, facts: Sequence[Fact]) -> str:
     """A small model cannot compare dates or amounts, so code tells it their order. It decides what that means."""
     values, own = end_values(facts), chain_end(answer, facts)
-    if len(values) != 2 or own not in values or not (order := compare(own, values[values[0] == own])):
+    if not own or len(values) != 2 or own not in values or not (order := compare(own, values[values[0] == own])):
         return ""
     words = ("earlier date", "later date") if is_date(own) else ("lower number", "higher number")
     return f" {answer} has the {words[order > 0]}."

@@ -11,7 +11,7 @@ from prostep.stats import logistic
 from prostep.text.language import is_foreign
 from prostep.text.words import contains_phrase, subject
 from prostep.verifiers.base import BaseVerifier
-from prostep.verifiers.checks.build import action_checks, answer_check, grounding_checks, passage_checks
+from prostep.verifiers.checks.build import StepChecks, passage_checks
 from prostep.verifiers.checks.check import Check
 from prostep.verifiers.checks.manifest import Scoring
 from prostep.verifiers.checks.scorers import CheckScorer, Reply
@@ -38,13 +38,14 @@ class CheckVerifier(BaseVerifier):
             return unfamiliar
         trajectory = standalone(trajectory)
         step, scores = trajectory.steps[-1], list[CheckScore]()
-        checks = yield from grounding_checks(trajectory, self._reader)
+        parts = StepChecks(trajectory, self._reader)
+        checks = yield from parts.grounding()
         if self._adaptive:  # a step whose facts fail is settled, whatever its action
             scores, checks = (yield from self.score(checks)), []
         if all(item.passes for item in scores):
-            scores += yield from self.score([*checks, *(yield from action_checks(trajectory, self._reader))])
+            scores += yield from self.score([*checks, *(yield from parts.action())])
         if step.kind == "refusal" and all(item.passes for item in scores):
-            return (yield from self._judge_refusal(trajectory))
+            return (yield from self._judge_refusal(parts))
         if not scores and (step.declines or step.kind == "small_talk"):
             return Verdict("good", 1.0, {"grounding": 1.0}, "It states nothing that needs a source.")
         return verdict_of(scores, step.thought)
@@ -73,14 +74,12 @@ class CheckVerifier(BaseVerifier):
         probability = logistic.predict(self._scoring.weights[check.kind], {**check.signals, "model": reply.logit})
         return CheckScore(check, probability, self._scoring.min_odds.get(check.kind, 1.0), reply.fault)
 
-    def _judge_refusal(self, trajectory: Trajectory) -> Task[Verdict]:
+    def _judge_refusal(self, parts: StepChecks) -> Task[Verdict]:
         """A refusal stands unless the reader finds an answer that would be accepted."""
-        reading = yield from self._reader.read_across(trajectory.question, trajectory.before)
+        reading = yield from self._reader.read_across(parts.trajectory.question, parts.trajectory.before)
         if not reading.value:
             return Verdict("good", 1.0, {"grounding": 1.0}, "No passage gives an answer.")
-        (found,) = yield from self.score(
-            [(yield from answer_check(reading.value, trajectory.question, trajectory, self._reader))]
-        )
+        (found,) = yield from self.score([(yield from parts.answer(reading.value))])
         score = round(1 - found.score, 4)
         if not found.passes:
             return Verdict("good", score, {"grounding": score}, "No passage gives an answer.")

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from prostep.evidence.claims import known_terms, unknown_names
+from prostep.evidence.claims import unknown_names
 from prostep.evidence.facts import Fact, chain_end, end_values
-from prostep.evidence.quotes import Quote, quotes
-from prostep.schema.steps import Trajectory
+from prostep.evidence.quotes import Quote, QuoteIndex
 from prostep.text.quantities import compare, is_date
 from prostep.text.sentences import names
 from prostep.text.words import contains_phrase, terms
@@ -23,40 +22,40 @@ _SIMILAR = 0.7
 _VALUE_WORDS = 4
 
 
-def of_value(question: str, value: str, quote: Quote, before: Trajectory) -> Veto | None:
+def of_value(question: str, value: str, quote: Quote, index: QuoteIndex, known: frozenset[str]) -> Veto | None:
     """Return the fault of a value that names what nothing has given, or that the passages dispute."""
     is_value = len(value.split()) <= _VALUE_WORDS and not re.match(r"(?:yes|no)\b", value, re.IGNORECASE)
     is_count = value.isdigit() and "how many" in question.lower()  # it may have been counted
     # A value's first capital makes it a name, while a sentence's does not.
-    unknown = unknown_names(f"is {value}" if is_value else value, known_terms(before))
+    unknown = unknown_names(f"is {value}" if is_value else value, known)
     if unknown and not is_count:
         return Veto(f"no passage mentions {', '.join(unknown[:4])}")
-    return _disputed(question, value, quote, quotes(before.passages))
+    return _disputed(question, value, quote, index)
 
 
-def of_claim(claim: str, quote: Quote, candidates: Sequence[Quote]) -> Veto | None:
+def of_claim(claim: str, quote: Quote, index: QuoteIndex) -> Veto | None:
     """Return the fault of a claim whose nearest sentence the passages dispute."""
-    return _disputed(claim, " ".join(name for name in names(claim) if name[0].isdigit()), quote, candidates)
+    return _disputed(claim, " ".join(name for name in names(claim) if name[0].isdigit()), quote, index)
 
 
 def comparison(question: str, facts: Sequence[Fact], answer: str) -> Veto | None:
     """Return the fault of an answer that puts two dates in the wrong order, where the question asks for just that."""
     values, own = end_values(facts), chain_end(answer, facts)
     asked = list(_ORDER_IN_TIME.finditer(question))
-    if len(asked) != 1 or len(values) != 2 or own not in values or not all(map(is_date, values)):
+    if not own or len(asked) != 1 or len(values) != 2 or own not in values or not all(map(is_date, values)):
         return None
     order = compare(own, values[values[0] == own])
     return Veto("the two dates found compare the other way") if order == (1 if asked[0]["earlier"] else -1) else None
 
 
-def _disputed(about: str, value: str, quote: Quote, candidates: Sequence[Quote]) -> Veto | None:
+def _disputed(about: str, value: str, quote: Quote, index: QuoteIndex) -> Veto | None:
     """The next sentence may take the quote back, or one just like it in another passage may give another value."""
+    if (after := index.at(quote.passage, quote.number + 1)) and _TAKEN_BACK.search(after.text):
+        return Veto(f'{after.passage.id} takes it back: "{after.text}"', refutes=False)
     telling = {term for term in terms(value) if term[0].isdigit()} or terms(value)  # a rival shares the unit
-    own, stated = terms(quote.text) - telling, contains_phrase(quote.text, value)
-    for other in candidates:
-        if other.passage == quote.passage and other.number == quote.number + 1 and _TAKEN_BACK.search(other.text):
-            return Veto(f'{other.passage.id} takes it back: "{other.text}"', refutes=False)
-        if not stated or telling & other.terms or other.passage == quote.passage:
+    own = terms(quote.text) - telling
+    for other in index.like(quote.text) if contains_phrase(quote.text, value) else ():
+        if telling & other.terms or other.passage == quote.passage:
             continue
         rival = terms(" ".join(names(other.text))) - own
         rest = terms(other.text) - rival

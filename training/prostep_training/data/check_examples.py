@@ -10,7 +10,7 @@ from prostep.formats.labels import ORIGINS, LabelledStep
 from prostep.runtime.tasks import Task, gather
 from prostep.schema.steps import Passage
 from prostep.text.words import coverage
-from prostep.verifiers.checks.build import action_checks, grounding_checks, passage_checks
+from prostep.verifiers.checks.build import StepChecks, passage_checks
 from prostep.verifiers.checks.check import FAULTS, Check, Kind
 from prostep.verifiers.rules import by_rule
 from prostep_training.data.demonstrations import Example
@@ -69,7 +69,8 @@ def labelled_checks(label: LabelledStep, reader: Reader) -> Task[list[LabelledCh
         passages = [LabelledCheck(check, check.subject in label.helpful, label) for check in checks]
     if by_rule(trajectory):
         return passages
-    grounding, action = yield from gather([grounding_checks(trajectory, reader), action_checks(trajectory, reader)])
+    parts = StepChecks(trajectory, reader)
+    grounding, action = yield from gather([parts.grounding(), parts.action()])
     checks = [*grounding, *action] if label.good else list(_blamed(label, grounding, action))
     return passages + [LabelledCheck(check, label.good, label) for check in checks if not check.veto]
 

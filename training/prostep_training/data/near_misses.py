@@ -8,7 +8,7 @@ from random import Random
 
 from prostep.evidence.claims import claims_of, is_prose
 from prostep.evidence.facts import Fact, end_values, facts_of, last_facts
-from prostep.evidence.quotes import nearest, quotes
+from prostep.evidence.quotes import QuoteIndex
 from prostep.evidence.reader import passage_containing
 from prostep.formats.labels import LabelledStep
 from prostep.schema.steps import Step, Trajectory
@@ -198,7 +198,7 @@ def _pick(label: LabelledStep, random: Random) -> tuple[str, str]:
 
 def _source(label: LabelledStep, claim: str, value: str) -> str:
     found = (
-        nearest(claim, quotes(label.trajectory.before.passages), 1, "" if value == claim else value) if claim else []
+        QuoteIndex(label.trajectory.before.passages).nearest(claim, 1, "" if value == claim else value) if claim else []
     )
     return found[0].passage.text[:600] if found else ""
 

@@ -57,7 +57,7 @@ def trainer_arguments(recipe: TrainingConfig, work: Path, at_once: int | None = 
         "gradient_accumulation_steps": max(1, share // at_once),
         "seed": recipe.seed,
         "use_cpu": on_cpu,
-        "bf16": _has_bf16(),
+        "bf16": has_bf16(),
         "activation_checkpointing": not on_cpu,
         "ddp_find_unused_parameters": False,
         "save_steps": recipe.save_steps,
@@ -119,7 +119,7 @@ class _MarkWhole(TrainerCallback):
         Path(args.output_dir, f"checkpoint-{state.global_step}", _WHOLE).touch()
 
 
-def _has_bf16() -> bool:
+def has_bf16() -> bool:
     """Whether the hardware multiplies bfloat16 itself, which is then two to three times as fast as float32."""
     if torch.cuda.is_available():
         return bool(torch.cuda.is_bf16_supported())

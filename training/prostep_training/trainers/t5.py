@@ -16,7 +16,7 @@ from prostep.models.local.loading import load_t5, load_tokenizer
 from prostep_training.data.demonstrations import Example
 from prostep_training.data.preference_pairs import Objective, Pair
 from prostep_training.trainers.config import TrainingConfig
-from prostep_training.trainers.lora import fit, save, trainable, trainer_arguments
+from prostep_training.trainers.lora import fit, has_bf16, save, trainable, trainer_arguments
 from prostep_training.trainers.output_dir import ADAPTER
 
 _IGNORED = -100
@@ -129,4 +129,8 @@ def _model(recipe: TrainingConfig, start: Adapter | None) -> Any:
     for module in base.modules():
         if isinstance(getattr(module, "act", None), NewGELUActivation):
             module.act = torch.nn.GELU(approximate="tanh")  # the same function, in one kernel
-    return trainable(base, recipe, start)
+    model = trainable(base, recipe, start)
+    if has_bf16():  # autocast would convert the frozen weights anew at every step
+        for weight in (weight for weight in model.parameters() if not weight.requires_grad):
+            weight.data = weight.data.bfloat16()
+    return model
