@@ -65,6 +65,8 @@ def contrast_labels(path: Path, group: Callable[[str], str], *, all_claims: bool
         good = LabelledStep(true.then(Step(answer=true.answer)), True, "model", question_id=id, by="contrast")
         bad = replace(good, good=False, failed=("answer",), fault=_FAULTS[true.kind])
         yield from (good, replace(bad, trajectory=bait.then(Step(answer=bait.answer))))
+        if true.kind == "wrong_type":  # as a sentence, such a bait is told by its oddness alone
+            continue
         if all_claims or draw < _AS_CLAIM:
             yield replace(good, trajectory=true.then(Step(true.claim)))
             yield replace(bad, trajectory=bait.then(Step(bait.claim)), failed=("entity",), claim=bait.claim)
