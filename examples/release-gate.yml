@@ -1,5 +1,7 @@
 # A GitHub Actions workflow that fails when a change makes the policy or the verifier worse.
-# Copy it to .github/workflows. The two baselines are the summary.json files of the last release.
+# Copy it to .github/workflows. The two baselines are the summary.json files of your last release.
+# Make them again when an upgrade of prostep changes a bundled model or a figure, as its CHANGELOG.md says.
+# Exit status 3 means worse. Status 1 means an error, or failed calls that left rows unjudged.
 name: release gate
 on: pull_request
 
