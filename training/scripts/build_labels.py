@@ -7,6 +7,7 @@ from pathlib import Path
 from random import Random
 
 from build_questions import as_question
+from comparisons import comparisons
 from contrast import contrast_labels
 from public_data import OURS, kept_in, plans, set_aside
 
@@ -154,6 +155,7 @@ if __name__ == "__main__":
     sources = [
         rollouts(data),
         claims(),
+        comparisons(Random(0)),
         policy_steps(data, questions),
         long_answers("long_answers.jsonl", Random(0), kept_in),
         *(gold_steps(data, questions, name, Random(0)) for name in DEMONSTRATED),

@@ -16,10 +16,10 @@ from prostep.verifiers.rules import by_rule
 from prostep_training.data.demonstrations import Example
 
 SHARES: dict[Kind, float] = {
-    "claim": 0.37,
+    "claim": 0.35,
     "fact": 0.38,
     "answer": 0.06,
-    "conclusion": 0.12,
+    "conclusion": 0.14,
     "search": 0.05,
     "passage": 0.01,
     "reply": 0.01,
@@ -72,7 +72,9 @@ def labelled_checks(label: LabelledStep, reader: Reader) -> Task[list[LabelledCh
     parts = StepChecks(trajectory, reader)
     grounding, action = yield from gather([parts.grounding(), parts.action()])
     checks = [*grounding, *action] if label.good else list(_blamed(label, grounding, action))
-    return passages + [LabelledCheck(check, label.good, label) for check in checks if not check.veto]
+    # Code vetoes a wrong comparison in few wordings, so the model must learn from those too.
+    asked = [check for check in checks if not check.veto or check.kind == "conclusion"]
+    return passages + [LabelledCheck(check, label.good, label) for check in asked]
 
 
 def distinct(checks: Sequence[LabelledCheck]) -> list[LabelledCheck]:

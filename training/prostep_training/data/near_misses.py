@@ -19,7 +19,7 @@ Change = Callable[[LabelledStep, Random], LabelledStep | None]
 
 _NAME = re.compile(r"\b[A-Z][a-z]+(?: [A-Z][a-z]+)+\b")
 _YEAR = re.compile(r"\b(?:1[0-9]|20)\d\d\b")
-_NUMBER = re.compile(r"\b(?!(?:1[0-9]|20)\d\d\b)\d+\b")
+_NUMBER = re.compile(r"\b(?<![,.])(?!(?:1[0-9]|20)\d\d\b)\d+\b(?![,.]\d)")
 _VALUE = re.compile(rf"{_NAME.pattern}|\b\d+\b")
 _OPTIONS = re.compile(r"[,:] ([^,:]{1,120}?),? or ([^,:?]{1,120})\?$")
 _VERB = re.compile(r"\b(is|was|are|were|can|will|must|should)\b(?! not)")
@@ -144,7 +144,7 @@ def _wrong_kind(label: LabelledStep, random: Random) -> LabelledStep | None:
 def _other_option(label: LabelledStep, random: Random) -> LabelledStep | None:
     """No for yes, or of two things that were compared, the one that lost."""
     trajectory, step = label.trajectory, label.trajectory.steps[-1]
-    if step.answer in ("yes", "no"):
+    if step.answer in ("yes", "no") and len(trajectory.before.passages) > 1:
         flipped = trajectory.before.then(replace(step, answer="no" if step.answer == "yes" else "yes"))
         return _answered(label, flipped, "opposite", "The facts give the opposite answer.")
     options = _OPTIONS.search(trajectory.question)

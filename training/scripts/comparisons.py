@@ -1,0 +1,68 @@
+"""Comparisons in many wordings. "Longer" wants the earlier date or the larger number, so no word list can judge one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from random import Random
+
+from public_data import OURS, kept_in
+
+from prostep.evidence.facts import Fact
+from prostep.formats.labels import LabelledStep
+from prostep.schema.steps import Passage, Step, Trajectory
+from prostep.storage.rows import read_rows
+
+_NAMES = [
+    "Ashby",
+    "Brenner",
+    "Calloway",
+    "Dunmore",
+    "Eskola",
+    "Farrow",
+    "Galvani",
+    "Hiroto",
+    "Imrie",
+    "Jalloh",
+    "Kovar",
+]
+_VALUES = {
+    "year": [str(year) for year in range(1960, 2025)],
+    "years": [f"{count} years" for count in range(2, 60)],
+    "place": ["1st", "2nd", "3rd", *(f"{place}th" for place in range(4, 20))],
+    "count": [str(count) for count in range(3, 95)],
+    "minutes": [f"{count} minutes" for count in range(5, 90)],
+    "money": [f"${count}" for count in range(20, 900, 5)],
+    "weight": [f"{count} kg" for count in range(2, 80)],
+    "length": [f"{count} m" for count in range(10, 400, 5)],
+}
+_EACH = 5
+
+
+def comparisons(random: Random) -> Iterator[LabelledStep]:
+    """Yield the right and the wrong answer to each wording, with random names and values."""
+    rows = list(read_rows(OURS / "comparisons.jsonl"))
+    for row in [row for row in rows if row.get("question")] * _EACH:
+        values, (low, high) = _VALUES[row.text("values")], random.sample(_NAMES, 2)
+        found = dict(zip((low, high), sorted(random.sample(values, 2), key=values.index), strict=True))
+        a, b = random.sample([low, high], 2)
+        facts = [Fact(row.text("ask").format(x=name), found[name]) for name in (a, b)]
+        yield from _both(
+            row.text("question").format(a=a, b=b), facts, *(low, high)[:: -1 if row.get("wins") == "higher" else 1]
+        )
+    countries = [row for row in rows if row.get("country")]
+    for row in countries:
+        for other in (row, random.choice([item for item in countries if item != row])):
+            a, b = random.sample(_NAMES, 2)
+            facts = [
+                Fact(f"Where is {a} from?", row.text("country")),
+                Fact(f"What nationality is {b}?", other.text("people")),
+            ]
+            question = f"Are {a} and {b} from the same country?"
+            yield from _both(question, random.sample(facts, 2), *("yes", "no")[:: 1 if other == row else -1])
+
+
+def _both(question: str, facts: list[Fact], right: str, wrong: str) -> Iterator[LabelledStep]:
+    thought = "\n".join(map(str, facts))
+    start = Trajectory(question, (Step(search=question, passages=(Passage(thought),)), Step(thought)))
+    good = LabelledStep(start.then(Step(answer=right)), True, "model", question_id=kept_in(question), by="comparison")
+    yield good
+    yield replace(good, trajectory=start.then(Step(answer=wrong)), good=False, failed=("answer",), fault="opposite")
