@@ -1,21 +1,31 @@
-"""What a release promises: its public surface, its wheel and its README."""
+"""What a release promises: its public surface, its wheel, its README and its manual."""
 
 import inspect
 import re
 import subprocess
 import sys
 import zipfile
+from dataclasses import fields
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 import prostep
 from prostep import cli
+from prostep.evaluation.metrics import METRICS
+from prostep.results.result import NOTICES
+from prostep.schema.steps import AnswerKind
 from prostep_training import cli as train_cli
 from tests.support import bridge
 
 ROOT = Path(__file__).parent.parent
 MODEL = "--model --base-url --timeout"
+ENGINE = (
+    f"{MODEL} --policy --verifier --reranker --strategy --checking --answer-style --instructions --on-unverified "
+    "--notice --min-confidence --calibration --max-model-calls --max-retrievals --max-tokens --max-seconds "
+    "--max-depth --max-prompt-tokens --seed"
+)
 RAY = "--ray --workers --worker-gpus"
 RECIPE = "--out --epochs --learning-rate --batch-size --rank --dropout --seed --limit"
 SOURCE = "--corpus --retriever --retrieval --embedder --passages"
@@ -35,7 +45,7 @@ def test_the_public_names_are_pinned():
         (
             prostep.ProStep,
             "retriever llm policy verifier strategy checking budget instructions answer_style min_confidence "
-            "calibration on_unverified notices seed citations prompts",
+            "calibration on_unverified notices seed citations prompts reranker",
         ),
         *(
             (getattr(prostep.ProStep, name), "self question history retriever context")
@@ -62,21 +72,9 @@ def test_the_parameters_are_pinned(function, parameters):
 @pytest.mark.parametrize(
     ("main", "command", "flags"),
     [
-        (
-            cli.main,
-            "ask",
-            f"--questions {SOURCE} --out --json {MODEL} --policy --verifier --strategy --checking "
-            "--answer-style --instructions --on-unverified --min-confidence --calibration --max-model-calls "
-            f"--max-retrievals --max-tokens --max-seconds --max-depth --concurrency --limit --seed {RAY}",
-        ),
+        (cli.main, "ask", f"--questions {SOURCE} --out --json {ENGINE} --concurrency --limit {RAY}"),
         (cli.main, "verify", f"--out {MODEL} --verifier --limit"),
-        (
-            cli.main,
-            "serve",
-            f"--host --port --max-queue {SOURCE} {MODEL} --policy --verifier --strategy --checking "
-            "--answer-style --instructions --on-unverified --min-confidence --calibration --max-model-calls "
-            "--max-retrievals --max-tokens --max-seconds --max-depth --seed",
-        ),
+        (cli.main, "serve", f"--host --port --max-queue {SOURCE} {ENGINE}"),
         (cli.main, "show", "--out --status --limit"),
         (cli.main, "review", "--out --random --by --limit --seed"),
         (cli.main, "calibrate", "--questions --error-rate --out"),
@@ -125,13 +123,31 @@ def test_the_json_fields_are_pinned(llm):
     step = result["steps"][-1]
     parts = result, step, step["verdict"], step["verdict"]["evidence"][0], result["sources"][0], result["cost"]
     assert [" ".join(part) for part in parts] == [
-        "format id question answer draft status confidence stop_reason warnings steps tree sources passages cost run",
+        "format id question text notice answer kind draft status confidence stop_reason warnings steps tree sources "
+        "passages cost run",
         "id parent thought answer passage_ids verdict",
-        "label score axes reason evidence by",
+        "label score axes reason evidence by doubted retryable",
         "claim passage_id quote",
         "id text title score source metadata",
         "policy_calls verifier_calls retrievals input_tokens output_tokens seconds",
     ]
+
+
+@pytest.mark.parametrize(
+    ("page", "wanted"),
+    [
+        ("results.md", [f"| `{name}` | {text.strip()} |" for name, text in NOTICES.items()]),
+        ("results.md", [f"| `{kind}` |" for kind in get_args(AnswerKind)]),
+        ("results.md", [f"`{field.name}`" for kind in (prostep.Result, prostep.Verdict) for field in fields(kind)]),
+        ("api.md", [f"`{name}`" for name in inspect.signature(prostep.ProStep).parameters]),
+        ("api.md", [f"| `{limit.name}` | {limit.default:,.0f}" for limit in fields(prostep.Budget)]),
+        ("evaluation.md", [f"`{metric.name}`" for metrics in METRICS.values() for metric in metrics]),
+    ],
+    ids=["notices", "kinds", "fields", "keywords", "budget", "figures"],
+)
+def test_the_manual_keeps_up_with_the_code(page, wanted):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    assert [item for item in wanted if item not in text] == []
 
 
 def test_the_wheel_holds_every_package_and_both_adapters(tmp_path):
