@@ -1,4 +1,4 @@
-"""An evaluation's figures, side by side and against a baseline, and the file that keeps them."""
+"""Compare an evaluation's runs with each other and with a baseline, and store the figures."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -9,6 +9,7 @@ from prostep.errors import InputError
 from prostep.evaluation.metrics import METRICS, EvalRun, Metric, estimates
 from prostep.stats.intervals import Estimate
 from prostep.storage.rows import Row, read_rows
+from prostep.storage.validation import Number, validated
 from prostep.version import __version__
 
 FORMAT = 1
@@ -28,7 +29,11 @@ class Column:
 
 
 class Summary:
-    """Each later run is compared with the first; and each with the baseline's run of its name, or else its first."""
+    """The figures of an evaluation's runs, with their paired differences.
+
+    Each later run is compared with the first. Each is also compared with the baseline's run of its name, or else with
+    the baseline's first.
+    """
 
     def __init__(self, kind: str, runs: Sequence[EvalRun], baseline: Sequence[EvalRun] = ()) -> None:
         self.kind, self.runs, self._figures = kind, runs, METRICS[kind]
@@ -41,10 +46,11 @@ class Summary:
 
     @property
     def passed(self) -> bool:
+        """Whether no run is worse than the baseline beyond noise."""
         return not any(map(self._worse, self._against))
 
     def gate(self) -> list[tuple[bool, str]]:
-        """For each run, whether it passed, and a sentence that says so."""
+        """Return, for each run, whether it passed and a sentence that says so."""
         found = []
         for column in self._against:
             worse = "; ".join(f"{item.title}: {item.text(column.figures[item.name])}" for item in self._worse(column))
@@ -53,13 +59,14 @@ class Summary:
         return found
 
     def table(self) -> list[list[str]]:
-        """A header, and a row for each figure that some run has."""
+        """Return a header, and a row for each figure that some run has."""
         columns = [*self.own, *self._paired, *self._against]
         rows = [[item.title, *(item.text(c.figures.get(item.name)) for c in columns)] for item in self._figures]
         size = f"{len(self.runs[0].items):,} {'questions' if self.kind == 'answers' else 'steps'}"
         return [[size, *(column.title for column in columns)], *(row for row in rows if any(row[1:]))]
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the content of `summary.json`. It keeps each item's measures, so that a later run can pair them."""
         return {
             "format": FORMAT,
             "version": __version__,
@@ -80,7 +87,7 @@ class Summary:
 
 
 def read_summary(path: Path) -> tuple[str, list[EvalRun]]:
-    """A saved summary's kind, and its runs."""
+    """Return a saved summary's kind and its runs."""
     row = next(read_rows(path), Row({}, str(path)))
     row.check_format(FORMAT)
     if row.get("kind") not in list(METRICS) or not row.get("runs"):
@@ -89,7 +96,7 @@ def read_summary(path: Path) -> tuple[str, list[EvalRun]]:
 
 
 def read_baseline(path: Path, kind: str, keys: Sequence[str]) -> list[EvalRun]:
-    """Its runs, which must have measured every item: a gate that looked at a part in silence would prove nothing."""
+    """Return a baseline's runs. Each must have measured every item, since a gate on a part would prove nothing."""
     found, runs = read_summary(path)
     if found != kind:
         raise InputError(f"the baseline {path} is of {found}, and this evaluation is of {kind}")
@@ -102,6 +109,7 @@ def read_baseline(path: Path, kind: str, keys: Sequence[str]) -> list[EvalRun]:
 
 
 def _counterpart(run: EvalRun, baseline: Sequence[EvalRun]) -> EvalRun:
+    """Return the baseline's run to compare with, cut down to this run's items and in their order."""
     other = next((other for other in baseline if other.name == run.name), baseline[0])
     items = dict(zip(other.keys, other.items, strict=True))
     return replace(other, keys=run.keys, items=[items[key] for key in run.keys])
@@ -115,8 +123,8 @@ def _stored(run: EvalRun) -> list[dict[str, Any]]:
 
 
 def _run(row: Row) -> EvalRun:
-    rows = row.rows("items")
-    items = [{name: value for name, value in item.fields.items() if name != "key"} for item in rows]
-    if not all(isinstance(value, int | float) for item in items for value in item.values()):
-        raise row.error("an item's measures must be numbers")
-    return EvalRun(row.text("name"), [item.text("key", required=True) for item in rows], items)
+    keys, items = [], []
+    for item in row.rows("items"):
+        keys.append(item.text("key", required=True))
+        items.append(validated(dict[str, Number], {k: v for k, v in item.fields.items() if k != "key"}, item.place))
+    return EvalRun(row.text("name"), keys, items)

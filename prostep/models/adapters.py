@@ -1,6 +1,7 @@
-"""An adapter is a PEFT folder plus `prostep.json`, which says what it is for.
+"""Find adapters, and read and write their manifests.
 
-A causal model may also come as whole weights, as `merge` writes them, or with no `prostep.json`, as the paper's do.
+An adapter is a PEFT folder plus `prostep.json`, which says what it is for. A causal model may also come as whole
+weights, as `merge` writes them, or with no `prostep.json`, as the paper's do.
 """
 
 import json
@@ -12,6 +13,7 @@ from typing import Any, Literal
 from prostep.errors import ModelError, needs_extra
 from prostep.storage.cache import digest, file_digest
 from prostep.storage.rows import read_rows
+from prostep.storage.validation import validated
 
 Role = Literal["policy", "verifier"]
 
@@ -28,15 +30,28 @@ _WHOLE_MODEL = ["*.json", "*.safetensors", "*.jinja", "*.txt", "*.model"]
 
 
 @dataclass(frozen=True)
+class _Purpose:
+    """The part of a manifest that says what the adapter is for. The model that uses it reads the rest."""
+
+    role: str
+    step_format: str
+    base: str | None = None
+
+
+@dataclass(frozen=True)
 class Adapter:
+    """A policy's or verifier's files on disk, found and checked but not loaded."""
+
     folder: Path
     base: str
+    """The Hub name or folder of the model that the weights go on."""
     version: str
     """A hash of the weights and their settings."""
     manifest: Mapping[str, Any]
 
     @property
     def name(self) -> str:
+        """The base and the version, as results record them."""
         return f"{self.base}+{self.version}"
 
     @property
@@ -46,11 +61,16 @@ class Adapter:
 
     @property
     def is_causal(self) -> bool:
+        """Whether the base is a decoder-only model, and not a T5."""
         return self.manifest["step_format"] in CAUSAL_FORMATS.values()
 
 
 def find_adapter(name: str | Path, role: Role, *step_formats: str) -> Adapter:
-    """The adapter that `"cpu"`, a folder or `hf:OWNER/NAME` names, checked against the job that it is wanted for."""
+    """Return the adapter that `"cpu"`, a folder or `hf:OWNER/NAME` names.
+
+    Raises:
+        ModelError: If a file is missing, or the manifest is damaged or is for another role, step format or base.
+    """
     folder = find_folder(name, role)
     manifest, config, model = (_read(folder / file) for file in (MANIFEST, CONFIG, MODEL_CONFIG))
     whole = not config and "ForCausalLM" in str(model.get("architectures"))
@@ -63,11 +83,12 @@ def find_adapter(name: str | Path, role: Role, *step_formats: str) -> Adapter:
         manifest = {"format": FORMAT, "role": role, "base": base, "step_format": CAUSAL_FORMATS[role], **manifest}
     if manifest.get("format") != FORMAT:
         raise ModelError(f"{name} has adapter format {manifest.get('format')}, and this release reads {FORMAT}")
+    purpose = validated(_Purpose, manifest, str(folder / MANIFEST), ModelError)
     allowed = {"role": (role,), "step_format": step_formats, **({} if whole else {"base": (base,)})}
     for key, wanted in allowed.items():
-        if manifest.get(key) not in wanted:
+        if (found := getattr(purpose, key)) not in wanted:
             needed = " or ".join(map(repr, wanted))
-            raise ModelError(f"{name} has the {key.replace('_', ' ')} {manifest.get(key)!r}, but {needed} is needed")
+            raise ModelError(f"{name} has the {key.replace('_', ' ')} {found!r}, but {needed} is needed")
     if whole:  # hashing many gigabytes at each start would cost more than it tells
         files = sorted((file.name, file.stat().st_size, file.stat().st_mtime) for file in folder.glob("*.safetensors"))
         return Adapter(folder, str(folder), digest(files, model), manifest)
@@ -80,11 +101,13 @@ def is_cross_encoder(folder: Path) -> bool:
 
 
 def write_manifest(folder: Path, role: Role, step_format: str, base: str, **details: Any) -> None:
+    """Write a folder's `prostep.json`. `details` are stored beside the fields that every manifest has."""
     manifest = {"format": FORMAT, "role": role, "base": base, "step_format": step_format, **details}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
 
 
 def _read(path: Path) -> dict[str, Any]:
+    """Return the object in a JSON file, or an empty one if there is no such file."""
     return next((row.fields for row in read_rows(path)), {}) if path.is_file() else {}
 
 

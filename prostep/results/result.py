@@ -28,23 +28,55 @@ _MAX_NESTING = 16
 
 @dataclass(frozen=True)
 class Result:
-    """An answer, the steps that led to it and all else that was tried. docs/results.md describes each field."""
+    """An answer, the steps that led to it, and every other step that was tried.
+
+    Show `text` to a reader, since it is safe whatever happened, and branch on `status`. A result is immutable.
+    `to_dict` gives its JSON form, and a notebook shows it as a tree of steps.
+
+    Example:
+        >>> result = engine.ask("Who approves a refund over $500?")
+        >>> print(result.text)
+        >>> if result.status == "verified":
+        ...     print([passage.title for passage in result.sources])
+    """
 
     question: str
+    """The question as it was asked."""
     status: Status
+    """How far the answer can be trusted.
+
+    - `verified`: every step that the answer rests on was accepted. That is a model's judgement, not a proof.
+    - `unverified`: there is an answer, but a step was not accepted, or was not judged.
+    - `no_answer`: the documents do not cover the question, or the answer failed its checks.
+    - `deferred`: the answer is held in `draft` for a person to review.
+    - `error`: this question of a batch failed, and `warnings` has the cause.
+    """
     id: str | None = None
+    """The question's id, if it came from a file that gives one."""
     answer: str | None = None
+    """The answer with its citation markers, or None if the status is `no_answer`, `deferred` or `error`."""
     draft: str | None = None
+    """An answer that was written but withheld. It is for a reviewer, not for the reader."""
     confidence: float | None = None
+    """The chance that the answer is right, given a calibration; else the path's lowest score. None if not judged."""
     stop_reason: str = ""
+    """Why the search ended, such as `verified`, `exhausted`, `declined`, or the limit of the budget that ran out."""
     warnings: tuple[str, ...] = ()
+    """A sentence for each failed call, each step of the path that was not accepted, and each cut that a limit made."""
     steps: tuple[Step, ...] = ()
+    """The winning path, from the first search to the answer, each step with its verdict."""
     tree: tuple[Step, ...] = ()
+    """The other steps that were tried. Each names the step before it in `parent`."""
     sources: tuple[Passage, ...] = ()
+    """The passages that the answer cites. The marker `[n]` stands for `sources[n - 1]`."""
     passages: tuple[Passage, ...] = ()
+    """The other passages that were retrieved, on any branch."""
     cost: Cost = field(default_factory=Cost)
+    """The calls, tokens and seconds that the question took, discarded steps included."""
     run: Mapping[str, Any] = field(default_factory=dict)
+    """What an audit needs: the time, prostep's version, the models, the hashes of the prompts, and the settings."""
     notice: str = ""
+    """What `text` puts before the answer, or in its place. It is empty if the answer is shown as it is."""
 
     @property
     def text(self) -> str:
@@ -69,12 +101,20 @@ class Result:
         return self.steps[-1].answer if self.steps and not self.steps[-1].declines else self.draft
 
     def _repr_html_(self) -> str:
-        """How a notebook shows it."""
+        """Return the HTML that a notebook shows."""
         from prostep.results.html import cell
 
         return cell(self)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the result as plain JSON values, which `from_dict` reads back.
+
+        Steps refer to their passages by id. A passage's `original` is left out, and what JSON cannot hold in its
+        metadata is converted: a date to text, a set to a list, and NaN to null.
+
+        Returns:
+            Every field, with `text`, `kind` and the number of the `format`.
+        """
         return {
             "format": FORMAT,
             "id": self.id,
@@ -98,7 +138,17 @@ class Result:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Result":
-        """Read what `to_dict` wrote. Unknown fields are ignored."""
+        """Return the result that `to_dict` wrote, in this release or an earlier one.
+
+        Args:
+            data: The stored result. Unknown fields are ignored, and the others' values are taken as they are.
+
+        Returns:
+            The result, with each step's passages restored.
+
+        Raises:
+            InputError: If a part is missing, or the format or the status is unknown.
+        """
         if not isinstance(data, Mapping):
             raise InputError(f"not a prostep result, but a {type(data).__name__}")
         if data.get("format") != FORMAT:
@@ -118,15 +168,19 @@ class Result:
                 "cost": Cost(**_known(Cost, data["cost"])),
             }
             return cls(**_known(cls, data) | parts)
-        except (AttributeError, KeyError, TypeError) as error:
-            raise InputError(f"not a prostep result ({type(error).__name__}: {error})") from error
+        except KeyError as error:
+            raise InputError(f"not a prostep result: it has no field or passage {error}") from error
+        except (AttributeError, TypeError) as error:
+            raise InputError(f"not a prostep result: {error}") from error
 
 
 def passage_to_dict(passage: Passage) -> dict[str, Any]:
+    """Return a passage as JSON values, without the retriever's own object."""
     return {name: _jsonable(getattr(passage, name)) for name in ("id", "text", "title", "score", "source", "metadata")}
 
 
 def step_to_dict(step: Step) -> dict[str, Any]:
+    """Return a step as JSON values. Its passages are given by id, since a result stores each only once."""
     return {
         "id": step.id,
         "parent": step.parent,
@@ -140,6 +194,7 @@ def step_to_dict(step: Step) -> dict[str, Any]:
 
 
 def verdict_from_dict(data: Mapping[str, Any]) -> Verdict:
+    """Return the verdict that a stored step holds. Unknown fields are ignored."""
     evidence = tuple(Evidence(**_known(Evidence, item)) for item in data["evidence"])
     return replace(Verdict(**_known(Verdict, data)), evidence=evidence)
 
@@ -151,11 +206,12 @@ def _step_from_dict(data: Mapping[str, Any], passages: Mapping[str, Passage]) ->
 
 
 def _known(kind: Any, data: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the items of `data` that are fields of the dataclass `kind`."""
     return {item.name: data[item.name] for item in fields(kind) if item.name in data}
 
 
 def _jsonable(value: Any, depth: int = 0) -> Any:
-    """Strict JSON from whatever a retriever keeps in its metadata: NumPy values, dates, sets, NaN."""
+    """Return strict JSON for whatever a retriever keeps in its metadata: NumPy values, dates, sets, NaN."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, float):

@@ -1,16 +1,19 @@
-"""From a verifier's scores to the chance that an answer is right, and the confidence that holds an error rate."""
+"""Turn a verifier's scores into the chance that an answer is right, and find the threshold for an error rate."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field, SkipValidation
 
 from prostep.errors import InputError
 from prostep.schema.steps import Step
 from prostep.stats import logistic
 from prostep.stats.intervals import error_bound
 from prostep.storage.rows import Row, read_rows
+from prostep.storage.validation import Number, Probability, validated
 
 FORMAT = 1
 MIN_SAMPLE = 20
@@ -23,38 +26,42 @@ _SHARES = 10
 
 @dataclass(frozen=True)
 class Calibration:
+    """A logistic map from one verifier's scores to confidence, with the threshold that was found for it."""
+
     verifier: str
-    weights: logistic.Weights
-    sample_size: int
-    min_confidence: float | None = None
-    error_bound: float | None = None
+    """The name of the verifier whose scores it was fitted to."""
+    weights: Mapping[str, Annotated[Number, Field(allow_inf_nan=False)]]
+    """The logistic regression's `bias`, and its weight for each signal."""
+    sample_size: SkipValidation[int | None] = None
+    """The number of labelled answers that it was fitted to. It is only a record, so any value is read."""
+    min_confidence: Probability | None = None
+    """The lowest confidence that holds the error rate, or None if none could be shown to."""
+    error_bound: Probability | None = None
     """With probability 1 - RISK, at most this share of the answers at or over `min_confidence` is wrong."""
-    coverage: float | None = None
+    coverage: Probability | None = None
     """The share of the sample at or over `min_confidence`."""
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the form in which a file or a manifest stores it."""
         return {"format": FORMAT, **asdict(self)}
 
     @classmethod
     def from_row(cls, row: Row) -> "Calibration":
+        """Return the calibration in a row, or raise `InputError` with the field that is wrong."""
         row.check_format(FORMAT)
         weights = row.get("weights")
         if not isinstance(weights, dict) or "bias" not in weights:
             raise row.error("not a calibration; make one with `prostep calibrate`")
-        limits = [row.get(name) for name in ("min_confidence", "error_bound", "coverage")]
-        if not all(isinstance(weight, int | float) and abs(weight) < math.inf for weight in weights.values()):
-            raise row.error("a calibration's weights must be numbers")
-        if not all(limit is None or (isinstance(limit, int | float) and 0 <= limit <= 1) for limit in limits):
-            raise row.error("min_confidence, error_bound and coverage must each be null or a number from 0 to 1")
-        return cls(row.text("verifier", required=True), weights, row.get("sample_size"), *limits)
+        return validated(cls, row.fields | {"verifier": row.text("verifier", required=True)}, row.place)
 
     @classmethod
     def load(cls, path: Path) -> "Calibration":
+        """Return the calibration in a file that `prostep calibrate` wrote."""
         return cls.from_row(next(read_rows(path), Row({}, str(path))))
 
 
 def confidence(steps: Sequence[Step], calibration: Calibration | None) -> float | None:
-    """The chance that a path's answer is right; uncalibrated, its lowest score. None if it has no judged answer."""
+    """Return the chance that a path's answer is right, or uncalibrated its lowest score. None if it is not judged."""
     signals = _signals(steps)
     if signals is None:
         return None
@@ -62,7 +69,20 @@ def confidence(steps: Sequence[Step], calibration: Calibration | None) -> float 
 
 
 def calibrate(verifier: str, paths: Sequence[Sequence[Step]], right: Sequence[bool], error_rate: float) -> Calibration:
-    """Fit to a random sample of answers. `min_confidence` is None if no threshold can be shown to hold the rate."""
+    """Fit a calibration to a random sample of answers.
+
+    Args:
+        verifier: The name of the verifier that judged them.
+        paths: The steps of each answer, with their verdicts.
+        right: Whether each answer is right.
+        error_rate: The share of the answers at or over the threshold that may be wrong.
+
+    Returns:
+        The calibration. Its `min_confidence` is None if no threshold can be shown to hold the rate.
+
+    Raises:
+        InputError: If too few answers were judged, or all are right, or all are wrong.
+    """
     judged = [(signals, label) for path, label in zip(paths, right, strict=True) if (signals := _signals(path))]
     if len(judged) < MIN_SAMPLE:
         raise InputError(
@@ -77,7 +97,7 @@ def calibrate(verifier: str, paths: Sequence[Sequence[Step]], right: Sequence[bo
 
 
 def _threshold(scored: list[tuple[float, bool]], error_rate: float) -> tuple[float, float, float] | tuple[()]:
-    """The lowest threshold whose bound holds the rate. The risk is split among all that might have been chosen."""
+    """Return the lowest threshold that holds the rate, its bound and its coverage. All candidates share the risk."""
     ranked = sorted((score for score, _ in scored), reverse=True)
     thresholds = sorted({ranked[math.ceil(len(ranked) * n / _SHARES) - 1] for n in range(1, _SHARES + 1)})
     for threshold in thresholds:
@@ -89,12 +109,13 @@ def _threshold(scored: list[tuple[float, bool]], error_rate: float) -> tuple[flo
 
 
 def _scores(steps: Sequence[Step]) -> list[float]:
-    """A step that could not be judged counts as a toss-up."""
+    """Return the score of each step that has a verdict. One that could not be judged counts as 0.5."""
     verdicts = (step.verdict for step in steps if step.verdict)
     return [0.5 if verdict.score is None else verdict.score for verdict in verdicts]
 
 
 def _signals(steps: Sequence[Step]) -> dict[str, float] | None:
+    """Return the regression's features for a path, or None if it does not end in a judged answer."""
     if not steps or steps[-1].declines or steps[-1].kind == "small_talk":
         return None
     if steps[-1].verdict is None or steps[-1].verdict.score is None:
