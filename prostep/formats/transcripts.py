@@ -1,7 +1,8 @@
-"""Other agents' logs as rows of steps: the Search-R1 text form, and OpenAI's messages with tool calls."""
+"""Turn other agents' logs into rows of steps: the Search-R1 text form, and OpenAI's messages with tool calls."""
 
 import json
 import re
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,7 +26,7 @@ Fields = dict[str, Any]
 
 
 def with_steps(row: Row) -> Row:
-    """The row with `question` and `steps` read from its transcript, if it has one and no steps."""
+    """Return the row with `question` and `steps` read from its transcript, if it has one and no steps."""
     if row.get("steps") is not None:
         return row
     if row.get("messages"):
@@ -39,13 +40,13 @@ def with_steps(row: Row) -> Row:
 
 
 def _prompted(row: Row) -> str | None:
-    """The question of a `prompt`, which is a text or a list of messages."""
+    """Return the question in a row's `prompt`, which is a text or a list of messages."""
     text = _content(row.rows("prompt")[-1]) if isinstance(row.get("prompt") or "", list) else row.text("prompt")
     return asked[1].strip() if (asked := _ASKED.search(text)) else text.strip() or None
 
 
 def _from_text(text: str) -> Fields:
-    """A prompt may stand before the steps. Its example tags are no steps, and it ends with the question."""
+    """Return the question and steps of a text. A prompt may come first, and its example tags are not steps."""
     asked = _ASKED.search(text)
     if asked and any(block[1].lower() != "answer" for block in _BLOCK.finditer(text[: asked.start()])):
         asked = None  # the word stands in a thought or a passage
@@ -53,8 +54,9 @@ def _from_text(text: str) -> Fields:
 
 
 def _tagged_steps(text: str) -> list[Fields]:
-    """Text outside any tag is thought too. An action that was cut off is no action."""
+    """Return the steps of a tagged text. Text outside any tag is thought, and an action cut off is no action."""
     steps: list[Fields] = []
+    documents: dict[int, list[str]] = defaultdict(list)
     thoughts, end = [], 0
     for block in _BLOCK.finditer(text):
         tag, body = block[1].lower(), block[2].strip()
@@ -64,11 +66,15 @@ def _tagged_steps(text: str) -> list[Fields]:
             steps.append({"think": _thought(thoughts), tag: body, "step_type": tag})
             thoughts = []
             if tag == "answer":
-                return steps
+                break
         elif tag in ("information", "documents") and steps:
-            steps[-1]["documents"] = f"{steps[-1].get('documents', '')}\n{body}"
-    last = _thought([*thoughts, text[end:]])
-    return [*steps, {"think": last}] if last else steps
+            documents[len(steps) - 1].append(body)
+    else:
+        if last := _thought([*thoughts, text[end:]]):
+            steps.append({"think": last})
+    for position, bodies in documents.items():
+        steps[position]["documents"] = "\n".join(bodies)
+    return steps
 
 
 def _thought(parts: list[str]) -> str:
@@ -76,7 +82,7 @@ def _thought(parts: list[str]) -> str:
 
 
 def _from_messages(row: Row) -> Fields:
-    """The question is the user's last. A user's turn that only hands back search results is not one."""
+    """Return the question, steps and history of a chat. The question is the last user turn that is not results."""
     turns = [(message.text("role").lower(), _content(message), message) for message in row.rows("messages")]
     asking = [n for n, (role, text, _) in enumerate(turns) if role == "user" and not _BLOCK.match(text)]
     if not asking or not turns[asking[-1]][1]:
@@ -94,28 +100,33 @@ def _from_messages(row: Row) -> Fields:
 
 
 def _called_steps(turns: list[tuple[str, str, Row]]) -> Iterator[Fields]:
-    """A step for each tool call, with the reply that bears its id, or else the next that is not yet taken."""
-    waiting: list[tuple[str, Fields]] = []
+    """Yield a step for each tool call. A reply goes to the call with its id, or with no id to the oldest open one."""
+    # A call waits both under its id and under None, so a queue may begin with calls that the other has answered.
+    waiting: dict[str | None, deque[Fields]] = defaultdict(deque)
     for number, (role, text, message) in enumerate(turns, 1):
         if role in ("tool", "function"):
-            ids = [id for id, _ in waiting]
-            wanted = message.text("tool_call_id") or next(iter(ids), None)
-            if wanted not in ids:
+            queue = waiting[message.text("tool_call_id") or None]
+            while queue and "documents" in queue[0]:
+                queue.popleft()
+            if not queue:
                 raise message.error("this tool's reply answers no call")
-            waiting.pop(ids.index(wanted))[1]["documents"] = _documents(text)
+            queue.popleft()["documents"] = _documents(text)
         elif role == "assistant":
             reasoning = message.text("reasoning_content", "reasoning")
             calls = [(call.text("id"), call.get("function")) for call in message.rows("tool_calls")]
             calls += [("", message.get("function_call"))] if message.get("function_call") else []
             for n, (id, function) in enumerate(calls):
                 query = _query(row_of(function, message.place))
-                waiting.append((id, step := {"think": "" if n else _thought([reasoning, text]), "search": query}))
+                step = {"think": "" if n else _thought([reasoning, text]), "search": query}
+                waiting[id].append(step)
+                waiting[None].append(step)
                 yield step
             if not calls and (reasoning or text):
                 yield _reply(reasoning, text) if number == len(turns) else {"think": _thought([reasoning, text])}
 
 
 def _reply(reasoning: str, text: str) -> Fields:
+    """Return the answer step for the assistant's last message."""
     if "</answer>" in text and (steps := _tagged_steps(text)):
         return steps[-1] | {"think": _thought([reasoning, steps[-1]["think"]])}
     thought, _, answer = text.rpartition("</think>")
@@ -129,7 +140,7 @@ def _content(message: Row) -> str:
 
 
 def _query(function: Row) -> str:
-    """The query of a search; of any other tool, the whole call."""
+    """Return the query of a search, or for any other tool the whole call."""
     arguments = function.get("arguments")
     arguments = _parsed(arguments) if isinstance(arguments, str) else arguments
     if isinstance(arguments, dict) and (queries := row_of(arguments, function.place).texts(*_QUERIES)):
@@ -138,7 +149,7 @@ def _query(function: Row) -> str:
 
 
 def _documents(text: str) -> Any:
-    """A reply in JSON is taken apart where it lists passages. Any other stays whole, so that the judge sees it."""
+    """Return the passages that a JSON reply lists. Any other reply stays whole, so that the verifier sees it."""
     value = _parsed(text)
     if isinstance(value, dict):
         value = next((value[name] for name in _RESULTS if name in value), [value])

@@ -99,6 +99,24 @@ def test_parallel_calls_get_their_own_replies_and_earlier_turns_are_history(tmp_
     ]
 
 
+def test_a_reply_with_no_id_goes_to_the_oldest_open_call_and_no_call_gets_two(tmp_path):
+    turns = [
+        {"role": "user", "content": QUESTION},
+        {"role": "assistant", "tool_calls": [call(id, q="Ida") for id in "abbc"]},
+        *({"role": "tool", "tool_call_id": id, "content": f"Reply {n}"} for n, id in enumerate(["a", "c", None, "b"])),
+    ]
+    steps = only(write(tmp_path / "t.jsonl", {"messages": turns})).steps
+    assert [step.passages[0].text for step in steps] == ["Reply 0", "Reply 2", "Reply 3", "Reply 1"]
+    with pytest.raises(InputError, match="answers no call"):
+        only(write(tmp_path / "t.jsonl", {"messages": [*turns, turns[-1]]}))
+
+
+def test_blocks_of_passages_in_a_row_all_belong_to_the_search_before_them(tmp_path):
+    text = f"{SEARCH}{FOUND}<information>Doc 2(Title: Bo) Born in Oslo.</information>{SEARCH}{FOUND}{ANSWER}"
+    steps = only(write(tmp_path / "t.jsonl", {"question": QUESTION, "response": text})).steps
+    assert [[passage.title for passage in step.passages] for step in steps] == [["Ida", "Bo"], ["Ida"], []]
+
+
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
