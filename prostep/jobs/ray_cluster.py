@@ -1,4 +1,4 @@
-"""A job on Ray actors. They only compute: the command alone writes, so a part that Ray runs again is written once."""
+"""Run a job on Ray actors. Only the command writes, so a part that Ray runs again is still written once."""
 
 import logging
 import math
@@ -11,27 +11,31 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from prostep.errors import InputError, ProStepError, UnreachableError, needs_extra
 from prostep.jobs.work import Work
+from prostep.runtime.patching import patched
 from prostep.storage.cache import digest
 
 _RESTARTS = 5
-"""Of one worker. An item that kills every process that takes it must not be tried for ever."""
+"""The most restarts of one worker. An item that kills every process that takes it must not be tried for ever."""
 _SHARED = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "PROSTEP_API_KEY", "PROSTEP_RUNTIME")
 
 
 @dataclass
 class _Report:
+    """What a worker sends back for one part of the items."""
+
     host: str
     settings: Any = None
     rows: list[tuple[int, dict[str, Any]]] = field(default_factory=list)
     error: Exception | None = None
-    """The rows that were finished before it are paid for, so it travels beside them."""
+    """What stopped the part. It is returned, not raised, so that the rows finished before it are kept."""
 
 
 class Worker:
+    """A Ray actor that loads the job's models once, and then computes the rows of each part that it is sent."""
+
     def __init__(self, prepare: Callable[[], Work], folder: Path, environment: Mapping[str, str]) -> None:
         with suppress(OSError):  # a node need not have the folder, unless a flag names a path in it
             os.chdir(folder)
@@ -52,20 +56,21 @@ class Worker:
 
 
 class _WorkerPool:
-    """Each worker is first given no items, so that only one that has a node and its models is given any."""
+    """Hands parts to workers. Each is first sent an empty part, so that only one that is ready gets any items."""
 
     def __init__(self, ray: Any, workers: Sequence[Any], width: int) -> None:
         self._ray, self._width = ray, width
         self._busy = {worker.run.remote([]): (worker, range(0)) for worker in workers}
 
     def start(self) -> Work:
+        """Wait for the first worker to be ready, and return the job with that worker's settings."""
         first = self._report(self._next_done())
         if first.error:
             raise first.error
         return Work(first.settings, partial(self._rows, digest(first.settings)))
 
     def dismiss(self) -> None:
-        """Left to itself, Ray would try to redo their tasks as it shuts down, and complain."""
+        """Kill the busy workers. Left to itself, Ray would try to redo their tasks as it shuts down, and complain."""
         for worker, _ in self._busy.values():
             self._ray.kill(worker)
         self._ray.wait(list(self._busy), num_returns=len(self._busy), timeout=10)
@@ -103,6 +108,15 @@ class _WorkerPool:
 
 @contextmanager
 def on_ray(prepare: Callable[[], Work], address: str, count: int | None, gpus: float, width: int) -> Iterator[Work]:
+    """Yield a job whose rows are computed on Ray, and shut Ray down afterwards.
+
+    Args:
+        prepare: Loads the job's models. It runs once in each worker.
+        address: A cluster's address, or `local` to start one.
+        count: The number of workers. None is one for each node, and at least two.
+        gpus: The share of a GPU for each worker.
+        width: The most items that a worker has in flight.
+    """
     ray = _start() if address == "local" else _join(address)
     with ExitStack() as ending:
         ending.callback(ray.shutdown)
@@ -111,24 +125,25 @@ def on_ray(prepare: Callable[[], Work], address: str, count: int | None, gpus: f
             num_cpus=1, num_gpus=gpus, scheduling_strategy="SPREAD", max_restarts=_RESTARTS, max_task_retries=-1
         )(Worker)
         environment = {name: os.environ[name] for name in _SHARED if name in os.environ}
-        crew = _WorkerPool(ray, [actor.remote(prepare, Path.cwd(), environment) for _ in range(count)], width)
-        ending.callback(crew.dismiss)
-        yield crew.start()
+        pool = _WorkerPool(ray, [actor.remote(prepare, Path.cwd(), environment) for _ in range(count)], width)
+        ending.callback(pool.dismiss)
+        yield pool.start()
 
 
 def _start() -> Any:
-    """A Ray that stays on loopback, and calls nobody."""
+    """Start a local Ray that listens only on loopback and calls no other host, and return the `ray` module."""
     # Whatever its name says, the first is what keeps Ray from trading 127.0.0.1 for the machine's outer address.
     os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
     with needs_extra("ray"):
         import ray
     # Even with the dashboard and usage statistics off, that server would probe the clouds' metadata addresses.
-    with patch("ray._private.node.Node.start_api_server"):
+    with patched("ray._private.node.Node.start_api_server", lambda *args, **kwargs: None, extra="ray"):
         ray.init("local", include_dashboard=False, logging_level=logging.ERROR)
     return ray
 
 
 def _join(address: str) -> Any:
+    """Connect to a running cluster, and return the `ray` module."""
     with needs_extra("ray"):
         import ray
     try:

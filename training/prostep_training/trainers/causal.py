@@ -7,7 +7,6 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 from typing import Any
-from unittest.mock import patch
 
 from datasets import Dataset
 from trl.trainer.dpo_config import DPOConfig
@@ -22,6 +21,7 @@ from prostep.models.adapters import Adapter
 from prostep.models.chat.base import MAX_TOKENS
 from prostep.models.local.loading import load_causal, load_tokenizer, window_of
 from prostep.policies.causal import SAMPLING
+from prostep.runtime.patching import patched
 from prostep.runtime.tasks import T
 from prostep_training.data.demonstrations import Example
 from prostep_training.data.preference_pairs import Objective, Pair
@@ -34,22 +34,26 @@ WINDOW = 8192
 
 Tokens = dict[str, list[int]]
 
-scoring_steps_only = patch("trl.trainer.utils._use_triton", lambda _: True, create=True)
-"""On a CPU, TRL would score the prompt's tokens too, and then mask them. That module asks this only to decide so."""
+scoring_steps_only = patched("trl.trainer.utils._use_triton", lambda _: True, extra="train")
+"""A decorator that makes TRL score only a step's tokens. On a CPU it would score the prompt's too, and then mask them.
+
+That module calls `_use_triton` for this choice alone, so no Triton kernel is switched on.
+"""
 
 
 def tokenized(tokenizer: Any, examples: Sequence[Example]) -> list[Tokens]:
-    """Each prompt is split into tokens alone, as it is when served, so that none merges with the step after it."""
+    """Return the training rows. Each prompt is tokenized alone, as when served, so no token spans it and the step."""
     return [masked(tokenizer, tokenizer(prompt).input_ids, step) for prompt, step in examples]
 
 
 def masked(tokenizer: Any, prompt: list[int], reply: str) -> Tokens:
+    """Return a row whose loss falls only on the reply and its end-of-sequence token."""
     written = [*tokenizer(reply, add_special_tokens=False).input_ids, tokenizer.eos_token_id]
     return {"input_ids": prompt + written, "completion_mask": [0] * len(prompt) + [1] * len(written)}
 
 
 def fitting(items: Sequence[T], length: Callable[[T], int], base: str) -> list[T]:
-    """TRL would cut a longer row at its end, which is where the step is."""
+    """Return the items that fit the base's window. TRL would cut a longer row at its end, where the step is."""
     window = min(WINDOW, window_of(base))
     kept = [item for item in items if length(item) <= window]
     if items and not kept:
@@ -61,6 +65,7 @@ def fitting(items: Sequence[T], length: Callable[[T], int], base: str) -> list[T
 
 @scoring_steps_only
 def train_sft(rows: Sequence[Tokens], work: Path, recipe: TrainingConfig, start: Adapter | None = None) -> Path:
+    """Fine-tune on tokenized rows, from `start` if given, and return the PEFT folder."""
     trainer = SFTTrainer(
         trainable(load_causal(recipe.base), recipe, start),
         SFTConfig(**trainer_arguments(recipe, work, at_once=1), max_length=None, completion_only_loss=True),
@@ -80,7 +85,7 @@ def train_dpo(
     start: Adapter,
     objective: Objective,
 ) -> tuple[Path, dict[str, float]]:
-    """DPO, with `start` as the reference. Returns the PEFT folder, and the figures on the pairs set aside."""
+    """Train by DPO with `start` as the reference, and return the PEFT folder and the figures on `aside`."""
     trainer = dpo_trainer(pairs, aside, work, recipe, start, objective)
     fit(trainer, work)
     found = evaluate(trainer) if aside else None
@@ -96,6 +101,7 @@ def dpo_trainer(
     start: Adapter,
     objective: Objective,
 ) -> Any:
+    """Return TRL's trainer for the pairs that fit the base's window."""
     tokenizer = load_tokenizer(recipe.base)
 
     def length(pair: Pair) -> int:
@@ -130,7 +136,11 @@ def train_grpo(
     group: int,
     kl: float,
 ) -> tuple[Path, dict[str, float | None]]:
-    """GRPO, with one row for each step. `reward` is given each row's other fields by name."""
+    """Train by GRPO with one row for each step, and return the PEFT folder and the figures.
+
+    `reward` is given each row's other fields by name. `group` steps are sampled for each prompt, and `kl` weighs the
+    penalty for leaving `start`.
+    """
     tokenizer = load_tokenizer(recipe.base)
     tokenizer.padding_side = "left"
 
@@ -171,6 +181,6 @@ def train_grpo(
 
 
 def _flat(history: Sequence[dict[str, float]]) -> float | None:
-    """The share of groups that taught nothing. The Trainer's log outlives a kill, and holds a mean for each stretch."""
+    """Return the share of groups with equal rewards. It is read from the Trainer's log, which outlives a kill."""
     means = {entry["step"]: entry["frac_reward_zero_std"] for entry in history if "frac_reward_zero_std" in entry}
     return round(fmean(means.values(), [end - start for start, end in pairwise([0, *means])]), 4) if means else None
