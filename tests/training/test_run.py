@@ -62,14 +62,6 @@ def test_the_whole_pipeline_runs_and_resumes(tmp_path, corpus, teacher, server, 
     assert "holds a run with other settings" in capsys.readouterr().err
 
 
-def test_a_run_keeps_the_bundled_recipe_that_it_began_with(tmp_path, corpus, capsys):
-    earlier = read_recipe("quick") | {"questions": {"limit": 7}}
-    write(tmp_path / "run.json", {"format": 1, "settings": "", "recipe": earlier})
-    for recipe, kept in (("quick", True), ("cpu", False)):
-        assert train("run", "--corpus", corpus, "--out", tmp_path, "--recipe", recipe, "--dry-run") == 0
-        assert ("--limit=7 " in capsys.readouterr().out) is kept
-
-
 @pytest.mark.parametrize("recipe", NAMES)
 def test_a_dry_run_tells_what_would_leave_and_does_nothing(tmp_path, corpus, teacher, server, recipe, capsys):
     command = ["run", "--corpus", corpus, "--out", tmp_path / "out", "--recipe", recipe, "--dry-run"]

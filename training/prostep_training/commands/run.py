@@ -30,6 +30,7 @@ _RECORD = "run.json"
 
 
 def register(commands: Any) -> None:
+    """Add the `run` command and its flags."""
     parser = commands.add_parser("run", help="every stage, from a corpus to a policy for it")
     parser.add_argument("--corpus", type=Path, help="a file or a folder; questions are written from it")
     parser.add_argument(
@@ -49,10 +50,11 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    """Run each stage of the recipe that is not done yet, and print the resulting policy's model card."""
     if arguments.base_url and not arguments.model:
         raise InputError("--base-url needs --model")
-    plan = Plan(_recipe(arguments), arguments)
-    parsed = [_parse(stage) for stage in plan.stages]  # a slip in the last table must not wait for the first stages
+    plan = Plan(read_recipe(arguments.recipe), arguments)
+    parsed = [_parse(stage) for stage in plan.stages]  # a mistake in the last table must not wait for the first stages
     start = find_policy(plan.given_policy) if plan.given_policy else None
     if "rl" in plan.recipe and start and not start.is_causal:
         raise InputError(f"the recipe's [rl] needs a causal policy, and {plan.given_policy} is on {start.base}")
@@ -77,7 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
             # Once the next stage has begun on a file, no row of it may be done again.
             if not stage.out.exists() or (stage.grows and not any(map(_has_begun, plan.stages[number : number + 1]))):
                 flags.command(flags)
-            if stage.out.is_dir():  # one card cannot hold every stage's models
+            if stage.out.is_dir():  # one GPU cannot hold every stage's models
                 registry.clear()
         conclude(plan)
     print((plan.file("policy") / CARD).read_text(encoding="utf-8"), plan.file("policy"), sep="\n")
@@ -87,19 +89,9 @@ def _has_begun(stage: Stage) -> bool:
     return stage.out.exists() or staging_dir_of(stage.out).exists()
 
 
-def _recipe(arguments: argparse.Namespace) -> dict[str, Any]:
-    """A release may retune the tables of a bundled recipe. A run begun before that goes on with the ones it had."""
-    recipe, record = read_recipe(arguments.recipe), arguments.out / _RECORD
-
-    def outline(whole: dict[str, Any]) -> dict[str, Any]:
-        return {key: None if isinstance(value, dict) else value for key, value in whole.items()}
-
-    rows = read_rows(record) if arguments.recipe in NAMES and record.is_file() else ()
-    kept = (row.get("recipe") for row in rows)
-    return next((old for old in kept if isinstance(old, dict) and outline(old) == outline(recipe)), recipe)
-
-
 class _StageParser(argparse.ArgumentParser):
+    """A parser for a stage's flags, which blames the recipe for an error and does not exit."""
+
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings, allow_abbrev=False)
 
@@ -138,7 +130,7 @@ def _corpus(plan: Plan) -> Corpus | None:
 
 
 def _claim(plan: Plan, settings: str) -> None:
-    """The folder is this run's, or it is new."""
+    """Record the run in a new folder, or check that the folder's record is of this run."""
     record = plan.file(_RECORD)
     if not record.exists():
         check_free(plan.flags.out)
@@ -148,7 +140,7 @@ def _claim(plan: Plan, settings: str) -> None:
 
 
 def _split(plan: Plan, own: list[Question]) -> None:
-    """`test.jsonl` is written last, and so marks this as done."""
+    """Write the training and test questions. `test.jsonl` is written last, and so marks this as done."""
     written = read_questions(plan.file("written.jsonl")) if plan.writes_questions else []
     train, test = split_for_test(own or written, plan.recipe["test_questions"])
     if len(own or written) < MIN_QUESTIONS or not train:
