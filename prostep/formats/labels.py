@@ -1,4 +1,4 @@
-"""The one format for a labelled step, whoever labelled it."""
+"""Read and write labelled steps. The format is the same whoever labelled them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -50,6 +50,7 @@ class LabelledStep:
 
     @cached_property
     def key(self) -> str:
+        """A hash of the step and those before it, which all labels of one step share."""
         return digest(trajectory_to_dict(self.trajectory))
 
     @property
@@ -58,12 +59,14 @@ class LabelledStep:
         return self.question_id or normalize(self.trajectory.question)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the row of a labels file."""
         names = ("origin", "by", "failed", "critique", "claim", "fault", "helpful", "question_id")
         own = {"label": "good" if self.good else "bad", **{name: getattr(self, name) for name in names}}
         return {"format": FORMAT, **own, **trajectory_to_dict(self.trajectory)}
 
     @classmethod
     def from_row(cls, row: Row) -> "LabelledStep":
+        """Return the label in a row. An `unknown` is read as not good, so a caller must test the row for it."""
         row.check_format(FORMAT)
         if row.get("label") is None:
             raise row.error("no 'label' field, so this is not a labels file; make one with `prostep-train label`")
@@ -86,7 +89,7 @@ class LabelledStep:
 
 
 def read_labels(paths: Iterable[Path]) -> list[LabelledStep]:
-    """One label for each step: the one from the most trusted origin, and of those the last.
+    """Return one label for each step: the one from the most trusted origin, and of those the last.
 
     `unknown` is never a training label. From a person, it withdraws the step until a person labels it again.
     """
@@ -104,7 +107,10 @@ def read_labels(paths: Iterable[Path]) -> list[LabelledStep]:
 
 
 def _winner(labels: Sequence[LabelledStep]) -> LabelledStep:
-    """A correction that was made by copying a line may still hold the critique that it overturns."""
+    """Return the label that wins among those of one step.
+
+    A correction that was made by copying a line may still hold the critique that it overturns, which is then dropped.
+    """
     best = max(reversed(labels), key=lambda label: ORIGINS.index(label.origin))
     stale = any(other.good != best.good and other.critique == best.critique != "" for other in labels)
     return replace(best, critique="", claim="", fault="") if stale else best

@@ -1,4 +1,4 @@
-"""HotpotQA, 2WikiMultihopQA and MuSiQue as they are published, with each question's paragraphs in its own row."""
+"""Read HotpotQA, 2WikiMultihopQA and MuSiQue as published, with each question's paragraphs in its own row."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from prostep.storage.rows import Row
 
 
 def is_native(row: Row) -> bool:
+    """Return whether a row is a question in the published form of one of these data sets."""
     match row.get("context"), row.get("paragraphs"):
         case ([[str(), list()], *_] | {"title": list(), "sentences": list()}, _) | (_, [{"paragraph_text": _}, *_]):
             return "question" in row.fields
@@ -15,7 +16,7 @@ def is_native(row: Row) -> bool:
 
 
 def paragraphs(row: Row) -> list[Passage]:
-    """Each is named by its title and text, so that one which several questions share is one passage."""
+    """Return a row's paragraphs. Each id hashes the title and text, so a shared paragraph is one passage."""
     if row.get("paragraphs"):
         pairs = [(item.text("title"), item.text("paragraph_text", required=True)) for item in row.rows("paragraphs")]
     else:
@@ -24,7 +25,7 @@ def paragraphs(row: Row) -> list[Passage]:
 
 
 def gold(row: Row) -> dict[str, Any]:
-    """What the row says of its question's evidence, as a question's `metadata`."""
+    """Return the row's gold evidence, as a question's `metadata`."""
     passages, found = paragraphs(row), {name: row.get(name) for name in ("type", "evidences") if row.get(name)}
     if row.get("paragraphs"):
         items = list(zip(row.rows("paragraphs"), passages, strict=True))
@@ -46,7 +47,7 @@ def gold(row: Row) -> dict[str, Any]:
 
 
 def _pairs(row: Row, name: str, second: str) -> list[tuple[str, Any]]:
-    """Titles with a value each: a list of pairs in the original, and two lists on the Hugging Face Hub."""
+    """Return each title with its value. The original has a list of pairs, and the Hugging Face Hub two lists."""
     value = row.get(name) or []
     try:
         pairs = zip(value["title"], value[second], strict=True) if isinstance(value, dict) else value

@@ -18,7 +18,7 @@ _LIST_FIELDS = ("golden_answers", "answers", "answer_aliases", "gold_ids")
 
 @dataclass(frozen=True)
 class Question:
-    """Only `text` ever goes to a policy or a verifier. The rest is for scoring and labelling."""
+    """A question with its gold data, which is for scoring and labelling. Only `text` reaches a policy or verifier."""
 
     text: str
     id: str | None = None
@@ -37,6 +37,7 @@ class Question:
 
     @property
     def gold_titles(self) -> list[str]:
+        """The titles of the passages that the answer needs, where the data set names them."""
         return self._listed("gold_titles")
 
     def _listed(self, name: str) -> list[str]:
@@ -44,7 +45,7 @@ class Question:
 
 
 def read_questions(path: Path) -> list[Question]:
-    """From a table in any form; from a `.txt` file, one question a line."""
+    """Return the questions in a table of any form, or in a `.txt` file with one on each line."""
     if path.suffix.lower() == ".txt":
         lines = map(str.strip, read_lines(path))
         questions = [Question(line) for line in lines if line and not tables.FENCE.fullmatch(line)]
@@ -56,6 +57,7 @@ def read_questions(path: Path) -> list[Question]:
 
 
 def question_from_row(row: Row) -> Question:
+    """Return the question in a row, under any of the field names that common data sets use."""
     lists = {name: tables.nested(cell) for name in _LIST_FIELDS if isinstance(cell := row.get(name), str)}
     row = Row(row.fields | lists, row.place)
     if isinstance(spans := row.get("answers"), dict):  # as SQuAD has them

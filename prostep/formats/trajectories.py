@@ -21,13 +21,13 @@ _DOCUMENT = re.compile(
 
 
 def read_trajectories(path: Path) -> Iterator[tuple[str | None, Trajectory]]:
-    """Our own results, or other agents' rows, each with its id. Their labels and gold answers are not read."""
+    """Yield the id and trajectory of each result or other agent's row. Labels and gold answers are not read."""
     for row in trajectory_rows(path):
         yield row.text("trajectory_id", "id") or None, trajectory_from_row(row)
 
 
 def trajectory_rows(path: Path) -> Iterator[Row]:
-    """Each with its `steps`, whatever form they came in. A `.txt` file, or an array of messages, is one trajectory."""
+    """Yield a row with `steps` for each trajectory. A `.txt` file, or an array of messages, is one trajectory."""
     if path.suffix.lower() == ".txt" and not _opens_as_json(path):
         check_size(path, path.stat().st_size, 2**24)
         yield transcripts.with_steps(Row({"text": read_text(path)}, str(path)))
@@ -46,7 +46,7 @@ def _opens_as_json(path: Path) -> bool:
 
 
 def _conversations(messages: Iterable[Row]) -> Iterator[Row]:
-    """Each array of bare messages is one conversation."""
+    """Group bare messages into rows, one for each array that they came in."""
     found: list[Row] = []
     for message in messages:
         if message.place.endswith(", item 1") or not found:
@@ -56,6 +56,7 @@ def _conversations(messages: Iterable[Row]) -> Iterator[Row]:
 
 
 def trajectory_from_row(row: Row) -> Trajectory:
+    """Return the trajectory in a row that has `steps`, without any verdicts that it holds."""
     if row.get("steps") is None:
         raise row.error(f"no 'steps' field, no 'messages', and no text with <search> or <answer> (found: {row.names})")
     if len(items := row.rows("steps")) > MAX_STEPS:
@@ -73,7 +74,7 @@ def trajectory_from_row(row: Row) -> Trajectory:
 
 
 def trajectory_to_dict(trajectory: Trajectory) -> dict[str, Any]:
-    """A row that `trajectory_from_row` reads back."""
+    """Return a row that `trajectory_from_row` reads back."""
     return {
         "question": trajectory.question,
         "steps": [
@@ -102,7 +103,7 @@ def _step(row: Row, number: int) -> Step:
 
 
 def _documents(row: Row, step: int) -> tuple[Passage, ...]:
-    """A list of texts or of objects, or one text in the form `Doc 1(Title: T) text`."""
+    """Return a step's passages, from a list of texts or objects, or from one text like `Doc 1(Title: T) text`."""
     field = "documents" if "documents" in row.fields else "passages"
     documents = row.get(field) or ""
     found: list[tuple[str, str, str]]
@@ -121,6 +122,6 @@ def _documents(row: Row, step: int) -> tuple[Passage, ...]:
 
 
 def prefixes(row: Row) -> Iterator[Trajectory]:
-    """Each step, with the steps before it."""
+    """Yield each step of a row's trajectories, as a trajectory that ends with that step."""
     for trajectory in map(trajectory_from_row, row.rows("trajectories") if "trajectories" in row.fields else [row]):
         yield from (trajectory.first(count + 1) for count in range(len(trajectory.steps)))

@@ -1,4 +1,4 @@
-"""What in a stored row shows that a call failed, so that doing its item again may give a better one."""
+"""Tell from a stored row whether a call failed, so that doing its item again may give a better row."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,32 +11,37 @@ _OUTAGE = " did not answer: "
 
 @dataclass(frozen=True)
 class Failure:
+    """Why an item's row is incomplete."""
+
     cause: str
     share: float = 1.0
     """How much of the item was lost: less than all if it takes many calls, and only some of them failed."""
 
 
 def stored_failure(row: Mapping[str, Any]) -> Failure | None:
-    """For a row that keeps nothing else of its calls, and so has the field `failure`."""
+    """Return the failure in a row's `failure` field, which rows have if they keep nothing else of their calls."""
     return Failure(**row["failure"]) if row.get("failure") else None
 
 
 def verdict_failure(steps: Iterable[Mapping[str, Any]]) -> Failure | None:
-    """An `unknown` that was stored without `retryable` may be of either kind, so it is judged once more."""
+    """Return the failure behind the first `unknown` verdict that another call might settle.
+
+    An earlier release stored no `retryable`, so each of its `unknown` verdicts is judged once more.
+    """
     verdicts = (step["verdict"] for step in steps if step["verdict"])
     failed = (verdict for verdict in verdicts if verdict["label"] == "unknown" and verdict.get("retryable", True))
     return next((Failure(verdict["reason"]) for verdict in failed), None)
 
 
 def search_failure(result: Result, policy: str) -> Failure | None:
-    """Why a search for training data was cut short. Its budget's seconds are only a limit on a hang."""
+    """Return why a search for training data was cut short. Its budget's seconds are only a limit on a hang."""
     if result.stop_reason == "seconds":
         return Failure("the search ran out of seconds")
     return _policy_failure(result.warnings, policy, answered=result.answer is not None)
 
 
 def result_failure(row: Mapping[str, Any]) -> Failure | None:
-    """A result whose answer was accepted has lost nothing, whatever failed on the branches that it left."""
+    """Return the failure in a stored result. One whose answer was accepted has none, whatever failed elsewhere."""
     if row["status"] == "error":
         return Failure(row["warnings"][0])
     steps, models = row["steps"], row["run"]["models"]
@@ -52,7 +57,7 @@ def result_failure(row: Mapping[str, Any]) -> Failure | None:
 
 
 def _policy_failure(warnings: Iterable[str], policy: str, *, answered: bool) -> Failure | None:
-    """From a result's warnings: the policy's server was down, or a chat model's unreadable replies left no answer.
+    """Return the warning that the policy's server was down, or that a chat model's unreadable replies left no answer.
 
     Only a chat model's warnings begin with the policy's name. A trained policy would write the same step again.
     """

@@ -1,4 +1,4 @@
-"""The output of a long job: one line for each input row, kept through a kill, and put in order at the end."""
+"""Write a long job's output so that it survives a kill: one line for each input row, put in order at the end."""
 
 import json
 from collections import Counter
@@ -15,7 +15,7 @@ from prostep.storage.writing import json_line, writable, write_rows
 
 
 class Journal:
-    """The `job` field of each line says which job wrote it, for which input row, and in how many runs that failed."""
+    """An open output file. Each line's `job` field names its job, its input row, and how many runs it failed in."""
 
     def __init__(
         self, file: IO[bytes], job: str, keys: Sequence[str], todo: list[int], failed_runs: Counter[int]
@@ -26,6 +26,7 @@ class Journal:
         self.failed_runs = failed_runs
 
     def add(self, position: int, row: dict[str, Any], *, failed: bool = False) -> None:
+        """Append the row for the input at `position`, and flush it."""
         self.failed_runs[position] += failed
         self._write(position, row, {"failed_runs": self.failed_runs[position]} if failed else {})
 
@@ -48,7 +49,11 @@ def journal(
     sources: Collection[Path] = (),
     failed: Callable[[dict[str, Any]], bool] = lambda row: False,
 ) -> Iterator[Journal]:
-    """Open `path` to go on where an earlier run of this job stopped. Torn lines and `failed` rows are done again."""
+    """Open `path` to go on where an earlier run of this job stopped. Torn lines and `failed` rows are done again.
+
+    Raises:
+        InputError: If `path` is one of the `sources`, is being written, or was made from other `inputs` or `settings`.
+    """
     if path.exists() and any(path.samefile(source) for source in sources if source.exists()):
         raise InputError(f"{path} is an input of this command; choose another --out")
     job, keys, target = digest(settings), [digest(item) for item in inputs], writable(path)
@@ -72,9 +77,10 @@ def journal(
 def _tidy(
     path: Path, job: str, keys: Sequence[str], failed: Callable[[dict[str, Any]], bool]
 ) -> tuple[set[int], Counter[int]]:
-    """Rewrite the file with its sound lines, in the order of the input, and return their positions.
+    """Rewrite the file with its sound lines, in the order of the input.
 
-    With them comes the number of runs that each failed row has failed in.
+    Returns:
+        The positions of those lines, and for each failed row the number of runs that it has failed in.
     """
     offsets: dict[int, int] = {}
     failed_runs = Counter[int]()
@@ -105,7 +111,7 @@ def _tidy(
 
 
 def _parse(line: bytes, path: Path, number: int) -> dict[str, Any] | None:
-    """A line's row, or None for a blank or torn line. Any other line that is not ours is an error."""
+    """Return a line's row, or None for a blank or torn line. Any other line that is not ours is an error."""
     try:
         row = json.loads(line)
     except (RecursionError, ValueError):
@@ -113,7 +119,7 @@ def _parse(line: bytes, path: Path, number: int) -> dict[str, Any] | None:
         if not line.strip() or (ours and not line.endswith(b"\n")):
             return None
         if ours:  # whole, so it was edited, and may hold a person's work
-            raise InputError(f"{path}, line {number}: not valid JSON; mend or delete that line") from None
+            raise InputError(f"{path}, line {number}: not valid JSON; fix or delete that line") from None
         row = None
     match row:
         case {"job": {"settings": str(), "row": int(), "input": str()}}:

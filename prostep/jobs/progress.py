@@ -1,4 +1,4 @@
-"""How far a long job has come."""
+"""Show how far a long job has come."""
 
 from collections.abc import Iterable
 
@@ -8,5 +8,5 @@ from prostep.runtime.tasks import T
 
 
 def progress(items: Iterable[T], total: int, done: int = 0) -> Iterable[T]:
-    """A bar on stderr, if that is a terminal."""
+    """Return the items, and show a progress bar as they are taken if stderr is a terminal."""
     return tqdm(items, total=total, initial=done, disable=None, leave=False)

@@ -1,4 +1,4 @@
-"""The loop of every resumable command."""
+"""Run a resumable job. Every command that writes one row for each item uses this loop."""
 
 import logging
 from collections.abc import Callable, Collection, Sequence
@@ -13,9 +13,9 @@ from prostep.jobs.progress import progress
 from prostep.jobs.work import Work
 
 RUNS = 3
-"""That an item must fail in, before a job may go on without it."""
+"""The number of runs that an item must fail in before a job may go on without it."""
 _FEW = 0.1
-"""Of a job. If more fails than this, the model is at fault and not the items."""
+"""The share of a job that may be given up. If more fails, the model is at fault and not the items."""
 
 _LOG = logging.getLogger("prostep")
 
@@ -32,6 +32,8 @@ class IncompleteError(ProStepError):
 
 @dataclass(frozen=True)
 class Tally:
+    """What one run of a job did, and what it left for the next."""
+
     out: Path
     wanted: int
     """The items within the limit."""
@@ -41,6 +43,7 @@ class Tally:
     """One for each item that the next run will do again."""
 
     def check(self) -> None:
+        """Raise `IncompleteError` if any item is left for another run."""
         if self.failures:
             raise IncompleteError(self.out, len(self.failures), self.wanted, self.failures[0].cause)
 
@@ -57,11 +60,26 @@ def run_job(
     may_give_up: bool = False,
     on_row: Callable[[dict[str, Any]], None] = lambda row: None,
 ) -> Tally:
-    """Write a row to `out` for each of the first `limit` items that has none yet, or one with a `failure`.
+    """Write a row to `out` for each item that has none yet, or whose row shows a failure.
 
-    `inputs` holds, for each item, all of it that its row depends on. `sources` are files that `out` must not be.
-    A job that `may_give_up` keeps for good the rows of a few items that fail in run after run, so that they cannot
-    hold up the stages that follow it.
+    Args:
+        work: Computes the rows.
+        items: All the job's items, in the order in which `out` ends up.
+        out: The JSON Lines file, which may hold an earlier run's rows.
+        inputs: For each item, all of it that its row depends on.
+        sources: The files that were read, which `out` must not be.
+        limit: How many of the first items to do. None is all.
+        failure: Returns why a row should be done again, or None.
+        may_give_up: Whether to keep the rows of a few items that fail in run after run, so that they cannot hold up the
+            stages that follow.
+        on_row: Is called with each new row once it is written.
+
+    Returns:
+        The counts and the failures. Call its `check` to raise on the failures.
+
+    Raises:
+        IncompleteError: If a model's server went down. The finished rows are kept.
+        InputError: If `out` belongs to another job, or another process is writing it.
     """
 
     def redo(row: dict[str, Any]) -> bool:
@@ -94,5 +112,5 @@ def run_job(
 
 
 def _few(failures: Sequence[Failure], wanted: int) -> bool:
-    """In a small job one item is few, unless it is the only one."""
+    """Return whether so little failed that it may be given up. One item counts as few, unless it is the only one."""
     return sum(failure.share for failure in failures) <= max(_FEW * wanted, min(1, wanted / 2))

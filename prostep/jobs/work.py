@@ -1,4 +1,4 @@
-"""The slow part of a long job, which runs in this process or on a cluster."""
+"""Describe the slow part of a long job, which runs in this process or on a cluster."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass

@@ -23,7 +23,7 @@ from prostep.policies.planner_moves import planner_input
 from prostep_training.data.preference_pairs import Objective, read_pairs
 from prostep_training.trainers.causal import dpo_trainer, scoring_steps_only, tokenized
 from prostep_training.trainers.config import TrainingConfig
-from prostep_training.trainers.rewards import StepReward, worth
+from prostep_training.trainers.rewards import StepReward, verdict_reward
 from prostep_training.trainers.t5 import dpo_loss
 from tests.frameworks.fronts import LangChain, LlamaIndex
 from tests.support import bridge, mills
@@ -232,6 +232,6 @@ def test_a_search_is_never_preferred_to_an_answer_for_being_safer():
 
 
 def test_no_axis_makes_up_for_another_and_unknown_is_no_reward():
-    assert worth(Verdict("bad", 0.4, {"grounding": 0.0, "logic": 1.0})) == 0
-    assert worth(Verdict("good", 0.9)) == 0.9
-    assert worth(Verdict("unknown")) is None
+    assert verdict_reward(Verdict("bad", 0.4, {"grounding": 0.0, "logic": 1.0})) == 0
+    assert verdict_reward(Verdict("good", 0.9)) == 0.9
+    assert verdict_reward(Verdict("unknown")) is None

@@ -8,6 +8,7 @@ from prostep_training.commands import merge, run
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run `prostep-train`, and return its exit status."""
     parser = argparse.ArgumentParser(prog="prostep-train", description="Train adapters for prostep.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (run, *run.STAGES, merge):

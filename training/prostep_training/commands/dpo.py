@@ -24,6 +24,7 @@ _CAUSAL: dict[str, Any] = {"learning_rate": 2e-5, "rank": 16}
 
 
 def register(commands: Any) -> None:
+    """Add the `dpo` command and its flags."""
     parser = commands.add_parser("dpo", help="train a policy on step pairs")
     parser.add_argument("pairs", type=Path, nargs="+", help="from `pairs`, or any file in TRL's preference format")
     options.add_adapter(parser, "policy")
@@ -35,6 +36,7 @@ def register(commands: Any) -> None:
 
 
 def train(arguments: argparse.Namespace) -> None:
+    """Train the policy by DPO, and write its adapter to `--out`."""
     check_free(arguments.out)
     start = find_policy(arguments.policy or "cpu")
     found = [pair for path in arguments.pairs for pair in read_pairs(path, start)][: arguments.limit]

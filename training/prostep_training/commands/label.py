@@ -33,6 +33,7 @@ Steps = list[tuple[Trajectory, Question]]
 
 
 def register(commands: Any) -> None:
+    """Add the `label` command and its flags."""
     parser = commands.add_parser("label", help="label each step, by a teacher or else by gold evidence")
     parser.add_argument("trajectories", type=Path, help="from `sample` or `prostep ask`, or another agent's steps")
     parser.add_argument("--out", type=Path, required=True, help="one label a line; a stopped teacher run resumes")
@@ -44,6 +45,7 @@ def register(commands: Any) -> None:
 
 
 def label(arguments: argparse.Namespace) -> None:
+    """Label each distinct step, by the teacher if `--model` names one and else by gold evidence."""
     steps = list({digest(trajectory_to_dict(item[0])): item for item in _steps(arguments.trajectories)}.values())
     if not steps:
         raise InputError(f"{arguments.trajectories} holds no steps")
@@ -54,6 +56,7 @@ def label(arguments: argparse.Namespace) -> None:
 
 
 def _steps(path: Path) -> Iterator[tuple[Trajectory, Question]]:
+    """Yield each step of a file, with the question that holds its gold data."""
     for row in trajectory_rows(path):
         question = question_from_row(row)
         try:
@@ -68,6 +71,7 @@ def _steps(path: Path) -> Iterator[tuple[Trajectory, Question]]:
 
 
 def _by_gold(steps: Steps, arguments: argparse.Namespace) -> Counter[str]:
+    """Write the labels that gold evidence decides, and return their counts."""
     if arguments.ray:
         print("Labels from gold evidence need no model, so they are made here and not on Ray.", file=sys.stderr)
     check_new(arguments.out)
@@ -79,7 +83,7 @@ def _by_gold(steps: Steps, arguments: argparse.Namespace) -> Counter[str]:
 
 
 def _by_teacher(steps: Steps, arguments: argparse.Namespace) -> Counter[str]:
-    """Each label is written as it comes, so a run that is killed or rate-limited never pays for it again."""
+    """Write the teacher's labels as they come, so that a stopped run never pays twice, and return their counts."""
     steps = [step for step in steps if not by_rule(step[0])]  # no verifier is ever asked about those
     inputs = [(trajectory_to_dict(trajectory), question.answers) for trajectory, question in steps]
     counts = Counter[str]()
@@ -99,7 +103,7 @@ def _by_teacher(steps: Steps, arguments: argparse.Namespace) -> Counter[str]:
 
 
 def _failure(row: dict[str, Any]) -> Failure | None:
-    """A person's `unknown` withdraws a step, and a teacher's lasts if its server refused the prompt."""
+    """Return why a teacher's `unknown` should be asked again. A person's stands, as does one for a refused prompt."""
     failed = (row["label"], row["origin"]) == ("unknown", "teacher") and row.get("retryable", True)
     return Failure(row["critique"]) if failed else None
 

@@ -13,6 +13,7 @@ from prostep_training.trainers.output_dir import ADAPTER, check_free, staging_di
 
 
 def register(commands: Any) -> None:
+    """Add the `merge` command and its flags."""
     parser = commands.add_parser("merge", help="export a causal policy for vLLM or llama.cpp")
     parser.add_argument("policy", help="an adapter folder, or hf:OWNER/NAME")
     parser.add_argument("--out", type=Path, required=True, help="the folder for the whole model")
@@ -20,6 +21,7 @@ def register(commands: Any) -> None:
 
 
 def merge(arguments: argparse.Namespace) -> None:
+    """Merge the policy's LoRA weights into its base, and write the whole model to `--out`."""
     check_free(arguments.out)
     policy = find_policy(arguments.policy)
     if not policy.is_causal:

@@ -8,6 +8,7 @@ from prostep.cli.common import positive
 
 
 def add_training_flags(parser: argparse.ArgumentParser) -> None:
+    """Add `--out` and the flags that `TrainingConfig.from_flags` reads."""
     parser.add_argument("--out", type=Path, required=True, help="the folder for the adapter; a stopped run resumes")
     parser.add_argument("--epochs", type=positive, default=1)
     parser.add_argument("--learning-rate", type=amount, help="default: by the kind of base")
@@ -18,12 +19,14 @@ def add_training_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def amount(text: str) -> float:
+    """Parse a flag's value as a finite number from 0 up."""
     if not 0 <= float(text) < math.inf:
         raise argparse.ArgumentTypeError(f"must be a number from 0 up, not {text}")
     return float(text)
 
 
 def fraction(text: str) -> float:
+    """Parse a flag's value as a number from 0 up to, but not including, 1."""
     if not 0 <= float(text) < 1:
         raise argparse.ArgumentTypeError(f"must be at least 0 and under 1, not {text}")
     return float(text)

@@ -30,6 +30,7 @@ _DEPTH = 8
 
 
 def register(commands: Any) -> None:
+    """Add the `pairs` command and its flags."""
     parser = commands.add_parser("pairs", help="mine step pairs by value tree search")
     parser.add_argument("questions", type=Path, help="with their answers")
     options.add_retriever(parser)
@@ -40,7 +41,7 @@ def register(commands: Any) -> None:
     options.add_adapter(parser, "verifier")
     parser.add_argument("--rule", choices=RULES, default="verified", help="which siblings make a pair")
     parser.add_argument("--iterations", type=positive, default=ValueSearch.iterations, help="default: %(default)s")
-    parser.add_argument("--concurrency", type=positive, default=16, help="questions in hand at once")
+    parser.add_argument("--concurrency", type=positive, default=16, help="questions in flight at once")
     parser.add_argument("--limit", type=positive, help="use only the first N questions")
     parser.add_argument("--seed", type=int, default=0)
     options.add_ray(parser)
@@ -48,6 +49,7 @@ def register(commands: Any) -> None:
 
 
 def pairs(arguments: argparse.Namespace) -> None:
+    """Search the questions that have no tree yet, and write the pairs that `--rule` finds in the trees."""
     check_new(arguments.out)
     trees = _trees(arguments)
     if trees.resolve() == arguments.out.resolve():
@@ -109,13 +111,17 @@ def _trees(arguments: argparse.Namespace) -> Path:
 
 
 def _failure(tree: dict[str, Any]) -> Failure | None:
-    """A tree without the field `failure` does not say why steps are unjudged. If most are, it is searched again."""
+    """Return why a tree should be searched again.
+
+    An earlier release stored no `failure`, so one of its trees is searched again if most steps are unjudged.
+    """
     if "failure" not in tree and 2 * tree["unjudged"] >= tree["steps"]:
         return Failure("the verifier could not judge most steps")
     return stored_failure(tree)
 
 
 def _pairs(tree: Row, rule: str, policy: Adapter) -> Iterator[dict[str, Any]]:
+    """Yield the rows of the pairs that a rule finds in one stored tree."""
     tree.check_format(FORMAT)
     for fork in tree.get("forks"):
         for pair in preferred([Sibling(**sibling) for sibling in fork["siblings"]], rule):

@@ -28,6 +28,7 @@ from prostep_training.trainers.output_dir import check_new
 
 
 def register(commands: Any) -> None:
+    """Add the `questions` command and its flags."""
     parser = commands.add_parser("questions", help="write questions and answers for a corpus")
     parser.add_argument("--corpus", type=Path, required=True, help="a file or a folder")
     parser.add_argument("--retriever", metavar="MODULE:FUNCTION", help="your own search of that corpus")
@@ -39,6 +40,7 @@ def register(commands: Any) -> None:
 
 
 def questions(arguments: argparse.Namespace) -> None:
+    """Draft questions from a sample of passages, and write the distinct ones to `--out`."""
     check_new(arguments.out)
     drafts = arguments.out.with_name(f".{arguments.out.name}.partial.jsonl")
     llm, corpus = options.model(arguments), Corpus(arguments.corpus, skip=[arguments.out])

@@ -24,6 +24,7 @@ _DEFAULTS: dict[str, Any] = {"learning_rate": 1e-5, "rank": 16}
 
 
 def register(commands: Any) -> None:
+    """Add the `rl` command and its flags."""
     parser = commands.add_parser("rl", help="train a causal policy on the verifier's step rewards")
     parser.add_argument("trajectories", type=Path, help="from `sample`; new steps are drawn at each of their points")
     options.add_retriever(parser)
@@ -41,6 +42,7 @@ def register(commands: Any) -> None:
 
 
 def train(arguments: argparse.Namespace) -> None:
+    """Train the policy by GRPO, and write its adapter to `--out`."""
     check_free(arguments.out)
     start = find_policy(arguments.policy or "cpu")
     if not start.is_causal:

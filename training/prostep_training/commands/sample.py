@@ -35,6 +35,7 @@ FORMAT = 1
 
 
 def register(commands: Any) -> None:
+    """Add the `sample` command and its flags."""
     parser = commands.add_parser("sample", help="sample a policy's trajectories")
     parser.add_argument("questions", type=Path)
     options.add_retriever(parser)
@@ -43,7 +44,7 @@ def register(commands: Any) -> None:
     options.add_adapter(parser, "policy")
     parser.add_argument("--samples", type=positive, default=2, help="trajectories a question; the first is greedy")
     parser.add_argument("--withhold", type=float, default=0.15, help="share of questions that lose a gold passage")
-    parser.add_argument("--concurrency", type=positive, default=CONCURRENCY, help="questions in hand at once")
+    parser.add_argument("--concurrency", type=positive, default=CONCURRENCY, help="questions in flight at once")
     parser.add_argument("--limit", type=positive, help="use only the first N questions")
     parser.add_argument("--seed", type=int, default=0)
     options.add_ray(parser)
@@ -51,6 +52,7 @@ def register(commands: Any) -> None:
 
 
 def sample(arguments: argparse.Namespace) -> None:
+    """Sample trajectories for each question that has none in `--out` yet."""
     questions = read_questions(arguments.questions)
     inputs = [vars(item) for item in questions]
     with options.working(_prepare, arguments, arguments.concurrency) as work:
@@ -95,7 +97,7 @@ def _prepare(arguments: argparse.Namespace) -> Work:
 
 
 def without_last_gold(retriever: Callable[[str], Any], question: Question) -> Retriever:
-    """A retriever for which the question has no answer. That is when a policy guesses, and a verifier must object."""
+    """Return a retriever that hides a gold passage. That is when a policy guesses, and a verifier must object."""
     hidden = question.gold_ids[-1:]
     return lambda query: [item for item in retriever(query) if getattr(item, "id", None) not in hidden]
 

@@ -31,6 +31,7 @@ _CAUSAL: dict[str, Any] = {"learning_rate": 2e-4, "rank": 16, "batch_size": 8}
 
 
 def register(commands: Any) -> None:
+    """Add the `sft` command and its flags."""
     parser = commands.add_parser("sft", help="train a policy on demonstrations")
     parser.add_argument("demonstrations", type=Path, nargs="+", help="JSON Lines files of questions and their hops")
     start = parser.add_mutually_exclusive_group()
@@ -50,6 +51,7 @@ def register(commands: Any) -> None:
 
 
 def train(arguments: argparse.Namespace) -> None:
+    """Fine-tune a policy on the demonstrations, and write its adapter to `--out`."""
     check_free(arguments.out)
     rows = [row for path in arguments.demonstrations for row in read_rows(path)][: arguments.limit]
     plans = [Demonstration.from_row(row) for row in rows if "steps" not in row.fields]
@@ -83,7 +85,10 @@ def train(arguments: argparse.Namespace) -> None:
 
 
 def _rehearsed(count: float, seed: int) -> list[Demonstration]:
-    """Questions written from a corpus mostly have one hop, and a planner that sees no others stops planning."""
+    """Return a sample of the bundled demonstrations.
+
+    Questions written from a corpus mostly have one hop, and a planner that sees no others stops planning.
+    """
     rows = [row for row in read_rows(WORKPLACE) if not held_out(row.text("id"))]
     return [Demonstration.from_row(row) for row in Random(seed).sample(rows, round(min(count, len(rows))))]
 
@@ -108,14 +113,14 @@ def _replayed(plans: list[Demonstration], arguments: argparse.Namespace) -> Iter
 
 
 def _taken(rows: list[Row]) -> Iterator[Trajectory]:
-    """The steps that have an action. Of our own results, only the verified ones are worth copying."""
+    """Yield the recorded steps that have an action. Of our own results, only the verified ones are imitated."""
     for row in rows:
         if row.get("status") in (None, "verified"):
             yield from (item for item in prefixes(row) if item.steps[-1].search or item.steps[-1].answer)
 
 
 def _in_text_form(steps: list[Trajectory], form: TextForm) -> list[Example]:
-    """The search for the question itself is the engine's, and not the policy's."""
+    """Return a causal policy's examples. The search for the question itself is the engine's, so it is left out."""
     written = [item for item in steps if item.before.steps or item.steps[0].search != item.question]
     if cut := sum(sum(len(passage.text) for passage in item.before.passages) > form.room for item in written):
         print(f"The passages of {cut} steps were shortened to {form.room} characters, as in serving", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Demonstrations: questions taken apart into hops, and the planner's training rows that they stand for."""
+"""Read demonstrations, which are questions taken apart into hops, and turn them into training examples."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ Example = tuple[str, str]
 
 @dataclass(frozen=True)
 class Demonstration:
-    """`hops` hold sub-questions as the planner writes them, with `#n` and `=`; `finish` is the last move."""
+    """A question and its plan. `hops` are as the planner writes them, with `#n` and `=`; `finish` is the last move."""
 
     question: str
     hops: tuple[Fact, ...]
@@ -34,6 +34,7 @@ class Demonstration:
 
     @classmethod
     def from_row(cls, row: Row) -> "Demonstration":
+        """Return the demonstration in a row, or raise `InputError` if the planner could not follow it."""
         row.check_format(FORMAT)
         demonstration = cls(
             row.text("question", required=True),
@@ -61,12 +62,13 @@ class Demonstration:
         return facts
 
     def examples(self) -> Iterator[Example]:
+        """Yield the planner's input and output for each move."""
         facts = self.facts
         for known, move in enumerate([*(hop.question for hop in self.hops), self.finish]):
             yield planner_input(self.question, facts[:known], self.history), write_move(move, known)
 
     def replay(self, retriever: Retriever) -> Iterator[Trajectory]:
-        """Each step as a policy that reads passages would take it. It ends where the passages do not bear a hop out."""
+        """Yield each step as a policy that reads passages would take it, until a hop's answer is not retrieved."""
         retrieval = RetrievalSession(Function(retriever, is_model=False))
 
         def searched(query: str, thought: str = "") -> Step:

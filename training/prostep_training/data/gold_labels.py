@@ -1,4 +1,4 @@
-"""Labels by rule, from a data set's gold passages, hops and answers. Where they are silent, there is no label."""
+"""Label steps by rule, from a data set's gold passages, hops and answers."""
 
 from dataclasses import replace
 
@@ -17,6 +17,7 @@ _WRONG = 0.25
 
 
 def gold_label(trajectory: Trajectory, question: Question) -> LabelledStep | None:
+    """Return the label of a trajectory's last step, or None if the gold data does not decide it."""
     step = trajectory.steps[-1]
     good = LabelledStep(trajectory, True, "gold", question_id=question.id or "", by="gold rules/1")
     if len(trajectory.steps) == 1 and step.search == question.text and question.gold_ids:
@@ -76,7 +77,7 @@ def _search_fault(trajectory: Trajectory, question: Question) -> str | None:
 
 
 def _answer_fault(trajectory: Trajectory, question: Question) -> str | None:
-    """A right answer is bad too if it was luck: the gold passage that it needs was never retrieved."""
+    """Return an answer's fault. A right answer is bad too if the gold passage that it needs was never retrieved."""
     answer = trajectory.steps[-1].answer or ""
     if not question.answers:
         return None
@@ -94,7 +95,7 @@ def _answer_fault(trajectory: Trajectory, question: Question) -> str | None:
 
 
 def gold_hops(question: Question) -> list[tuple[str, str]]:
-    """Each gold sub-question and its answer, from MuSiQue's `decomposition` or 2Wiki's `evidences`."""
+    """Return each gold sub-question and its answer, from MuSiQue's `decomposition` or 2Wiki's `evidences`."""
     hops = [(hop["question"], str(hop["answer"])) for hop in question.metadata.get("decomposition") or []]
     return hops or [
         (f"{subject} {relation}", value) for subject, relation, value in question.metadata.get("evidences") or []

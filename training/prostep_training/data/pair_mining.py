@@ -42,7 +42,7 @@ def mine(
     search: ValueSearch,
     settings: Settings,
 ) -> Job:
-    """The job's result is the question's row of the trees file. Gold answers reach `search.grade`, and nothing else."""
+    """Return a job that gives a question's row of the trees file. Gold answers reach only `search.grade`."""
     if isinstance(policy, PlannerPolicy):
         policy = Explorer(policy.planner, policy.reader)
         example = policy.example
@@ -75,7 +75,10 @@ def _unjudged(nodes: list[Node]) -> Failure | None:
 
 
 def _forks(nodes: list[Node], search: ValueSearch, example: Callable[[Trajectory], Example]) -> Iterator[Any]:
-    """A step with no known outcome is left out, and so is an answer that was forced, as its prompt was another."""
+    """Yield each point that has two or more steps to compare.
+
+    A step with no known outcome is left out, and so is an answer that was forced, as its prompt was another.
+    """
     for node in nodes:
         followed = [child for child in node.children if not child.forced and search.outcome(child) is not None]
         if len(followed) > 1:
@@ -91,7 +94,7 @@ def _sibling(node: Node, text: str, search: ValueSearch) -> Sibling:
 
 
 class Explorer(PlannerPolicy):
-    """For mining one question's pairs: siblings are the planner's best plans for one input, and each is remembered."""
+    """A planner for mining one question. Siblings are its best plans for one input, and it remembers each plan."""
 
     def __init__(self, planner: T5, reader: Reader) -> None:
         super().__init__(planner, reader)
@@ -109,7 +112,7 @@ class Explorer(PlannerPolicy):
         return step or None
 
     def example(self, trajectory: Trajectory) -> tuple[str, str]:
-        """What the planner read, and the likeliest of its plans that gave a trajectory's last step."""
+        """Return what the planner read, and the likeliest of its plans that gave a trajectory's last step."""
         return min(self._written[_place(trajectory)])[1:]
 
 

@@ -1,4 +1,4 @@
-"""Step pairs: how siblings of a searched tree become them, and their file, which is TRL's preference format."""
+"""Choose preference pairs among the siblings of a searched tree, and read them in TRL's preference format."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -30,26 +30,30 @@ class Sibling:
     text: str
     action_type: str
     f1: float
-    """Of the best answer that it led to."""
+    """The F1 of the best answer that it led to."""
     combined: float
     """Its value: mean Q, plus a share of `critic`."""
     critic: float | None
+    """The verifier's score."""
     label: VerdictLabel | None
 
 
 def _by_outcome(chosen: Sibling, rejected: Sibling) -> bool:
+    """Return whether `chosen` led to a clearly better answer."""
     return chosen.f1 >= _REACH and chosen.f1 - rejected.f1 >= _LEAD
 
 
 def _by_value(chosen: Sibling, rejected: Sibling) -> bool:
+    """Return whether `chosen` has both the higher value and the clearly better answer, which is the paper's rule."""
     return chosen.combined - rejected.combined > _VALUE_GAP and _by_outcome(chosen, rejected)
 
 
 def _by_verdict(chosen: Sibling, rejected: Sibling) -> bool:
-    """A rejected step can beat only another, and one that was lucky loses to one of its kind that earned its answer.
+    """Return whether `chosen` wins once the verifier's verdicts count too.
 
-    Two rejected siblings often share their fault, a misread fact, and the better one teaches how to recover from it.
-    Across kinds, an answer that was rejected by mistake would teach the policy to search on for nothing.
+    A rejected step can beat only another, and one that was lucky loses to one of its kind that earned its answer. Two
+    rejected siblings often share their fault, a misread fact, and the better one teaches how to recover from it. Across
+    kinds, an answer that was rejected by mistake would teach the policy to search on for nothing.
     """
     if chosen.label == "bad" and rejected.label != "bad":
         return False
@@ -65,11 +69,14 @@ RULES: dict[str, Callable[[Sibling, Sibling], bool]] = {
 
 
 def preferred(siblings: Sequence[Sibling], rule: str) -> Iterator[tuple[Sibling, Sibling]]:
+    """Yield each (chosen, rejected) pair of siblings that a rule of `RULES` accepts."""
     return (pair for pair in permutations(siblings, 2) if pair[0].text != pair[1].text and RULES[rule](*pair))
 
 
 @dataclass(frozen=True)
 class Pair:
+    """A prompt, with the step to prefer and the step to avoid."""
+
     SIDES: ClassVar = ("prompt", "chosen", "rejected")
 
     prompt: str
@@ -81,13 +88,15 @@ class Pair:
 
 @dataclass(frozen=True)
 class Objective:
+    """The settings of the DPO loss."""
+
     beta: float = 0.1
     sft_weight: float = 0.0
-    """Of the chosen step's own loss. Without it DPO may make both steps of a pair less likely."""
+    """The weight of the chosen step's own loss. Without it DPO may make both steps of a pair less likely."""
 
 
 def read_pairs(path: Path, policy: Adapter) -> list[Pair]:
-    """Ours, or any in TRL's format. The paper's may hold lists of messages."""
+    """Return the pairs in a file of TRL's format, checked against the policy. A side may be a list of messages."""
     form, pairs = TextForm.of(policy) if policy.is_causal else None, []
     for row in read_rows(path):
         row.check_format(FORMAT)
@@ -104,7 +113,7 @@ def read_pairs(path: Path, policy: Adapter) -> list[Pair]:
 
 
 def _text(row: Row, side: str, form: TextForm | None) -> str:
-    """The first user turn is the question. All after it is one text, and the system prompt is the policy's own."""
+    """Return one side of a pair as text. The policy's own system prompt replaces any in a list of messages."""
     if not isinstance(row.get(side), list):
         return row.text(side, required=True)
     turns = [turn.text("content", required=True) for turn in row.rows(side) if turn.text("role") != "system"]

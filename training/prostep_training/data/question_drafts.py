@@ -1,4 +1,4 @@
-"""Questions from a passage. Code picks the answers and the links between passages; an author words the questions."""
+"""Draft questions from a passage. Code picks the answers and the links between passages; an author words them."""
 
 import re
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _TRIES = 2
 _LINKS = 6
 _ANSWER_WORDS = 8
 MAX_CALLS = 3 * _TRIES + _TRIES * (3 + 3 * _TRIES + 1)
-"""To an author, for one passage: three for each hop that is tried, and one to join two."""
+"""The most calls to an author for one passage: three for each hop that is tried, and one to join two."""
 
 _NAME = r"[^\W\d_a-z][\w’-]*(?: (?:of |the |de |& )?[^\W\d_a-z][\w’-]*)*"
 _SPAN = re.compile(rf"`([^`\n]{{2,40}})`|\b((?:\d\d? )?{_NAME}(?: \d\d?,)? \d{{4}}\b|{_NAME}|\d+(?:[.,]\d+)*\b)")
@@ -32,20 +32,24 @@ _UNCLEAR = re.compile(r"\b(?:he|she|they|it|his|her|their|this|these|text|passag
 
 @dataclass(frozen=True)
 class Hop:
+    """A question that one passage answers."""
+
     question: str
     answer: str
     passage_id: str
-    """As the retriever names it."""
+    """The id under which the retriever returns the passage."""
 
 
 @dataclass(frozen=True)
 class Drafter:
+    """Drafts questions, and keeps those that a search and a reading can answer but memory cannot."""
+
     author: Author
     retrieval: RetrievalSession
     random: Random
 
     def questions(self, passage: Passage) -> Task[list[dict[str, Any]]]:
-        """At most one question of one hop, and one of two."""
+        """Return the rows of at most one question of one hop, and one of two."""
         single = yield from self._any_hop(passage, "")
         double = yield from self._two_hops(passage)
         drafts = [*([(single.question, [single])] if single else []), *([double] if double else [])]
@@ -62,7 +66,7 @@ class Drafter:
         return None
 
     def _links(self, passage: Passage) -> Task[list[tuple[str, Passage]]]:
-        """Names that lead from this passage to another, first those that the other has as its title."""
+        """Return the names that lead from this passage to another, first those that the other has as its title."""
         links = []
         for name in [span for span in self._spans(passage) if not span[-1].isdigit()][:_LINKS]:
             found = yield from self.retrieval.search(Retrieve(name))
@@ -74,7 +78,7 @@ class Drafter:
         return [link for number, link in enumerate(links) if link[0] not in dict(links[:number])]
 
     def _any_hop(self, passage: Passage, about: str, before: Passage | None = None) -> Task[Hop | None]:
-        """An answer that stands in the passage `before` would need no second search."""
+        """Return a hop on the passage whose answer is not in `before`, where it would need no second search."""
         spans = [span for span in self._spans(passage) if not (before and contains_phrase(before.whole, span))]
         for answer in [*spans, ""][:_TRIES]:
             hop = yield from self._hop(passage, answer, about)
@@ -83,7 +87,7 @@ class Drafter:
         return None
 
     def _hop(self, passage: Passage, answer: str, about: str) -> Task[Hop | None]:
-        """A question that stands alone, that a search finds the passage for, and that needs the passage."""
+        """Return a question that stands alone, that a search finds the passage for, and that needs the passage."""
         question = yield from self.author.ask(passage, answer, about)
         if not question or _UNCLEAR.search(question) or about not in question or contains_phrase(question, answer):
             return None
@@ -105,7 +109,7 @@ class Drafter:
         return Hop(question, answer, source.id) if f1(remembered, [answer]) < RIGHT else None
 
     def _spans(self, passage: Passage) -> list[str]:
-        """The names, dates, numbers and code in a passage, but for its own subject, in a random order."""
+        """Return the names, dates, numbers and code in a passage, but for its own subject, in a random order."""
         named = set(names(passage.text))
         found = (
             code or span
@@ -116,7 +120,7 @@ class Drafter:
         return self.random.sample(spans, len(spans))
 
     def _row(self, question: str, hops: list[Hop], passage: Passage) -> dict[str, Any]:
-        """It is a question with its gold evidence, and a demonstration too."""
+        """Return a row that is both a question with its gold evidence and a demonstration."""
         asks = [hops[0].question, hops[1].question.replace(hops[0].answer, "#1")] if hops[1:] else [ITSELF]
         return {
             "format": FORMAT,
@@ -135,11 +139,11 @@ class Drafter:
 
 
 def _ambiguous(question: str, source: Passage, found: Sequence[Passage]) -> bool:
-    """It names nothing, and its words fit another passage as well as its own."""
+    """Return whether a question names nothing, and its words fit another passage as well as its own."""
     rivals = (coverage(question, item.whole) for item in found if item.title != source.title)
     return not names(question) and max(rivals, default=0.0) >= coverage(question, source.whole)
 
 
 def _same(found: Passage, passage: Passage) -> bool:
-    """Your own retriever may cut the corpus up in another way."""
+    """Return whether two passages are mostly one text, since a user's retriever may chunk the corpus differently."""
     return max(coverage(found.text, passage.text), coverage(passage.text, found.text)) >= 0.8

@@ -1,4 +1,4 @@
-"""Who words the questions for a corpus, and tries to answer them: the CPU model, or your LLM."""
+"""Word questions for a corpus, and try to answer them, with the CPU model or with your LLM."""
 
 import re
 from abc import ABC, abstractmethod
@@ -19,29 +19,31 @@ from prostep.text.transliteration import respell, transliterate
 
 
 class Author(ABC):
-    """Each method gives None where the model has nothing usable."""
+    """A model that writes and answers questions. Each method returns None where the model gave nothing usable."""
 
     name: str
 
     @property
     def failure(self) -> Failure | None:
-        """If some of its calls so far have failed."""
+        """The first failure among its calls so far, if there was one."""
         return None
 
     @abstractmethod
     def ask(self, passage: Passage, answer: str, about: str) -> Task[str | None]:
-        """A question on the passage that names `about` and has this answer. Either may be empty."""
+        """Write a question on the passage that names `about` and has this answer. Either may be empty."""
 
     @abstractmethod
     def answer(self, question: str, passages: Sequence[Passage]) -> Task[str | None]:
-        """With no passages, from memory."""
+        """Answer from the passages, or from memory if there are none."""
 
     @abstractmethod
     def join(self, first: Fact, second: str) -> Task[str | None]:
-        """The second question, with the first one's answer described and not named."""
+        """Reword the second question so that the first one's answer is described and not named."""
 
 
 class LocalAuthor(Author):
+    """An author that uses the CPU model."""
+
     def __init__(self) -> None:
         self._reader = Reader(registry.t5(), registry.ranker())
         self.name = self._reader.model.name
@@ -78,7 +80,7 @@ _DESCRIPTIONS = (
 
 
 def described(question: str) -> str | None:
-    """What an English question asks for, as a noun phrase: "Who built it?" gives "the one who built it"."""
+    """Return what an English question asks for, as a noun phrase: "Who built it?" gives "the one who built it"."""
     matches = ((re.fullmatch(pattern, question.rstrip(" ?")), phrase) for pattern, phrase in _DESCRIPTIONS)
     return next((match.expand(phrase) for match, phrase in matches if match), None)
 
@@ -92,6 +94,8 @@ _REPLY = re.compile(r"<reply>((?:(?!<reply>).)*?)</reply>", re.DOTALL | re.IGNOR
 
 
 class ChatAuthor(Author):
+    """An author that uses a chat model, and counts its failed calls."""
+
     def __init__(self, model: ChatModel) -> None:
         self._model, self.name = model, model.name
         self._calls, self._causes = 0, list[str]()

@@ -1,4 +1,4 @@
-"""A chat model that labels steps against the six checks. It is the only model that ever sees a gold answer."""
+"""Label steps against the six checks with a chat model. It is the only model that ever sees a gold answer."""
 
 import re
 from dataclasses import replace
@@ -34,6 +34,8 @@ PROMPT_HASH = digest(_SYSTEM, _CLOSING)
 
 
 def teacher_label(model: ChatModel, trajectory: Trajectory, question: Question) -> Task[LabelledStep]:
+    """Return a task that asks the teacher for the label of a trajectory's last step."""
+
     def prompt(room: int) -> list[Message]:
         reference = f"Reference answer: {escape_tags('; '.join(question.answers))}\n\n" if question.answers else ""
         return [("system", _SYSTEM), ("user", f"{under_review(trajectory, room)}\n\n{reference}{_CLOSING}")]

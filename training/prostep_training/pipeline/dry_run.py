@@ -1,4 +1,4 @@
-"""What `run --dry-run` tells: where labels come from, how many calls that takes, and what text leaves the machine."""
+"""Describe a run for `--dry-run`: where labels come from, how many calls that takes, and what text is sent."""
 
 import argparse
 import os
@@ -13,7 +13,10 @@ from prostep_training.pipeline.plan import Plan
 def forecast(
     plan: Plan, parsed: Mapping[str, argparse.Namespace], passages: int, questions: int | None
 ) -> Iterator[str]:
-    """`parsed` holds each command's flags; `questions` counts the user's own. Calls are bounds, without retries."""
+    """Yield the lines of the description. Its numbers of calls are upper bounds, without retries.
+
+    `parsed` holds each command's flags, and `questions` counts the user's own.
+    """
     flags, teacher, sent = plan.flags, plan.flags.model, []
     yield "Commands:"
     for stage in plan.stages:

@@ -1,4 +1,4 @@
-"""How a run ends: the two policies compared on the test questions, and the better one kept, with its model card."""
+"""End a run: compare the two policies on the test questions, and keep the better one with its model card."""
 
 import shutil
 from pathlib import Path
@@ -19,7 +19,7 @@ _MEASURES = ("F1", "EM", "verified, %")
 
 
 def conclude(plan: Plan) -> None:
-    """Write `policy`, in one move."""
+    """Write the better policy and its model card to the run's `policy` folder, in one move."""
     before, after = (_scores(plan.file(f"{name}.jsonl"), plan.file("test.jsonl")) for name in ("before", "after"))
     gain = bootstrap(lambda at: float((after - before)[at, 0].mean()), len(before))
     if gain.value < 0:
@@ -48,6 +48,7 @@ def conclude(plan: Plan) -> None:
 
 
 def _blind_spot(plan: Plan) -> list[str]:
+    """Return the card's warning about model-written test questions, if the run used those."""
     if plan.flags.questions:
         return []
     longer = sum(len(question.gold_ids) > 1 for question in read_questions(plan.file("test.jsonl")))
@@ -58,6 +59,7 @@ def _blind_spot(plan: Plan) -> list[str]:
 
 
 def _scores(results: Path, questions: Path) -> np.ndarray:
+    """Return a row of `_MEASURES` for each question, in percent."""
     found = zip(map(result_from_row, read_rows(results)), read_questions(questions), strict=True)
     rows = (
         (f1(result.best_guess, gold.answers), exact_match(result.best_guess, gold.answers), result.status == "verified")

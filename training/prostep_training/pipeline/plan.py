@@ -1,4 +1,4 @@
-"""A recipe file and the flags of `run`, as the list of commands that they stand for."""
+"""Turn a recipe file and the flags of `run` into the list of commands that they stand for."""
 
 import argparse
 import tomllib
@@ -27,6 +27,7 @@ _RUNS_OWN = ("corpus", "retriever", "questions", "out", "trees", "policy", "veri
 
 
 def read_recipe(name: str) -> dict[str, Any]:
+    """Return a bundled recipe or a TOML file's. An unknown key is refused, since it is most likely a typo."""
     path = RECIPES / f"{name}.toml" if name in NAMES else Path(name)
     if not path.is_file():
         raise InputError(f"the recipe must be {', '.join(NAMES)} or a TOML file, not {name!r}")
@@ -51,6 +52,8 @@ def read_recipe(name: str) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Stage:
+    """One command of a run, and the file or folder that it writes."""
+
     command: str
     arguments: tuple[str, ...]
     out: Path
@@ -59,19 +62,24 @@ class Stage:
 
     @property
     def words(self) -> list[str]:
+        """The command line, without the program's name."""
         return [self.command, *self.arguments, f"--out={self.out}"]
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The stages of one run, and where their files go."""
+
     recipe: dict[str, Any]
     flags: argparse.Namespace
 
     def file(self, name: str) -> Path:
+        """Return the absolute path of a name in the run's folder."""
         return Path(self.flags.out, name).absolute()
 
     @property
     def given_policy(self) -> str | None:
+        """The policy to go on from, or None if a new one is trained on a base."""
         return None if self.flags.base else self.flags.policy or self.recipe.get("policy")
 
     @property
@@ -81,15 +89,17 @@ class Plan:
 
     @property
     def end(self) -> Path:
+        """The folder of the last policy that is trained."""
         return self.file("rl" if "rl" in self.recipe else "dpo")
 
     @property
     def writes_questions(self) -> bool:
-        """A warm-up needs the hops of written questions, even where the user has questions."""
+        """Whether questions are written. A warm-up needs their hops, even where the user has questions."""
         return not (self.flags.questions and self.given_policy)
 
     @property
     def trains_verifier(self) -> bool:
+        """Whether the recipe trains a verifier, and no flag names one to use instead."""
         return "verifier" in self.recipe and not self.flags.verifier
 
     @cached_property

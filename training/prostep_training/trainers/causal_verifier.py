@@ -26,6 +26,7 @@ MAX_TOKENS = 4096
 def train(
     labels: Sequence[LabelledStep], out: Path, recipe: TrainingConfig, limit: int, provenance: dict[str, Any]
 ) -> None:
+    """Train a verifier on at most `limit` of the labels, and write its adapter to `out`."""
     tokenizer, window = load_tokenizer(recipe.base), min(MAX_TOKENS, window_of(recipe.base))
     fitted = [tokenized(label, tokenizer, window) for label in _balanced(labels, limit, Random(recipe.seed))]
     rows = [row for row, _ in fitted]
@@ -37,7 +38,7 @@ def train(
 
 
 def tokenized(label: LabelledStep, tokenizer: Any, window: int) -> tuple[Tokens, bool]:
-    """A row whose loss falls on the verdict alone, and whether its passages had to be shortened to fit."""
+    """Return a row whose loss falls on the verdict alone, and whether its passages were shortened to fit."""
     room = CONTEXT_CHARS
     while True:
         prompt = rendered(tokenizer, judging_prompt(label.trajectory, room))
@@ -48,6 +49,7 @@ def tokenized(label: LabelledStep, tokenizer: Any, window: int) -> tuple[Tokens,
 
 
 def written_verdict(label: LabelledStep) -> str:
+    """Return the reply that the verifier should learn to write for a label."""
     failed = set(label.failed)
     grounded = not failed & {"entity", "answer", "overconfidence"}
     logical = label.good or (bool(failed) and not failed & {"search", "reasoning", "answer", "recovery"})
@@ -58,7 +60,7 @@ def written_verdict(label: LabelledStep) -> str:
 
 
 def _balanced(labels: Sequence[LabelledStep], limit: int, random: Random) -> list[LabelledStep]:
-    """As many of either verdict, where there are; a person's labels first, and near misses last."""
+    """Return about as many good labels as bad ones, a person's first and near misses last."""
     judged = [label for label in labels if not by_rule(label.trajectory)]
     random.shuffle(judged)
     judged.sort(key=lambda label: (label.origin != "person", label.origin == "near_miss"))

@@ -11,6 +11,8 @@ _FLAGS = ("epochs", "learning_rate", "batch_size", "rank", "dropout", "seed")
 
 @dataclass(frozen=True)
 class TrainingConfig:
+    """The base model and the hyperparameters. A manifest stores them as `recipe`."""
+
     base: str = BASE
     epochs: float = 1.0
     learning_rate: float = 1e-3
@@ -25,5 +27,6 @@ class TrainingConfig:
 
     @classmethod
     def from_flags(cls, arguments: argparse.Namespace, base: str, **defaults: Any) -> "TrainingConfig":
+        """Return the settings of a command, where a flag that was given wins over `defaults`."""
         given = {name: value for name in _FLAGS if (value := getattr(arguments, name)) is not None}
         return cls(base, **defaults | given)

@@ -1,4 +1,4 @@
-"""What all LoRA training shares. A run that is killed resumes from its last whole checkpoint."""
+"""Set up, run and save LoRA training. A run that is killed resumes from its last whole checkpoint."""
 
 import shutil
 import sys
@@ -27,7 +27,7 @@ _NEARLY_FULL = 2**28
 
 
 def trainable(model: Any, recipe: TrainingConfig, start: Adapter | None = None) -> Any:
-    """The model with the LoRA weights of `start`, or with new ones."""
+    """Return the model with the LoRA weights of `start`, or with new ones."""
     set_seed(recipe.seed)
     if start and start.lora:
         return with_adapter(model, start.lora, trainable=True)
@@ -43,7 +43,10 @@ def trainable(model: Any, recipe: TrainingConfig, start: Adapter | None = None) 
 
 
 def trainer_arguments(recipe: TrainingConfig, work: Path, at_once: int | None = None) -> dict[str, Any]:
-    """`at_once` is how many examples one process takes through the model together, if not its share of a batch."""
+    """Return the keywords that every Trainer's config shares.
+
+    `at_once` is how many examples one process takes through the model together, if not its share of a batch.
+    """
     on_cpu = not torch.cuda.is_available()
     share = max(1, recipe.batch_size // PartialState(cpu=on_cpu).num_processes)
     at_once = at_once or share
@@ -69,6 +72,7 @@ def trainer_arguments(recipe: TrainingConfig, work: Path, at_once: int | None = 
 
 
 def fit(trainer: Any, work: Path) -> None:
+    """Train, from the last whole checkpoint in `work` if there is one."""
     trainer.add_callback(_MarkWhole())
     whole = [marker.parent for marker in work.glob(f"checkpoint-*/{_WHOLE}")]
     last = max(whole, key=lambda folder: int(folder.name.rpartition("-")[2]), default=None)
@@ -77,7 +81,7 @@ def fit(trainer: Any, work: Path) -> None:
 
 
 def evaluate(trainer: Any) -> dict[str, float]:
-    """The trainer's own figures on its held-out rows. It draws alike each time, and apart from training."""
+    """Return the figures on the held-out rows. Each call samples alike, and restores the random state."""
     gpus = [trainer.args.device] if trainer.args.device.type == "cuda" else []
     with torch.random.fork_rng(gpus), redirect_stdout(sys.stderr):
         torch.manual_seed(trainer.args.seed)
@@ -100,7 +104,7 @@ def save(trainer: Any, work: Path) -> Path:
 
 @contextmanager
 def writing(folder: Path) -> Iterator[None]:
-    """torch and safetensors have errors of their own for a full disk, and torch's does not even say so."""
+    """Report a full disk as such. torch and safetensors raise errors of their own, and torch's does not say why."""
     try:
         yield
     except (RuntimeError, SafetensorError) as error:
@@ -112,7 +116,7 @@ def writing(folder: Path) -> Iterator[None]:
 
 
 class _MarkWhole(TrainerCallback):
-    """The Trainer writes a checkpoint file by file, so only one that is marked afterwards is safe to resume."""
+    """Marks each finished checkpoint. The Trainer writes one file by file, so only a marked one is safe to resume."""
 
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         PartialState().wait_for_everyone()  # each process adds its own random state
@@ -120,7 +124,7 @@ class _MarkWhole(TrainerCallback):
 
 
 def has_bf16() -> bool:
-    """Whether the hardware multiplies bfloat16 itself, which is then two to three times as fast as float32."""
+    """Return whether the hardware multiplies bfloat16 itself, which is then two to three times as fast as float32."""
     if torch.cuda.is_available():
         return bool(torch.cuda.is_bf16_supported())
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

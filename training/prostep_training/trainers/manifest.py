@@ -18,7 +18,10 @@ def describe(
     form: causal.TextForm | None,
     **details: Any,
 ) -> None:
-    """`form` is None for a T5 planner. `after` keeps each earlier stage's record, oldest first."""
+    """Write the manifest of the policy in `folder`, and print its scores.
+
+    `form` is None for a T5 planner. The manifest's `after` keeps each earlier stage's record, oldest first.
+    """
     earlier = []
     if start:
         own = {key: start.manifest[key] for key in ("method", "recipe", "data", "scores") if key in start.manifest}

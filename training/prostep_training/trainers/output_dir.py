@@ -1,4 +1,4 @@
-"""An adapter's folder appears whole or not at all, and is never overwritten."""
+"""Write an adapter's folder so that it appears whole or not at all, and never overwrites another."""
 
 import shutil
 from collections.abc import Iterator
@@ -13,22 +13,25 @@ ADAPTER = "adapter"
 
 
 def check_free(out: Path) -> None:
+    """Raise `InputError` unless `out` is absent or an empty folder."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} already exists and is not empty; choose another --out")
 
 
 def check_new(out: Path) -> None:
+    """Raise `InputError` if `out` exists."""
     if out.exists():
         raise InputError(f"{out} already exists; choose another --out")
 
 
 def staging_dir_of(out: Path) -> Path:
+    """Return the folder in which the unfinished work for `out` is kept."""
     return out.resolve().with_name(f"{out.resolve().name}.partial")
 
 
 @contextmanager
 def staging_dir(out: Path, *settings: Any) -> Iterator[Path]:
-    """A folder beside `out` that outlives a kill. At the end its `ADAPTER` subfolder becomes `out`."""
+    """Yield a folder beside `out` that outlives a kill. At the end its `ADAPTER` subfolder becomes `out`."""
     check_free(out)
     home = staging_dir_of(out)
     work = home / digest(*settings)

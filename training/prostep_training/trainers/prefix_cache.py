@@ -8,13 +8,19 @@ from transformers import DynamicCache, DynamicLayer
 
 
 def can_share(model: Any) -> bool:
-    """Only plain attention keeps all that it has read in its cache, and a loss on routing needs every row's tokens."""
+    """Return whether `share_prompts` is exact for a model.
+
+    Only plain attention keeps all that it has read in its cache, and a loss on routing needs every row's tokens.
+    """
     layers = DynamicCache(config=model.config).layers
     return all(type(layer) is DynamicLayer for layer in layers) and not hasattr(model.config, "output_router_logits")
 
 
 def share_prompts(model: Any) -> None:
-    """Outputs and gradients stay as they were. Activation checkpointing must be off, since it discards the cache."""
+    """Make a model read the prefix that a batch's rows share only once.
+
+    Outputs and gradients stay as they were. Activation checkpointing must be off, since it discards the cache.
+    """
     decoder = model.base_model
     decoder.forward = update_wrapper(partial(_forward, decoder.forward), decoder.forward)
 
@@ -42,6 +48,6 @@ def _forward(
 
 
 def _shared_length(ids: torch.Tensor, mask: torch.Tensor | None) -> int:
-    """How many tokens every row begins with, short of its last. Padding is not shared."""
+    """Return how many tokens every row begins with, short of its last. Padding is not shared."""
     same = ids == ids[0] if mask is None else (ids == ids[0]) & mask.bool()
     return int(same.all(dim=0)[:-1].cumprod(dim=0).sum())
