@@ -1,9 +1,11 @@
 """Keep the local models' outputs on disk, so that trying another rule or threshold costs no model call."""
 
+import inspect
 import pickle
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +20,13 @@ def install(path: Path = Path("runs/model_cache.sqlite")) -> None:
     store = sqlite3.connect(path, timeout=600, check_same_thread=False)
     store.execute("CREATE TABLE IF NOT EXISTS outputs (key TEXT PRIMARY KEY, reply BLOB)")
     for kind in (T5, Ranker):
-        kind.run = _cached(kind.run, store)
+        kind.run = _cached(inspect.unwrap(kind.run), store)
 
 
 def _cached(run: Any, store: sqlite3.Connection) -> Any:
+    @wraps(run)
     def cached_run(worker: T5 | Ranker, requests: Sequence[Any]) -> list[Any]:
+        runtime = registry.runtime()  # a benchmark may change it between calls
         keys = {part: digest(worker.name, runtime, repr(part)) for request in requests for part in _parts(request)}
         rows = {part: store.execute("SELECT reply FROM outputs WHERE key = ?", [key]) for part, key in keys.items()}
         replies = {part: pickle.loads(row[0]) for part, cursor in rows.items() if (row := cursor.fetchone())}
@@ -34,12 +38,11 @@ def _cached(run: Any, store: sqlite3.Connection) -> Any:
                 )
         return [_joined([replies[part] for part in _parts(request)]) for request in requests]
 
-    runtime = registry.runtime()
     return cached_run
 
 
 def _parts(request: Any) -> list[Any]:
-    """One request for each text, so that a text is found again in any company."""
+    """Return one request for each text, so that a text is found again in any company."""
     return [request] if isinstance(request, Generate) else [replace(request, texts=(text,)) for text in request.texts]
 
 

@@ -1,0 +1,1 @@
+"""Every measured figure of docs/benchmarks.md. Run `python -m benchmarks list` from a checkout."""

@@ -1,0 +1,1 @@
+"""Benchmarks that ask whole questions and score the answers."""

@@ -1,0 +1,12 @@
+"""The places in a checkout that the benchmarks read and write."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+PAGE = ROOT / "docs" / "benchmarks.md"
+RUNS = ROOT / "runs"
+NOTES = ROOT / "benchmarks" / "notes"
+MANUAL = ROOT / "benchmarks" / "manual"
+CONTRAST = ROOT / "benchmarks" / "contrast" / "pairs.jsonl"
+EXAMPLE_NOTES = ROOT / "examples" / "notes"
+ROLLOUT_LABELS = ROOT / "training" / "data" / "rollout_labels.jsonl"

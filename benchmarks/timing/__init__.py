@@ -1,0 +1,1 @@
+"""Benchmarks of time and memory. Run each alone, on an idle machine."""

@@ -1,0 +1,1 @@
+"""Benchmarks of what training does to a policy."""

@@ -1,0 +1,1 @@
+"""Benchmarks of the verifier on labelled steps, claims, passages and traps."""
