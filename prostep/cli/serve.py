@@ -14,16 +14,18 @@ _FOR_VERIFIER = ("verifier", "model", "base_url", "timeout")
 
 
 def register(commands: Any) -> None:
+    """Add the `serve` command."""
     parser = commands.add_parser("serve", help="verify steps, and answer questions, over HTTP")
     parser.add_argument("--host", default="127.0.0.1", help="any address beyond loopback needs PROSTEP_API_KEY")
     parser.add_argument("--port", type=_port, default=8750, help="default: %(default)s; 0 takes a free one")
-    parser.add_argument("--max-queue", type=positive, default=64, help="requests in hand, past which one gets 429")
+    parser.add_argument("--max-queue", type=positive, default=64, help="requests in flight, past which one gets 429")
     options.add_retriever(parser, required=False)
     ask.add_engine(parser)
     parser.set_defaults(command=serve, questions=None, out=None)
 
 
 def serve(arguments: argparse.Namespace) -> None:
+    """Load the models, and serve until the process is stopped."""
     with needs_extra("serve"):
         from prostep.server import app, listener
         from prostep.verifiers import remote_schema
@@ -32,16 +34,16 @@ def serve(arguments: argparse.Namespace) -> None:
     if not answers and (unused := _flags_for_answers(arguments)):
         raise InputError(f"{unused[0]} shapes answers, and a server gives none without --corpus or --retriever")
     key = remote_schema.api_key()
-    with listener.listen(arguments.host, arguments.port, key) as listener:  # first: loading a model takes a while
+    with listener.listen(arguments.host, arguments.port, key) as socket:  # first: loading a model takes a while
         llm = options.model(arguments)
         judges = {checking: make_verifier(arguments.verifier, llm, checking) for checking in get_args(Checking)}
         engine = ask.make_engine(arguments)[0] if answers else None
-        print(f"Serving {judges['every'].name} on {listener.url(listener)}", file=sys.stderr, flush=True)
-        listener.run(app.make_app(judges, engine, key=key, max_queue=arguments.max_queue), listener)
+        print(f"Serving {judges['every'].name} on {listener.url(socket)}", file=sys.stderr, flush=True)
+        listener.run(app.make_app(judges, engine, key=key, max_queue=arguments.max_queue), socket)
 
 
 def _flags_for_answers(arguments: argparse.Namespace) -> list[str]:
-    """Those that were given. Each client chooses these for itself when it only has steps judged."""
+    """Return the flags that were given and affect only answers. A client that has steps judged sets its own."""
     ask.add_engine(parser := argparse.ArgumentParser())
     defaults = vars(parser.parse_args([])).items()
     given = (name for name, default in defaults if getattr(arguments, name) != default and name not in _FOR_VERIFIER)
