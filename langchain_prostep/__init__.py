@@ -1,4 +1,9 @@
-"""prostep for LangChain."""
+"""prostep for LangChain.
+
+`ProStepRunnable` answers multi-hop questions from your retriever and judges every step, and `ProStepTool` gives that to
+an agent. `StepVerifierCompressor`, `StepVerifierRunnable` and `StepVerifierMiddleware` put the verifier to work on your
+own retriever or agent.
+"""
 
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +22,7 @@ __all__ = ["ProStepRunnable", "ProStepTool", "StepVerifierCompressor", "StepVeri
 
 
 def __getattr__(name: str) -> Any:
-    """The middleware alone needs `langchain` and LangGraph; the rest runs on `langchain-core`."""
+    """Import the middleware on first use. It alone needs `langchain` and LangGraph, and not just `langchain-core`."""
     if name != "StepVerifierMiddleware":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     with needs_extra("langchain"):

@@ -1,4 +1,4 @@
-"""From the inputs that LangChain chains take to a question and its history."""
+"""Read a question and its history from the inputs that LangChain chains take."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -16,6 +16,7 @@ _ROLES = {HumanMessage: "user", AIMessage: "assistant", SystemMessage: "system"}
 
 
 def read_input(input: Input) -> tuple[str, list[Message]]:
+    """Return the question and the turns before it, from a string, a list of messages or a dict."""
     if not isinstance(input, Mapping):
         return _conversation(input, "the input", "a string, a dict or a list of messages")
     if unknown := [key for key in input if key not in (*_QUESTION_KEYS, "chat_history")]:
@@ -45,6 +46,7 @@ def _turns(value: Any, name: str, expected: str) -> list[Message]:
 
 
 def read_messages(value: Any, name: str, expected: str = "a list of messages") -> list[BaseMessage]:
+    """Return a list of message-like values as messages, or raise an `InputError` that calls it `name`."""
     if not isinstance(value, list):
         raise InputError(f"{name} must be {expected}, not {type(value).__name__}")
     try:
@@ -54,6 +56,7 @@ def read_messages(value: Any, name: str, expected: str = "a list of messages") -
 
 
 def role_of(message: BaseMessage) -> str:
+    """Return a message's role in the core's words, such as `user` or `assistant`."""
     if isinstance(message, ChatMessage):
         return message.role
     return next((role for kind, role in _ROLES.items() if isinstance(message, kind)), message.type)

@@ -1,4 +1,4 @@
-"""`StepVerifierRunnable`."""
+"""The verifier as a Runnable that judges an agent's messages."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -22,7 +22,35 @@ Transcript = Sequence[MessageLikeRepresentation] | Mapping[str, Any]
 
 
 class StepVerifierRunnable(WithVerifier, RunnableSerializable[Transcript, Output]):
-    """Judges each step of an agent's last turn, from its messages or its state. The output is `ProStepRunnable`'s."""
+    """A Runnable that judges each step of an agent's last turn.
+
+    The turn begins at the last human message. Each tool call is read as a search, the tool's result as its passages,
+    and a last AI message that calls no tool as the answer. Tool results of earlier turns count as evidence too.
+
+    Args:
+        llm: The chat model that judges. With neither this nor `verifier`, the bundled verifier does, which needs the
+            `local` extra.
+        verifier: What judges in place of `llm`: a chat model, a function, `"cpu"`, `"cpu-large"`, the folder or
+            `"hf:OWNER/NAME"` of an adapter or a grounding cross-encoder, the URL of a `prostep serve`, or a list or
+            `prostep.Ensemble` of these.
+        on_unverified: What a reader gets of an answer that is not verified. `"mark"` (the default) marks it, or
+            withholds it if it was found wrong. `"flag"` always marks it, `"defer"` always withholds it, and `"answer"`
+            gives it with no mark.
+        notices: Your own sentences for the cases `unverified`, `rejected`, `not_covered`, `no_answer` and `deferred`.
+
+    Raises:
+        ValidationError: From pydantic, if a keyword is unknown or has the wrong type.
+        InputError: If a setting is invalid, or conflicts with another.
+        ModelError: If a local model or an adapter cannot be loaded.
+
+    Example:
+        ```python
+        from langchain_prostep import StepVerifierRunnable
+
+        output = StepVerifierRunnable(llm=chat_model).invoke(agent.invoke({"messages": messages}))
+        print(output["answer"], output["prostep"]["status"], output["prostep"]["warnings"])
+        ```
+    """
 
     model_config = WithVerifier.model_config
 
@@ -34,9 +62,35 @@ class StepVerifierRunnable(WithVerifier, RunnableSerializable[Transcript, Output
         super()._set_up()
 
     def invoke(self, input: Transcript, config: RunnableConfig | None = None, **kwargs: Any) -> Output:
+        """Judge an agent's last turn.
+
+        Args:
+            input: A list of messages, or an agent's state with the key `messages`.
+            config: It reaches every call to the verifier.
+            **kwargs: Part of the Runnable interface. This Runnable takes no further keyword.
+
+        Returns:
+            A dict of `input`, `answer`, `context` and `prostep`, as `ProStepRunnable` gives.
+
+        Raises:
+            InputError: If no AI message follows a human one, or the turn has more than 256 steps.
+        """
         return self._call_with_config(self._run, input, config, **kwargs)
 
     async def ainvoke(self, input: Transcript, config: RunnableConfig | None = None, **kwargs: Any) -> Output:
+        """Judge an agent's last turn, without blocking the event loop.
+
+        Args:
+            input: A list of messages, or an agent's state with the key `messages`.
+            config: It reaches every call to the verifier.
+            **kwargs: Part of the Runnable interface. This Runnable takes no further keyword.
+
+        Returns:
+            A dict of `input`, `answer`, `context` and `prostep`, as `ProStepRunnable` gives.
+
+        Raises:
+            InputError: If no AI message follows a human one, or the turn has more than 256 steps.
+        """
         return await self._acall_with_config(self._arun, input, config, **kwargs)
 
     def _run(self, input: Transcript, run_manager: object, config: RunnableConfig) -> Output:

@@ -1,4 +1,4 @@
-"""`StepVerifierMiddleware`."""
+"""The verifier as middleware for a LangChain agent."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import asdict, astuple, replace
@@ -25,17 +25,46 @@ OnRejectedCall = Literal["block", "run"]
 _STEPS = "prostep_steps"
 """In the metadata of a message that calls tools: the turn's steps so far, with their verdicts."""
 _COST = "prostep_cost"
-"""Beside them: what judging that message cost, with the drafts that were sent back before it."""
+"""Also in that metadata: the cost of judging the message, and the drafts that were rejected before it."""
 _DRAFT: RunnableConfig = {"run_name": "draft", "tags": ["nostream"]}
-"""LangGraph then streams the message that the node returns, and none of those that were sent back."""
+"""The config of a draft. With it LangGraph streams only the message that the node returns, and no rejected one."""
 
 
 class StepVerifierMiddleware(AgentMiddleware[Any, Any, Any]):
-    """Sends an agent's rejected tool call or answer back to its model, with the reason, up to `retries` times.
+    """Agent middleware that judges each tool call before it runs, and the answer before it is given.
 
-    A step that was sent back is never run or streamed. If the last try is a rejected call too, the turn ends with a
-    sentence that says so, unless `on_rejected_call` is `run`.
-    The answer's `response_metadata["prostep"]` is the result.
+    A rejected step goes back to the agent's model with the reason. It is never run or streamed, and stays out of the
+    agent's messages. Structured output passes unjudged. The final message's `response_metadata["prostep"]` is the whole
+    `prostep.Result` as a dict.
+
+    Args:
+        llm: The chat model that judges. With neither this nor `verifier`, the bundled verifier does, which needs the
+            `local` extra.
+        verifier: What judges in place of `llm`: a chat model, a function, `"cpu"`, `"cpu-large"`, the folder or
+            `"hf:OWNER/NAME"` of an adapter or a grounding cross-encoder, the URL of a `prostep serve`, or a list or
+            `prostep.Ensemble` of these.
+        retries: How many times in a row a rejected step is sent back.
+        on_unverified: What a reader gets of an answer that is not verified. `"mark"` (the default) marks it, or
+            withholds it if it was found wrong. `"flag"` always marks it, `"defer"` always withholds it, and `"answer"`
+            gives it with no mark.
+        on_rejected_call: What happens if the last try is a rejected tool call too. `"block"` (the default) ends the
+            turn with a sentence that says so, and `"run"` runs the call.
+        notices: Your own sentences for the cases `unverified`, `rejected`, `not_covered`, `no_answer`, `deferred` and
+            `blocked`.
+
+    Raises:
+        InputError: If a setting is invalid, or conflicts with another.
+        ModelError: If a local model or an adapter cannot be loaded.
+
+    Example:
+        ```python
+        from langchain.agents import create_agent
+        from langchain_prostep import StepVerifierMiddleware
+
+        agent = create_agent(chat_model, tools, middleware=[StepVerifierMiddleware(llm=chat_model)])
+        answer = agent.invoke({"messages": messages})["messages"][-1]
+        print(answer.text, answer.response_metadata["prostep"]["status"])
+        ```
     """
 
     def __init__(
@@ -58,6 +87,15 @@ class StepVerifierMiddleware(AgentMiddleware[Any, Any, Any]):
         self._blocked = (notices or {}).get("blocked", NOTICES["blocked"])
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Response:
+        """Call the model until its step is not rejected, or the retries are used up. The agent calls this hook.
+
+        Args:
+            request: The agent's request to its model.
+            handler: The function that calls the model. It is called once more for each retry.
+
+        Returns:
+            The last response, with its answer marked or withheld if need be; or a notice in place of a blocked call.
+        """
         draft = RunnableLambda[list[Any], Response](lambda messages: handler(request.override(messages=messages)))
         rejected: list[Step] = []
         costs: list[Cost] = []
@@ -70,6 +108,16 @@ class StepVerifierMiddleware(AgentMiddleware[Any, Any, Any]):
                 return released
 
     async def awrap_model_call(self, request: Request, handler: Callable[[Request], Awaitable[Response]]) -> Response:
+        """Do what `wrap_model_call` does, for an agent that runs asynchronously.
+
+        Args:
+            request: The agent's request to its model.
+            handler: The function that calls the model. It is called once more for each retry.
+
+        Returns:
+            The last response, with its answer marked or withheld if need be; or a notice in place of a blocked call.
+        """
+
         async def write(messages: list[Any]) -> Response:
             return await handler(request.override(messages=messages))
 
@@ -87,7 +135,7 @@ class StepVerifierMiddleware(AgentMiddleware[Any, Any, Any]):
     def _settle(
         self, request: Request, response: Response, output: Output, rejected: list[Step], costs: list[Cost]
     ) -> Response | None:
-        """The response to let through; or None, with its rejected step added to `rejected`. `costs` grows too."""
+        """Return the response to let through, or None to retry. It appends to `costs`, and on a retry to `rejected`."""
         (message,) = response.result
         assert isinstance(message, AIMessage)
         result = Result.from_dict(output["prostep"])
@@ -108,7 +156,7 @@ class StepVerifierMiddleware(AgentMiddleware[Any, Any, Any]):
 
 
 class _TurnVerifier(StepVerifierRunnable):
-    """It keeps the verdicts that the turn's earlier steps were given, so that each step is paid for once."""
+    """A judge that reuses the verdicts on the turn's earlier steps, so that each step is paid for once."""
 
     def _trajectory(self, messages: Sequence[BaseMessage]) -> Trajectory:
         trajectory = read_transcript(messages)
@@ -126,7 +174,7 @@ class _TurnVerifier(StepVerifierRunnable):
 
 
 def _is_step(request: Request, response: Response) -> bool:
-    """Structured output is not one, and nothing is without a question."""
+    """Return whether a response can be judged: it is one message, is not structured output, and follows a question."""
     one_message = response.structured_response is None and len(response.result) == 1
     return one_message and last_question(request.messages) is not None
 
@@ -150,7 +198,7 @@ def _noted(message: AIMessage, notes: dict[str, Any]) -> AIMessage:
 
 
 def _shown(message: AIMessage, result: Result) -> AIMessage:
-    """The message as the reader may see it. An agent's own markers stay, since they are its tools' numbers."""
+    """Return the message as the reader may see it. An agent's citation markers stay, since its tools define them."""
     judged = result.steps[-1].answer
     if result.text == judged:
         return message

@@ -1,4 +1,4 @@
-"""A LangChain retriever as a service."""
+"""Adapt a LangChain retriever, and its Documents, to the core."""
 
 from numbers import Real
 from typing import Any
@@ -12,7 +12,7 @@ from prostep.schema.steps import Passage
 
 
 class LangChainRetriever(Service):
-    """Any Runnable from a string to Documents. A call's context is its config."""
+    """Any Runnable from a string to Documents, as a service. A call's context is its config."""
 
     is_model = False
     inline = True
@@ -39,6 +39,7 @@ def _passages(found: Any) -> list[Passage]:
 
 
 def to_passage(document: Any) -> Passage:
+    """Return a Document as a passage, with the title, id and score that its metadata gives."""
     if not isinstance(document, Document):
         raise InputError(f"the retriever must return a list of Documents, not of {type(document).__name__}")
     metadata = document.metadata

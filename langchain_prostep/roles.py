@@ -1,4 +1,4 @@
-"""What is given as `llm`, `policy` and `verifier`, with each LangChain chat model in it as one of ours."""
+"""Adapt the LangChain chat models that are given as `llm`, `policy` and `verifier` to the core."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -32,7 +32,7 @@ class WithModels(BaseModel):
         self._set_up()
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        """Pydantic's own copy would go on with the original's retriever, models and settings."""
+        """Return a copy that is set up afresh. Pydantic's own would keep the original's models and settings."""
         copy = super().model_copy(update=update, deep=deep)
         copy._set_up()
         return copy
@@ -42,6 +42,8 @@ class WithModels(BaseModel):
 
 
 class WithVerifier(WithModels):
+    """A component that has a verifier and no policy."""
+
     _judge: BaseVerifier = PrivateAttr()
 
     def _set_up(self) -> None:
@@ -49,6 +51,7 @@ class WithVerifier(WithModels):
 
 
 def chat_model(llm: Any) -> ChatModel | None:
+    """Return what was given as `llm`, as the core's chat model."""
     if isinstance(llm, Runnable):
         return LangChainChat(llm)
     if llm is None or isinstance(llm, ChatModel):
@@ -57,6 +60,7 @@ def chat_model(llm: Any) -> ChatModel | None:
 
 
 def for_role(value: Any, role: str) -> Any:
+    """Return what was given as `policy` or `verifier`, with each chat model in it adapted. The core checks the rest."""
     if isinstance(value, Ensemble):
         return replace(value, members=for_role(list(value.members), role))
     if isinstance(value, list | tuple):

@@ -1,4 +1,4 @@
-"""`ProStepRunnable`: the engine as a LangChain Runnable."""
+"""The engine as a LangChain Runnable."""
 
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, closing
@@ -26,10 +26,61 @@ Configs = RunnableConfig | list[RunnableConfig] | None
 
 
 class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
-    """Answers multi-hop questions from a retriever, judging every step. The keywords are those of `prostep.ProStep`.
+    """A Runnable that answers multi-hop questions from a retriever, and judges every step on the way.
 
-    It takes a question, a list of messages, or a dict of `input` (or `question`) and `chat_history`. It returns
-    `input`, `answer`, `context` (the cited Documents) and `prostep` (the whole result). See docs/langchain.md.
+    It stands in for `create_retrieval_chain`. The input is a question, a list of messages that ends with it, or a dict
+    of `input` (or `question`) and an optional `chat_history`. The output is a dict:
+
+    - `input` is the question.
+    - `answer` is the text to show: the answer, marked if it is unverified, or a sentence that says why there is none.
+    - `context` holds the cited Documents, so `[2]` stands for the second.
+    - `prostep` is the whole `prostep.Result` as a dict, with the `status`, steps, verdicts and cost.
+
+    Each step, rejected ones too, is also sent as a custom event named `prostep_step`. Settings are fixed once the chain
+    is built. `prostep.ProStep` describes them in full.
+
+    Args:
+        retriever: Any Runnable from a string to a list of Documents, or a list of `prostep.Source`s that each hold one.
+            With None, each call must bring its own.
+        llm: The chat model that writes and judges the steps. With none, the bundled models run on the CPU, which needs
+            the `local` extra.
+        retriever_key: The key in a config's `configurable` under which a call may bring its own retriever, such as a
+            tenant's. The default is `"prostep_retriever"`.
+        policy: What writes the steps in place of `llm`: a chat model, a function, `"cpu"`, an adapter's folder,
+            `"hf:OWNER/NAME"` or a `prostep.ServedPolicy`.
+        verifier: What judges in place of `llm`: a chat model, a function, `"cpu"`, `"cpu-large"`, the folder or
+            `"hf:OWNER/NAME"` of an adapter or a grounding cross-encoder, the URL of a `prostep serve`, or a list or
+            `prostep.Ensemble` of these.
+        strategy: `"tree"` (the default), `"mcts"` or `"best_of_n"`; or `"greedy"` or `"one_shot"`, with no verifier.
+        checking: How much is judged: `"auto"` (the default), `"every"`, `"adaptive"` or `"answer"`.
+        budget: A `prostep.Budget` with the limits for one question.
+        instructions: Your application's persona and style. They need an LLM.
+        answer_style: `"full"` (the default) for sentences, or `"short"` for just the name, date or number.
+        min_confidence: From 0 to 1. An answer whose confidence is lower is withheld, with the status `deferred`.
+        calibration: A file from `prostep calibrate`. Its threshold becomes the default `min_confidence`.
+        on_unverified: What a reader gets of an answer that is not verified. `"mark"` (the default) marks it, or
+            withholds it if it was found wrong. `"flag"` always marks it, `"defer"` always withholds it, and `"answer"`
+            gives it with no mark.
+        notices: Your own sentences for the cases `unverified`, `rejected`, `not_covered`, `no_answer`, `deferred` and
+            `error`.
+        seed: The seed for the strategies that sample steps.
+        citations: Whether full answers carry markers such as `[2]`, as they do by default.
+        prompts: System prompts to use in place of the built-in ones, under the keys `policy` and `verifier`.
+        reranker: The Hub name or folder of the cross-encoder with which the CPU policy chooses the passage to read.
+
+    Raises:
+        ValidationError: From pydantic, if a keyword is unknown or has the wrong type.
+        InputError: If a setting is invalid, or conflicts with another.
+        ModelError: If a local model or an adapter cannot be loaded.
+
+    Example:
+        ```python
+        from langchain_prostep import ProStepRunnable
+
+        chain = ProStepRunnable(retriever=vector_store.as_retriever(), llm=chat_model)
+        output = chain.invoke("Where was the founder of the firm that built the Orlow Bridge born?")
+        print(output["answer"], output["prostep"]["status"])
+        ```
     """
 
     model_config = WithModels.model_config
@@ -49,6 +100,7 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
     seed: int = 0
     citations: bool = True
     prompts: Mapping[str, str] | None = None
+    reranker: str | Path | None = None
 
     _engine: ProStep = PrivateAttr()
 
@@ -70,32 +122,112 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
             seed=self.seed,
             citations=self.citations,
             prompts=self.prompts,
+            reranker=self.reranker,
         )
 
     def invoke(self, input: Input, config: RunnableConfig | None = None, **kwargs: Any) -> Output:
-        """Answer one question. A retriever for this call alone goes in the config, under `retriever_key`."""
+        """Answer one question.
+
+        Args:
+            input: The question, in any of the forms that the class describes.
+            config: It reaches every retriever and model call, and may hold a retriever under `retriever_key`.
+            **kwargs: Only `retriever`, a retriever for this call alone.
+
+        Returns:
+            A dict of `input`, `answer`, `context` and `prostep`.
+
+        Raises:
+            InputError: If the input has the wrong shape, or the call has no retriever.
+            ModelError: If a model refuses the call, as for a wrong key or model name.
+            UnreachableError: If the policy's server stayed down and there is no answer.
+        """
         return self._call_with_config(self._answer, input, config, **kwargs)
 
     async def ainvoke(self, input: Input, config: RunnableConfig | None = None, **kwargs: Any) -> Output:
+        """Answer one question, without blocking the event loop.
+
+        Args:
+            input: The question, in any of the forms that the class describes.
+            config: It reaches every retriever and model call, and may hold a retriever under `retriever_key`.
+            **kwargs: Only `retriever`, a retriever for this call alone.
+
+        Returns:
+            A dict of `input`, `answer`, `context` and `prostep`.
+
+        Raises:
+            InputError: If the input has the wrong shape, or the call has no retriever.
+            ModelError: If a model refuses the call, as for a wrong key or model name.
+            UnreachableError: If the policy's server stayed down and there is no answer.
+        """
         return await self._acall_with_config(self._aanswer, input, config, **kwargs)
 
     def batch(
         self, inputs: list[Input], config: Configs = None, *, return_exceptions: bool = False, **kwargs: Any
     ) -> list[Output]:
-        """A question that fails gets the status `error`, or its exception if that is asked for. The rest go on."""
+        """Answer many questions at once. One that fails or hangs gets the status `error`, and the rest go on.
+
+        Args:
+            inputs: The questions, each as `invoke` takes it.
+            config: One config for them all, or one for each.
+            return_exceptions: Whether a question that fails gives its exception in place of the status `error`.
+            **kwargs: Only `retriever`, a retriever for this batch alone.
+
+        Returns:
+            An output for each input, in order.
+
+        Raises:
+            InputError: If an input has the wrong shape, unless `return_exceptions` is set.
+            ModelError: If a model refuses every call, unless `return_exceptions` is set.
+        """
         kwargs["_engine"] = for_batches(self._engine, raises=return_exceptions)
         return super().batch(inputs, config, return_exceptions=return_exceptions, **kwargs)
 
     async def abatch(
         self, inputs: list[Input], config: Configs = None, *, return_exceptions: bool = False, **kwargs: Any
     ) -> list[Output]:
+        """Answer many questions at once, as `batch` does, without blocking the event loop.
+
+        Args:
+            inputs: The questions, each as `invoke` takes it.
+            config: One config for them all, or one for each.
+            return_exceptions: Whether a question that fails gives its exception in place of the status `error`.
+            **kwargs: Only `retriever`, a retriever for this batch alone.
+
+        Returns:
+            An output for each input, in order.
+
+        Raises:
+            InputError: If an input has the wrong shape, unless `return_exceptions` is set.
+            ModelError: If a model refuses every call, unless `return_exceptions` is set.
+        """
         kwargs["_engine"] = for_batches(self._engine, raises=return_exceptions)
         return await super().abatch(inputs, config, return_exceptions=return_exceptions, **kwargs)
 
     def stream(self, input: Input, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Output]:
+        """Answer one question in chunks, which come once the search has ended. For progress, use `astream_events`.
+
+        Args:
+            input: The question, in any of the forms that the class describes.
+            config: It reaches every retriever and model call, and may hold a retriever under `retriever_key`.
+            **kwargs: Only `retriever`, a retriever for this call alone.
+
+        Returns:
+            An iterator of one chunk for each key of the output. The chunks add up to what `invoke` returns.
+        """
         return self._transform_stream_with_config(iter([input]), self._chunks, config, **kwargs)
 
     def astream(self, input: Input, config: RunnableConfig | None = None, **kwargs: Any) -> AsyncIterator[Output]:
+        """Answer one question in chunks, as `stream` does, without blocking the event loop.
+
+        Args:
+            input: The question, in any of the forms that the class describes.
+            config: It reaches every retriever and model call, and may hold a retriever under `retriever_key`.
+            **kwargs: Only `retriever`, a retriever for this call alone.
+
+        Returns:
+            An async iterator of one chunk for each key of the output.
+        """
+
         async def inputs() -> AsyncIterator[Input]:
             yield input
 
@@ -144,5 +276,6 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
 
 
 def to_output(result: Result) -> Output:
+    """Return a result as the dict that the Runnables give."""
     context = [passage.original for passage in result.sources]
     return {"input": result.question, "context": context, "answer": result.text, "prostep": result.to_dict()}

@@ -1,4 +1,4 @@
-"""The retriever for one request, such as a tenant's. It travels in the config, which every wrapper passes on."""
+"""Pass one request's retriever, such as a tenant's, in the config, which every LangChain wrapper hands on."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ def with_scope(config: RunnableConfig | None, key: str, retriever: Any) -> Runna
 
 
 def take_scope(config: RunnableConfig, key: str) -> tuple[Any, RunnableConfig]:
-    """Return the request's retriever or None, and the config without it, lest an inner chain take it for its own."""
+    """Return the request's retriever or None, and the config without it, so that no inner chain picks it up."""
     others = dict(config.get("configurable", {}))
     if key not in others:
         return None, config

@@ -1,4 +1,4 @@
-"""`ProStepTool`."""
+"""The engine as a LangChain tool."""
 
 from typing import Any, Literal
 
@@ -18,9 +18,59 @@ class Question(BaseModel):
 
 
 class ProStepTool(BaseTool):
-    """The engine as an agent's tool. It takes the keywords of any tool, and those of `ProStepRunnable`.
+    """A tool that lets an agent ask a multi-hop question of your documents, with every step judged.
 
-    The agent reads the same text as a person, and the titles that it cites. The artifact is the Runnable's output.
+    The agent reads the same text as a person would, followed by the titles that it cites. The message's `artifact` is
+    the output of `ProStepRunnable`.
+
+    Args:
+        name: The name by which the agent calls the tool. The default is `ask_documents`.
+        description: What the agent is told about it. The default asks it to say when an answer is unverified.
+        args_schema: The schema of a call, which has the one argument `question`.
+        response_format: Leave it at `"content_and_artifact"`, which is what the tool returns.
+        **keywords: Those of any tool, such as `tags` or `return_direct`, and those of `ProStepRunnable` below.
+
+    Keyword Args:
+        retriever: Any Runnable from a string to a list of Documents, or a list of `prostep.Source`s that each hold one.
+            With None, each call must bring its own.
+        llm: The chat model that writes and judges the steps. With none, the bundled models run on the CPU, which needs
+            the `local` extra.
+        retriever_key: The key in a config's `configurable` under which a call may bring its own retriever, such as a
+            tenant's. The default is `"prostep_retriever"`.
+        policy: What writes the steps in place of `llm`: a chat model, a function, `"cpu"`, an adapter's folder,
+            `"hf:OWNER/NAME"` or a `prostep.ServedPolicy`.
+        verifier: What judges in place of `llm`: a chat model, a function, `"cpu"`, `"cpu-large"`, the folder or
+            `"hf:OWNER/NAME"` of an adapter or a grounding cross-encoder, the URL of a `prostep serve`, or a list or
+            `prostep.Ensemble` of these.
+        strategy: `"tree"` (the default), `"mcts"` or `"best_of_n"`; or `"greedy"` or `"one_shot"`, with no verifier.
+        checking: How much is judged: `"auto"` (the default), `"every"`, `"adaptive"` or `"answer"`.
+        budget: A `prostep.Budget` with the limits for one question.
+        instructions: Your application's persona and style. They need an LLM.
+        answer_style: `"full"` (the default) for sentences, or `"short"` for just the name, date or number.
+        min_confidence: From 0 to 1. An answer whose confidence is lower is withheld, with the status `deferred`.
+        calibration: A file from `prostep calibrate`. Its threshold becomes the default `min_confidence`.
+        on_unverified: What a reader gets of an answer that is not verified. `"mark"` (the default) marks it, or
+            withholds it if it was found wrong. `"flag"` always marks it, `"defer"` always withholds it, and `"answer"`
+            gives it with no mark.
+        notices: Your own sentences for the cases `unverified`, `rejected`, `not_covered`, `no_answer`, `deferred` and
+            `error`.
+        seed: The seed for the strategies that sample steps.
+        citations: Whether full answers carry markers such as `[2]`, as they do by default.
+        prompts: System prompts to use in place of the built-in ones, under the keys `policy` and `verifier`.
+        reranker: The Hub name or folder of the cross-encoder with which the CPU policy chooses the passage to read.
+
+    Raises:
+        ValidationError: From pydantic, if a keyword is unknown or has the wrong type.
+        InputError: If a setting is invalid, or conflicts with another.
+        ModelError: If a local model or an adapter cannot be loaded.
+
+    Example:
+        ```python
+        from langchain.agents import create_agent
+        from langchain_prostep import ProStepTool
+
+        agent = create_agent(chat_model, [ProStepTool(retriever=retriever, llm=chat_model)])
+        ```
     """
 
     name: str = TOOL_NAME
@@ -36,11 +86,29 @@ class ProStepTool(BaseTool):
         self._chain = ProStepRunnable(**keywords)
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        """Run the tool. It takes `retriever=` as the Runnable does, where any other tool would drop it."""
+        """Answer one question.
+
+        Args:
+            input: The question, a dict with the key `question`, or a model's tool call.
+            config: It reaches every retriever and model call, and may hold a retriever under `retriever_key`.
+            **kwargs: `retriever`, a retriever for this call alone, and the keywords of any tool's `invoke`.
+
+        Returns:
+            For a tool call, a `ToolMessage` with its artifact; otherwise the text alone.
+        """
         return super().invoke(input, self._scoped(config, kwargs), **kwargs)
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        """Run the tool, as `invoke` does, without blocking the event loop."""
+        """Answer one question, without blocking the event loop.
+
+        Args:
+            input: The question, a dict with the key `question`, or a model's tool call.
+            config: It reaches every retriever and model call, and may hold a retriever under `retriever_key`.
+            **kwargs: `retriever`, a retriever for this call alone, and the keywords of any tool's `invoke`.
+
+        Returns:
+            For a tool call, a `ToolMessage` with its artifact; otherwise the text alone.
+        """
         return await super().ainvoke(input, self._scoped(config, kwargs), **kwargs)
 
     def _scoped(self, config: RunnableConfig | None, kwargs: dict[str, Any]) -> RunnableConfig | None:
@@ -54,7 +122,7 @@ class ProStepTool(BaseTool):
 
 
 def _reply(output: Output) -> tuple[str, Output]:
-    """The agent cannot read the artifact, so the text says what its markers stand for."""
+    """Return the tool's text and artifact. The agent cannot read the artifact, so the text lists the cited titles."""
     legend = [
         f"[{number}] {' '.join((source['title'] or source['id']).split())}"
         for number, source in enumerate(output["prostep"]["sources"], 1)

@@ -1,4 +1,4 @@
-"""An agent's messages as a trajectory: each tool call is a search, and what the tool returned is its passages."""
+"""Read an agent's messages as a trajectory: each tool call is a search, and the tool's result is its passages."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,12 +21,12 @@ _CARRIED = Verdict("good", 1.0, reason="These passages were retrieved in earlier
 
 
 def last_question(messages: Sequence[BaseMessage]) -> int | None:
-    """Its position."""
+    """Return the position of the last human message, or None if there is none."""
     return max((n for n, message in enumerate(messages) if role_of(message) == "user"), default=None)
 
 
 def read_transcript(messages: Sequence[BaseMessage]) -> Trajectory:
-    """The turn that the last human message began. What tools returned before it still counts as evidence."""
+    """Return the turn that the last human message began. What tools returned before it still counts as evidence."""
     asked = last_question(messages)
     if asked is None or not any(isinstance(message, AIMessage) for message in messages[asked:]):
         raise InputError("the messages need a human message, and after it the agent's steps")
@@ -61,7 +61,7 @@ def _steps(turn: Sequence[BaseMessage], register: PassageRegistry) -> Iterator[S
 
 
 def _made_again(call: ToolCall, later: Sequence[BaseMessage]) -> bool:
-    """Then a failed call is left out, or its retry would be rejected as a repeat."""
+    """Return whether a call is repeated later. A failed one is then left out, or its retry would count as a repeat."""
     calls = (item for message in later if isinstance(message, AIMessage) for item in message.tool_calls)
     return any((item["name"], item["args"]) == (call["name"], call["args"]) for item in calls)
 
@@ -74,7 +74,7 @@ def _query(call: ToolCall) -> str:
 
 
 def _passages(result: ToolMessage) -> list[Passage]:
-    """The documents in the artifact, where there are some: the text beside them may be a model's own."""
+    """Return a tool result's passages. Documents in its artifact are preferred, since its text may be a model's own."""
     if result.status == "error":
         return []
     artifact: Any = result.artifact
@@ -87,7 +87,7 @@ def _passages(result: ToolMessage) -> list[Passage]:
 
 
 def _revived(item: Any) -> Any:
-    """A message that has been through a checkpoint or through JSON holds its Documents as dicts."""
+    """Return a Document for the dict that a checkpoint or JSON has made of one, and any other item unchanged."""
     if isinstance(item, Mapping) and isinstance(item.get("page_content"), str):
         return Document(item["page_content"], id=item.get("id"), metadata=item.get("metadata") or {})
     return item

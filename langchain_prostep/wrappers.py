@@ -1,4 +1,4 @@
-"""Reaching the chat model inside what `bind`, `with_retry`, `with_fallbacks` and `configurable_fields` return."""
+"""Reach the chat model inside what `bind`, `with_retry`, `with_fallbacks` and `configurable_fields` return."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from langchain_core.runnables.configurable import DynamicRunnable
 
 
 def unwrapped(runnable: Runnable[Any, Any]) -> list[Runnable[Any, Any]]:
-    """What may answer a call, the first choice first."""
+    """Return the Runnables inside the wrappers that may answer a call, the first choice first."""
     if isinstance(runnable, RunnableBindingBase):
         return unwrapped(runnable.bound)
     if isinstance(runnable, DynamicRunnable):
@@ -21,7 +21,7 @@ def unwrapped(runnable: Runnable[Any, Any]) -> list[Runnable[Any, Any]]:
 
 
 def with_options(runnable: Runnable[Any, Any], options: Mapping[str, Any]) -> Runnable[Any, Any]:
-    """A copy with those options set that its model has a field for.
+    """Return a copy of a model with those options set that it has a field for.
 
     Fields are the one thing that providers declare: a call's keywords go to their clients unchecked. A model with
     fallbacks is left as it is, since one that refused an option would be passed over on every call, unnoticed.

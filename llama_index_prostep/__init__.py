@@ -1,4 +1,8 @@
-"""prostep for LlamaIndex."""
+"""prostep for LlamaIndex.
+
+`ProStepQueryEngine` and `ProStepChatEngine` answer multi-hop questions from your retriever, and judge every step.
+`StepVerifierPostprocessor` and `StepVerifierEvaluator` put the verifier to work in any other engine.
+"""
 
 from prostep.errors import needs_extra
 

@@ -1,4 +1,4 @@
-"""`ProStepChatEngine`."""
+"""The engine as a LlamaIndex chat engine."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -20,13 +20,66 @@ History = list[ChatMessage] | None
 
 @dataclass
 class StreamingChatResponse(StreamingAgentChatResponse):
+    """A streaming reply that also carries the result, in `metadata["prostep"]`."""
+
     metadata: dict[str, Any] | None = None
 
 
 class ProStepChatEngine(BaseChatEngine):
-    """One conversation. Further keywords are those of `ProStepQueryEngine`; `system_prompt` is its `instructions`.
+    """A chat engine for one conversation, which answers each message as `ProStepQueryEngine` would.
 
-    Each reply's whole result is in `response.metadata["prostep"]`.
+    It stands in for `index.as_chat_engine()`. A follow-up question is read together with the earlier messages, and a
+    turn that fails is not remembered. Each reply's whole result is in `metadata["prostep"]`.
+
+    Args:
+        retriever: A LlamaIndex retriever, or a list of `prostep.Source`s that each hold one.
+        llm: The LLM that writes and judges the steps. The default is `Settings.llm` if you have set one and `policy` is
+            not `"cpu"`. With no LLM, the bundled models run on the CPU, which needs the `local` extra.
+        memory: Where the conversation is kept. The default is a new `ChatMemoryBuffer`.
+        chat_history: The messages with which that default memory starts. It is not used if `memory` is given.
+        system_prompt: Another name for `instructions`. Give only one of the two.
+        **settings: The keywords below. `prostep.ProStep` and `ProStepQueryEngine` describe each in full.
+
+    Keyword Args:
+        node_postprocessors: They run after every search, with that search's query. Their model calls are outside the
+            budget.
+        streaming: Ignored. `stream_chat` and `astream_chat` stream, and the other methods do not.
+        callback_manager: It gets the `QUERY` event. The default is `Settings.callback_manager`.
+        policy: What writes the steps in place of `llm`: a chat model, a function, `"cpu"`, an adapter's folder,
+            `"hf:OWNER/NAME"` or a `prostep.ServedPolicy`.
+        verifier: What judges in place of `llm`: a chat model, a function, `"cpu"`, `"cpu-large"`, the folder or
+            `"hf:OWNER/NAME"` of an adapter or a grounding cross-encoder, the URL of a `prostep serve`, or a list or
+            `prostep.Ensemble` of these.
+        strategy: `"tree"` (the default), `"mcts"` or `"best_of_n"`; or `"greedy"` or `"one_shot"`, with no verifier.
+        checking: How much is judged: `"auto"` (the default), `"every"`, `"adaptive"` or `"answer"`.
+        budget: A `prostep.Budget` with the limits for one question.
+        instructions: Your application's persona and style. They need an LLM.
+        answer_style: `"full"` (the default) for sentences, or `"short"` for just the name, date or number.
+        min_confidence: From 0 to 1. An answer whose confidence is lower is withheld, with the status `deferred`.
+        calibration: A file from `prostep calibrate`. Its threshold becomes the default `min_confidence`.
+        on_unverified: What a reader gets of an answer that is not verified. `"mark"` (the default) marks it, or
+            withholds it if it was found wrong. `"flag"` always marks it, `"defer"` always withholds it, and `"answer"`
+            gives it with no mark.
+        notices: Your own sentences for the cases `unverified`, `rejected`, `not_covered`, `no_answer`, `deferred` and
+            `error`.
+        seed: The seed for the strategies that sample steps.
+        citations: Whether full answers carry markers such as `[2]`, as they do by default.
+        prompts: System prompts to use in place of the built-in ones, under the keys `policy` and `verifier`.
+        reranker: The Hub name or folder of the cross-encoder with which the CPU policy chooses the passage to read.
+
+    Raises:
+        InputError: If a setting is invalid, or conflicts with another.
+        ModelError: If a local model or an adapter cannot be loaded.
+
+    Example:
+        ```python
+        from llama_index_prostep import ProStepChatEngine
+
+        chat = ProStepChatEngine.from_defaults(index.as_retriever(), llm=llm)
+        chat.chat("Which pump does the mill use?")
+        reply = chat.chat("Who makes it?")
+        print(reply, reply.metadata["prostep"]["status"])
+        ```
     """
 
     def __init__(
@@ -53,18 +106,44 @@ class ProStepChatEngine(BaseChatEngine):
 
     @classmethod
     def from_defaults(cls, retriever: Retrievers, llm: LLM | ChatModel | None = None, **keywords: Any) -> Self:
-        """The constructor, under the name that the stock chat engines give it."""
+        """Build a chat engine. This is the constructor, under the name that LlamaIndex's chat engines give it.
+
+        Args:
+            retriever: A LlamaIndex retriever, or a list of `prostep.Source`s that each hold one.
+            llm: The LLM that writes and judges the steps. The default is `Settings.llm` if you have set one and
+                `policy` is not `"cpu"`. With no LLM, the bundled models run on the CPU, which needs the `local` extra.
+            **keywords: Any other keyword of `ProStepChatEngine`, such as `memory`, `system_prompt` or `verifier`.
+
+        Returns:
+            The chat engine.
+        """
         return cls(retriever, llm, **keywords)
 
     @property
     def chat_history(self) -> list[ChatMessage]:
+        """Every message in the memory."""
         return self._memory.get_all()
 
     def reset(self) -> None:
+        """Forget the conversation."""
         self._memory.reset()
 
     @trace_method("chat")
     def chat(self, message: str, chat_history: History = None) -> AgentChatResponse:
+        """Answer a message, and add it and the reply to the memory.
+
+        Args:
+            message: The user's message.
+            chat_history: If given, it replaces the memory's messages first.
+
+        Returns:
+            The reply, with its `source_nodes`, and the whole result in `metadata["prostep"]`.
+
+        Raises:
+            InputError: If the message is empty or too long, or an argument has the wrong type.
+            ModelError: If a model refuses the call, as for a wrong key or model name.
+            UnreachableError: If the policy's server stayed down and there is no answer.
+        """
         _check_call(message, chat_history)
         if chat_history is not None:
             self._memory.set(list(chat_history))
@@ -74,6 +153,15 @@ class ProStepChatEngine(BaseChatEngine):
 
     @trace_method("chat")
     async def achat(self, message: str, chat_history: History = None) -> AgentChatResponse:
+        """Answer a message, as `chat` does, without blocking the event loop.
+
+        Args:
+            message: The user's message.
+            chat_history: If given, it replaces the memory's messages first.
+
+        Returns:
+            The reply, with its `source_nodes`, and the whole result in `metadata["prostep"]`.
+        """
         _check_call(message, chat_history)
         if chat_history is not None:
             await self._memory.aset(list(chat_history))
@@ -82,9 +170,27 @@ class ProStepChatEngine(BaseChatEngine):
         return _reply(message, response)
 
     def stream_chat(self, message: str, chat_history: History = None) -> StreamingChatResponse:
+        """Answer a message, as `chat` does, with a streaming reply.
+
+        Args:
+            message: The user's message.
+            chat_history: If given, it replaces the memory's messages first.
+
+        Returns:
+            The reply, once the search has ended. The answer is judged whole, so `response_gen` yields one piece.
+        """
         return _streamed(self.chat(message, chat_history))
 
     async def astream_chat(self, message: str, chat_history: History = None) -> StreamingChatResponse:
+        """Answer a message, as `achat` does, with a streaming reply.
+
+        Args:
+            message: The user's message.
+            chat_history: If given, it replaces the memory's messages first.
+
+        Returns:
+            The reply, once the search has ended. `async_response_gen()` yields the answer as one piece.
+        """
         return _streamed(await self.achat(message, chat_history))
 
 

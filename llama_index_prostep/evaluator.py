@@ -1,4 +1,4 @@
-"""`StepVerifierEvaluator`."""
+"""The verifier as a LlamaIndex evaluator."""
 
 import asyncio
 import threading
@@ -27,9 +27,33 @@ Contexts = Sequence[str] | None
 
 
 class StepVerifierEvaluator(BaseEvaluator):
-    """Passes a response that follows from its sources and answers the query. Of prostep's own, every step must pass.
+    """An evaluator that passes a response if it follows from its sources and answers the query.
 
-    It reads no reference answer, and ignores the keywords that `BatchEvalRunner` hands to all its evaluators.
+    It stands in for `FaithfulnessEvaluator`, and reads no reference answer. For one of prostep's own responses, every
+    step is judged afresh and must pass.
+
+    In the `EvaluationResult`, `passing` is whether every step was accepted and there is an answer. `score` is the
+    confidence, kept under 0.5 for a response that fails and from 0.5 up for one that passes. `feedback` names the steps
+    at fault. If no step was rejected but one could not be judged, `invalid_result` is set.
+
+    Args:
+        llm: The LLM that judges. With neither this nor `verifier`, it is `Settings.llm` if you have set one, and
+            otherwise the bundled verifier judges, which needs the `local` extra.
+        verifier: What judges in place of `llm`: a chat model, a function, `"cpu"`, `"cpu-large"`, the folder or
+            `"hf:OWNER/NAME"` of an adapter or a grounding cross-encoder, the URL of a `prostep serve`, or a list or
+            `prostep.Ensemble` of these.
+
+    Raises:
+        InputError: If a setting is invalid, or conflicts with another.
+        ModelError: If a local model or an adapter cannot be loaded.
+
+    Example:
+        ```python
+        from llama_index_prostep import StepVerifierEvaluator
+
+        evaluation = StepVerifierEvaluator(llm=llm).evaluate_response(question, engine.query(question))
+        print(evaluation.passing, evaluation.feedback)
+        ```
     """
 
     def __init__(self, llm: LLM | ChatModel | None = None, *, verifier: Any = None) -> None:
@@ -38,19 +62,73 @@ class StepVerifierEvaluator(BaseEvaluator):
     def evaluate(
         self, query: str | None = None, response: str | None = None, contexts: Contexts = None, **kwargs: Any
     ) -> EvaluationResult:
+        """Judge an answer's text against its contexts.
+
+        Args:
+            query: The question. It is required.
+            response: The answer's text.
+            contexts: The texts that the answer should follow from.
+            **kwargs: Ignored.
+
+        Returns:
+            The evaluation, as the class describes it.
+
+        Raises:
+            InputError: If an argument is missing, or has the wrong type.
+        """
         return run_one(self._of_texts(query, response, contexts), threading.Lock())
 
     async def aevaluate(
         self, query: str | None = None, response: str | None = None, contexts: Contexts = None, **kwargs: Any
     ) -> EvaluationResult:
+        """Judge an answer's text against its contexts, without blocking the event loop.
+
+        Args:
+            query: The question. It is required.
+            response: The answer's text.
+            contexts: The texts that the answer should follow from.
+            **kwargs: Ignored.
+
+        Returns:
+            The evaluation, as the class describes it.
+
+        Raises:
+            InputError: If an argument is missing, or has the wrong type.
+        """
         return await arun_one(self._of_texts(query, response, contexts), asyncio.Lock())
 
     def evaluate_response(self, query: str | None = None, response: Any = None, **kwargs: Any) -> EvaluationResult:
+        """Judge an engine's response against its source nodes.
+
+        Args:
+            query: The question. It is required, and must be clear without the conversation.
+            response: The response of a query engine or a chat engine.
+            **kwargs: Ignored.
+
+        Returns:
+            The evaluation, as the class describes it.
+
+        Raises:
+            InputError: If an argument is missing, or has the wrong type.
+        """
         return run_one(self._of_response(query, response), threading.Lock())
 
     async def aevaluate_response(
         self, query: str | None = None, response: Any = None, **kwargs: Any
     ) -> EvaluationResult:
+        """Judge an engine's response against its source nodes, without blocking the event loop.
+
+        Args:
+            query: The question. It is required, and must be clear without the conversation.
+            response: The response of a query engine or a chat engine.
+            **kwargs: Ignored.
+
+        Returns:
+            The evaluation, as the class describes it.
+
+        Raises:
+            InputError: If an argument is missing, or has the wrong type.
+        """
         whole = await response.get_response() if isinstance(response, AsyncStreamingResponse) else response
         return await arun_one(self._of_response(query, whole), asyncio.Lock())
 
@@ -102,7 +180,7 @@ class StepVerifierEvaluator(BaseEvaluator):
 
 
 def _score(result: Result, passing: bool) -> float:
-    """The confidence, kept on the verdict's side of 0.5. An answer can be likely right and yet rest on a false step."""
+    """Return the confidence, on the verdict's side of 0.5. An answer can be likely right yet rest on a false step."""
     if passing:
         return 1.0 if result.confidence is None else max(result.confidence, 0.5)
     scores = (step.verdict.score or 0.0 for step in result.steps if step.verdict)
@@ -110,7 +188,7 @@ def _score(result: Result, passing: bool) -> float:
 
 
 def _steps(response: Response) -> Sequence[Step]:
-    """Those behind one of prostep's answers. An engine that wraps ours may keep the metadata and write another text."""
+    """Return the steps behind one of prostep's answers, or none if a wrapping engine has rewritten its text."""
     stored = (response.metadata or {}).get("prostep")
     if not stored or (result := Result.from_dict(stored)).text != response.response:
         return ()

@@ -1,4 +1,4 @@
-"""`StepVerifierPostprocessor`."""
+"""The verifier as a LlamaIndex node postprocessor."""
 
 import asyncio
 import threading
@@ -21,10 +21,31 @@ from prostep.verifiers.base import BaseVerifier
 
 
 class StepVerifierPostprocessor(BaseNodePostprocessor):
-    """Drops the nodes that a verifier finds of no help. A node that is only a link on the way to the answer helps.
+    """A node postprocessor that drops the nodes that a verifier finds of no help.
 
-    Alone, it judges each node as the result of searching for the query. Given a `trajectory`, it judges each as the
-    result of that search after those steps, towards that trajectory's question.
+    A node that is only a link on the way to the answer helps. A node with no text is kept. So is one that could not be
+    judged, with a logged warning. An LLM is called once for each node.
+
+    `to_dict()` and `repr` leave the models out, since they may hold a key. Restore with `from_dict(data, llm=llm)`.
+
+    Args:
+        llm: The LLM that judges. With neither this nor `verifier`, it is `Settings.llm` if you have set one, and
+            otherwise the bundled verifier judges, which needs the `local` extra.
+        verifier: What judges in place of `llm`: a chat model, a function, `"cpu"`, `"cpu-large"`, the folder or
+            `"hf:OWNER/NAME"` of an adapter or a grounding cross-encoder, the URL of a `prostep serve`, or a list or
+            `prostep.Ensemble` of these.
+        callback_manager: The callback manager that every LlamaIndex postprocessor has.
+
+    Raises:
+        InputError: If a setting is invalid, or conflicts with another.
+        ModelError: If a local model or an adapter cannot be loaded.
+
+    Example:
+        ```python
+        from llama_index_prostep import StepVerifierPostprocessor
+
+        engine = index.as_query_engine(node_postprocessors=[StepVerifierPostprocessor(llm=llm)])
+        ```
     """
 
     # Either may hold an API key.
@@ -45,6 +66,7 @@ class StepVerifierPostprocessor(BaseNodePostprocessor):
 
     @classmethod
     def class_name(cls) -> str:
+        """Return the name under which LlamaIndex serialises this component."""
         return "StepVerifierPostprocessor"
 
     def postprocess_nodes(
@@ -54,6 +76,20 @@ class StepVerifierPostprocessor(BaseNodePostprocessor):
         query_str: str | None = None,
         trajectory: Trajectory | None = None,
     ) -> list[NodeWithScore]:
+        """Return the nodes that help to answer the query or, given a trajectory, that trajectory's question.
+
+        Args:
+            nodes: The retrieved nodes.
+            query_bundle: The query that found them.
+            query_str: The same as a string. Give one of the two.
+            trajectory: The question and the steps so far, if this search is a later hop.
+
+        Returns:
+            The nodes that are kept, in order and unchanged.
+
+        Raises:
+            InputError: If there is no query, or both forms of it, or an argument has the wrong type.
+        """
         return self._postprocess_nodes(nodes, _bundle(query_bundle, query_str), trajectory)
 
     async def apostprocess_nodes(
@@ -63,6 +99,20 @@ class StepVerifierPostprocessor(BaseNodePostprocessor):
         query_str: str | None = None,
         trajectory: Trajectory | None = None,
     ) -> list[NodeWithScore]:
+        """Return the nodes that help, as `postprocess_nodes` does, without blocking the event loop.
+
+        Args:
+            nodes: The retrieved nodes.
+            query_bundle: The query that found them.
+            query_str: The same as a string. Give one of the two.
+            trajectory: The question and the steps so far, if this search is a later hop.
+
+        Returns:
+            The nodes that are kept, in order and unchanged.
+
+        Raises:
+            InputError: If there is no query, or both forms of it, or an argument has the wrong type.
+        """
         return await self._apostprocess_nodes(nodes, _bundle(query_bundle, query_str), trajectory)
 
     def _postprocess_nodes(

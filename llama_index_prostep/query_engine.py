@@ -1,4 +1,4 @@
-"""`ProStepQueryEngine`."""
+"""The engine as a LlamaIndex query engine."""
 
 import asyncio
 import threading
@@ -40,13 +40,22 @@ dispatcher = get_dispatcher(__name__)
 
 
 class StepEvent(BaseEvent):
-    """A step has its verdict, or will get none. Rejected steps are reported too, so its answer is not the answer."""
+    """The instrumentation event for a step that has its verdict, or will get none.
+
+    Rejected steps are reported too, so never show a step's answer as the answer.
+
+    Attributes:
+        question: The question that is being answered.
+        step: The step as a JSON-ready dict: `id`, `parent`, `thought`, `search` or `answer`, `passage_ids` and
+            `verdict`.
+    """
 
     question: str
     step: dict[str, Any]
 
     @classmethod
     def class_name(cls) -> str:
+        """Return the name under which LlamaIndex serialises this event."""
         return "StepEvent"
 
 
@@ -58,9 +67,62 @@ class FollowUp(QueryBundle):
 
 
 class ProStepQueryEngine(BaseQueryEngine):
-    """Answers multi-hop questions from a retriever, judging every step. Further keywords are those of `ProStep`.
+    """A query engine that answers multi-hop questions from a retriever, and judges every step on the way.
 
-    The whole result is in `response.metadata["prostep"]`. Threads and tasks can share one engine.
+    It stands in for `index.as_query_engine()`. `query` and `aquery` return a response with these parts:
+
+    - `response` is the text to show: the answer, marked if it is unverified, or a sentence that says why there is none.
+    - `source_nodes` are the winning path's nodes, the cited ones first, so `[2]` stands for the second.
+    - `metadata["prostep"]` is the whole `prostep.Result` as a dict, with the `status`, steps, verdicts and cost.
+
+    Each step is also sent to the instrumentation dispatcher as a `StepEvent`. Threads and tasks can share one engine.
+
+    Args:
+        retriever: A LlamaIndex retriever, or a list of `prostep.Source`s that each hold one. With None, use
+            `with_retriever` for each request.
+        llm: The LLM that writes and judges the steps. The default is `Settings.llm` if you have set one and `policy` is
+            not `"cpu"`. With no LLM, the bundled models run on the CPU, which needs the `local` extra.
+        node_postprocessors: They run after every search, with that search's query. Their model calls are outside the
+            budget.
+        streaming: Whether to return a streaming response. The answer is judged whole, so it comes as one piece.
+        callback_manager: It gets the `QUERY` event. The default is `Settings.callback_manager`.
+        policy: What writes the steps in place of `llm`: a chat model, a function, `"cpu"`, an adapter's folder,
+            `"hf:OWNER/NAME"` or a `prostep.ServedPolicy`.
+        verifier: What judges in place of `llm`: a chat model, a function, `"cpu"`, `"cpu-large"`, the folder or
+            `"hf:OWNER/NAME"` of an adapter or a grounding cross-encoder, the URL of a `prostep serve`, or a list or
+            `prostep.Ensemble` of these.
+        **settings: The keywords below. `prostep.ProStep` describes each in full.
+
+    Keyword Args:
+        strategy: `"tree"` (the default), `"mcts"` or `"best_of_n"`; or `"greedy"` or `"one_shot"`, with no verifier.
+        checking: How much is judged: `"auto"` (the default), `"every"`, `"adaptive"` or `"answer"`.
+        budget: A `prostep.Budget` with the limits for one question.
+        instructions: Your application's persona and style. They need an LLM.
+        answer_style: `"full"` (the default) for sentences, or `"short"` for just the name, date or number.
+        min_confidence: From 0 to 1. An answer whose confidence is lower is withheld, with the status `deferred`.
+        calibration: A file from `prostep calibrate`. Its threshold becomes the default `min_confidence`.
+        on_unverified: What a reader gets of an answer that is not verified. `"mark"` (the default) marks it, or
+            withholds it if it was found wrong. `"flag"` always marks it, `"defer"` always withholds it, and `"answer"`
+            gives it with no mark.
+        notices: Your own sentences for the cases `unverified`, `rejected`, `not_covered`, `no_answer`, `deferred` and
+            `error`.
+        seed: The seed for the strategies that sample steps.
+        citations: Whether full answers carry markers such as `[2]`, as they do by default.
+        prompts: System prompts to use in place of the built-in ones, under the keys `policy` and `verifier`.
+        reranker: The Hub name or folder of the cross-encoder with which the CPU policy chooses the passage to read.
+
+    Raises:
+        InputError: If a setting is invalid, or conflicts with another.
+        ModelError: If a local model or an adapter cannot be loaded.
+
+    Example:
+        ```python
+        from llama_index_prostep import ProStepQueryEngine
+
+        engine = ProStepQueryEngine.from_args(index.as_retriever(), llm=llm)
+        response = engine.query("Where was the founder of the firm that built the Orlow Bridge born?")
+        print(response, response.metadata["prostep"]["status"])
+        ```
     """
 
     def __init__(
@@ -91,15 +153,37 @@ class ProStepQueryEngine(BaseQueryEngine):
 
     @classmethod
     def from_args(cls, retriever: Retrievers | None, llm: LLM | ChatModel | None = None, **keywords: Any) -> Self:
-        """The constructor, under the name that `RetrieverQueryEngine` gives it."""
+        """Build an engine. This is the constructor, under the name that `RetrieverQueryEngine` gives it.
+
+        Args:
+            retriever: A LlamaIndex retriever, or a list of `prostep.Source`s that each hold one.
+            llm: The LLM that writes and judges the steps. The default is `Settings.llm` if you have set one and
+                `policy` is not `"cpu"`. With no LLM, the bundled models run on the CPU, which needs the `local` extra.
+            **keywords: Any other keyword of `ProStepQueryEngine`, such as `verifier`, `budget` or
+                `node_postprocessors`.
+
+        Returns:
+            The engine.
+        """
         return cls(retriever, llm, **keywords)
 
     @property
     def retriever(self) -> Retrievers | None:
+        """The retriever or the list of sources, as it was given."""
         return self._retriever
 
     def with_retriever(self, retriever: Retrievers) -> Self:
-        """A copy that searches elsewhere, such as with one tenant's filter. It is cheap enough for each request."""
+        """Return a copy that uses another retriever. It loads no model, so it is cheap enough for each request.
+
+        Args:
+            retriever: The retriever for every hop, such as one with a tenant's filter, or a list of sources.
+
+        Returns:
+            An engine with the same models, settings and postprocessors.
+
+        Raises:
+            InputError: If `retriever` is None, or is not a LlamaIndex retriever.
+        """
         if retriever is None:
             raise InputError("with_retriever needs a retriever, not None")
         engine = copy(self)
@@ -107,11 +191,30 @@ class ProStepQueryEngine(BaseQueryEngine):
         return engine
 
     def as_tool(self, name: str = TOOL_NAME, description: str = TOOL_DESCRIPTION) -> QueryEngineTool:
-        """The engine as an agent's tool. The agent reads the same text as a person would."""
+        """Return the engine as an agent's tool. The agent reads the same text as a person would.
+
+        Args:
+            name: The name by which the agent calls the tool.
+            description: What the agent is told about it. The default asks it to say when an answer is unverified.
+
+        Returns:
+            A tool that takes a question.
+        """
         return QueryEngineTool.from_defaults(self, name, description)
 
     def query_many(self, questions: Iterable[str]) -> list[Response]:
-        """A response for each question, in order. One that fails or hangs gets the status `error`; the rest go on."""
+        """Answer many questions at once. Local models run them in shared batches, and no query or step event is sent.
+
+        Args:
+            questions: The questions.
+
+        Returns:
+            A response for each, in order. One that fails or hangs has the status `error`, and the rest go on.
+
+        Raises:
+            InputError: If `questions` is a single string, or the engine has no retriever.
+            ModelError: If a model refuses every call, as for a wrong key or model name.
+        """
         results = ProStep(self._service, **self._settings).ask_many(questions, context=threading.Lock())
         return [Response(result.text, **_evidence(result)) for result in results]
 
@@ -166,11 +269,12 @@ class ProStepQueryEngine(BaseQueryEngine):
 
 
 def one_piece(item: T) -> Generator[T, None, None]:
-    """An answer is judged whole, before any of it is shown."""
+    """Yield an answer as a stream of one piece, since it is judged whole before any of it is shown."""
     yield item
 
 
 async def aone_piece(item: T) -> AsyncGenerator[T, None]:
+    """Yield an answer as an async stream of one piece."""
     yield item
 
 
@@ -180,7 +284,7 @@ def _read(query: QueryBundle) -> tuple[str, tuple[Message, ...]]:
 
 
 def _filled(role: str, template: BasePromptTemplate) -> str:
-    """These are system prompts: the question and the passages follow in a message of their own."""
+    """Return a template's text as a system prompt. It takes no variables: the question follows in its own message."""
     check(f"the {role} prompt", template, BasePromptTemplate, "a PromptTemplate")
     text = template.format()
     if unfilled := [name for name in template.template_vars if name.isidentifier() and f"{{{name}}}" in text]:
@@ -189,7 +293,7 @@ def _filled(role: str, template: BasePromptTemplate) -> str:
 
 
 def _evidence(result: Result) -> dict[str, Any]:
-    """The winning path's nodes, the cited ones first, and the result. Small talk and refusals rest on none."""
+    """Return a response's metadata, and the winning path's nodes, the cited ones first. A refusal has none."""
     path = () if result.stop_reason == "direct" or result.status == "no_answer" else result.steps
     passages = dict.fromkeys([*result.sources, *(passage for step in path for passage in step.passages)])
     return {"source_nodes": [passage.original for passage in passages], "metadata": {"prostep": result.to_dict()}}

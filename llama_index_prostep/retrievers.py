@@ -1,4 +1,4 @@
-"""A LlamaIndex retriever as a source of passages."""
+"""Adapt a LlamaIndex retriever, and its nodes, to the core."""
 
 import asyncio
 from collections.abc import Sequence
@@ -16,7 +16,10 @@ from prostep.runtime.tasks import Service
 
 
 class NodeRetriever(Service):
-    """Each search gets a bundle of its own, since a retriever stores the query's embedding in it."""
+    """A LlamaIndex retriever and its postprocessors, as a service.
+
+    Each search gets a new `QueryBundle`, since a retriever stores the query's embedding in it.
+    """
 
     is_model = False
     inline = True
@@ -45,6 +48,7 @@ class NodeRetriever(Service):
 
 
 def to_passage(found: NodeWithScore) -> Passage:
+    """Return a node as a passage, with the text and metadata that LlamaIndex would show to an LLM."""
     node = found.node
     # Models read the title, and a result's record is stored and passed on. Neither may hold what the node hides.
     metadata = {key: value for key, value in node.metadata.items() if key not in node.excluded_llm_metadata_keys}
@@ -59,7 +63,7 @@ def to_passage(found: NodeWithScore) -> Passage:
 
 
 def _sync_only(retriever: BaseRetriever) -> bool:
-    """Whether `aretrieve` would only run sync code on the event loop, as it does for the default vector store."""
+    """Return whether `aretrieve` would run sync code on the event loop, as it does for the default vector store."""
     if isinstance(retriever, VectorIndexRetriever) and inherits(retriever, VectorIndexRetriever, "_aretrieve"):
         return inherits(retriever._vector_store, BasePydanticVectorStore, "aquery")
     return inherits(retriever, BaseRetriever, "_aretrieve")

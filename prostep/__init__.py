@@ -1,4 +1,11 @@
-"""Multi-hop RAG that judges every step and backs out of the bad ones."""
+"""Multi-hop RAG that judges every step and backs out of the bad ones.
+
+Start with `ProStep`, which answers a question and returns a `Result`. `Corpus` searches a folder of documents, and
+`OpenAIChat` connects to any OpenAI-compatible server. The packages `llama_index_prostep` and `langchain_prostep` wrap
+the same engine for those frameworks.
+
+The names that are exported here are the public API. Submodules are internal.
+"""
 
 from prostep.engine.engine import ProStep
 from prostep.errors import InputError, MissingExtraError, ModelError, ProStepError, UnreachableError

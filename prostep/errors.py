@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 
 class ProStepError(Exception):
-    """The base of every error that prostep raises on purpose."""
+    """The base class of every error that prostep raises on purpose."""
 
 
 class InputError(ProStepError, ValueError):
-    """A question, a setting or a file cannot be used."""
+    """A question, a setting or a file cannot be used. It is also a `ValueError`."""
 
 
 class ModelError(ProStepError):
@@ -21,12 +21,12 @@ class UnreachableError(ProStepError):
 
 
 class MissingExtraError(ProStepError, ImportError):
-    """An optional dependency is not installed."""
+    """An optional dependency is not installed. The message has the command to run. It is also an `ImportError`."""
 
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Turn a failed import inside the block into the command that fixes it."""
+    """Turn a failed import inside the block into a `MissingExtraError` that says how to install `extra`."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -9,6 +9,7 @@ from prostep.version import __version__
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the `prostep` command, and return its exit status."""
     parser = argparse.ArgumentParser(prog="prostep", description="Answer multi-hop questions with verified steps.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -28,6 +28,7 @@ from prostep.storage.writing import json_line
 
 
 def register(commands: Any) -> None:
+    """Add the `ask` command."""
     parser = commands.add_parser("ask", help="answer a question, or a file of them")
     asked = parser.add_mutually_exclusive_group(required=True)
     asked.add_argument("question", nargs="?")
@@ -40,17 +41,21 @@ def register(commands: Any) -> None:
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    """How a file of questions is answered. `eval` takes the same flags."""
+    """Add the flags for answering a file of questions, which `eval` shares."""
     add_engine(parser)
-    parser.add_argument("--concurrency", type=positive, default=CONCURRENCY, help="questions in hand at once")
+    parser.add_argument("--concurrency", type=positive, default=CONCURRENCY, help="questions in flight at once")
     parser.add_argument("--limit", type=positive, help="answer only the first N questions")
     options.add_ray(parser)
 
 
 def add_engine(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that stand for the keywords of `ProStep`."""
     options.add_model(parser, "to write and judge the steps")
     options.add_adapter(parser, "policy")
     options.add_adapter(parser, "verifier")
+    parser.add_argument(
+        "--reranker", metavar="MODEL", help="a cross-encoder's Hub name or folder, to choose the CPU policy's passages"
+    )
     parser.add_argument("--strategy", choices=STRATEGIES, default="tree")
     parser.add_argument("--checking", choices=get_args(Checking), default="auto", help="which steps a model judges")
     parser.add_argument("--answer-style", choices=get_args(AnswerStyle), default="full")
@@ -78,6 +83,7 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
 
 
 def ask(arguments: argparse.Namespace) -> int:
+    """Answer the question or the file, and return the exit status."""
     if bool(arguments.questions) != bool(arguments.out):
         raise InputError("--questions and --out go together; for one question, use --json")
     if arguments.questions:
@@ -99,7 +105,7 @@ def ask(arguments: argparse.Namespace) -> int:
 
 
 def make_engine(arguments: argparse.Namespace) -> tuple[ProStep, str]:
-    """The engine that the flags describe, and a name for its corpus."""
+    """Return the engine that the flags describe, and a name for its corpus."""
     llm = options.model(arguments)  # a missing key should not wait for a corpus to be indexed
     retriever, corpus = options.retriever(arguments, arguments.questions, arguments.out)
     shared = ("verifier", "strategy", "checking", "answer_style", "instructions", "on_unverified", "seed")
@@ -111,12 +117,14 @@ def make_engine(arguments: argparse.Namespace) -> tuple[ProStep, str]:
         min_confidence=arguments.min_confidence,
         calibration=arguments.calibration,
         notices=dict(arguments.notice),
+        reranker=arguments.reranker,
         **{name: getattr(arguments, name) for name in shared},
     )
     return engine, corpus
 
 
 def prepare(arguments: argparse.Namespace) -> Work:
+    """Build the engine, and return the work of answering questions with it. Each worker process calls this once."""
     engine, corpus = make_engine(arguments)
 
     def rows(questions: Sequence[Question]) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -129,6 +137,7 @@ def prepare(arguments: argparse.Namespace) -> Work:
 def ask_many(
     work: Work, questions: list[Question], arguments: argparse.Namespace, *, may_give_up: bool = False
 ) -> Tally:
+    """Answer the questions into `--out` as a resumable job, print a summary, and return the job's tally."""
     inputs = [(question.id, question.text) for question in questions]
     statuses, unknown = Counter[str](), list[str]()
 

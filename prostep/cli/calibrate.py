@@ -25,6 +25,7 @@ _MARKS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0"
 
 
 def register(commands: Any) -> None:
+    """Add the `calibrate` command."""
     parser = commands.add_parser("calibrate", help="fit confidence, and a threshold, to a random sample of results")
     parser.add_argument(
         "results", type=Path, nargs="+", help='marks of `prostep review --random`, or results with a "correct" field'
@@ -36,6 +37,7 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    """Fit a calibration to the labelled results, and write it to `--out`."""
     if not 0 < arguments.error_rate < 1:
         raise InputError(f"--error-rate must be between 0 and 1, not {arguments.error_rate}")
     if arguments.out.exists():
@@ -91,7 +93,10 @@ def _is_right(row: Row, result: Result, golds: tuple[str, ...] | None) -> bool:
 
 
 def _sentence_is_right(row: Row, question: str, answer: str, golds: tuple[str, ...]) -> bool:
-    """A sentence is right if it holds the gold answer. A wrong one may hold that too, if the question offers it."""
+    """Return whether a sentence holds the gold answer.
+
+    If the question itself names the gold answer, a wrong sentence may hold it too, so a person must mark that one.
+    """
     opening, closed = words(answer)[:1], [words(gold) for gold in golds if words(gold) in _YES_NO]
     if closed and opening in _YES_NO:
         return opening in closed

@@ -12,7 +12,7 @@ from prostep.reports.terminal import one_line
 
 
 def run(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
-    """Run the chosen command. A fault that the user can mend ends in one line, not in a traceback."""
+    """Run the chosen command, and return its exit status. An error that a user can fix is one line, not a traceback."""
     arguments = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe has no form for 東京, and the answer must not be lost
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -40,6 +40,7 @@ class _OneLine(logging.Formatter):
 
 
 def positive(text: str) -> int:
+    """Parse a flag's value as a whole number from 1 up."""
     if int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be at least 1, not {text}")
     return int(text)

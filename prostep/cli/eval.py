@@ -50,6 +50,7 @@ _COMPARED: dict[str, tuple[str | None, Any]] = {
 
 
 def register(commands: Any) -> None:
+    """Add the `eval` command."""
     parser = commands.add_parser(
         "eval", help="score answers or verdicts, and gate a release", conflict_handler="resolve"
     )
@@ -63,11 +64,13 @@ def register(commands: Any) -> None:
     ask.add_options(parser)
     for name, (default, choices) in _COMPARED.items():
         note = f"give it more than once to compare (default: {default or 'cpu, or --model'})"
-        parser.add_argument(f"--{name}", action="append", choices=choices, help=note)
+        meaning = f"{options.ROLE_HELP[name]}; " if name in options.ROLE_HELP else ""
+        parser.add_argument(f"--{name}", action="append", choices=choices, help=meaning + note)
     parser.set_defaults(command=evaluate, answer_style="short")
 
 
 def evaluate(arguments: argparse.Namespace) -> int:
+    """Run each variant, write the summary and the report, and return the release gate's exit status."""
     summary_file, report = arguments.out / "summary.json", arguments.out / "report.html"
     page.check_free(report)
     if summary_file.exists():
@@ -89,7 +92,7 @@ def evaluate(arguments: argparse.Namespace) -> int:
 
 
 def _check_complete(summary: Summary, folder: Path) -> None:
-    """Figures that failed calls went into can neither pass a gate nor fail it."""
+    """Raise `IncompleteError` if any row failed, since such figures can neither pass a gate nor fail it."""
     failure = result_failure if summary.kind == "answers" else _step_failure
     rows = (row for run in summary.runs for row in islice(read_rows(folder / run.about["results"]), len(run.keys)))
     found = [failure(row.fields) for row in rows]
@@ -117,7 +120,7 @@ def _of_answers(arguments: argparse.Namespace) -> tuple[Summary, list[Entry]]:
 
 
 def _answer(questions: list[Question], variant: argparse.Namespace, out: Path) -> dict[str, float]:
-    """Answer as `ask --questions` does, and return what a token cost. Indexing and loading are not counted."""
+    """Answer as `ask --questions` does, and return the usage per token. Indexing and loading are not counted."""
     ledger = out.with_name("usage.jsonl")
     meter = nullcontext() if variant.ray else usage.recording(ledger, out)  # it would see none of the workers' use
     with options.working(ask.prepare, variant, variant.concurrency) as work, meter:
@@ -126,7 +129,8 @@ def _answer(questions: list[Question], variant: argparse.Namespace, out: Path) -
 
 
 def _of_steps(arguments: argparse.Namespace) -> tuple[Summary, list[Entry]]:
-    if flag := next((name for name in ("strategy", "policy", "retrieval") if getattr(arguments, name)), None):
+    for_answers = ("strategy", "policy", "retrieval", "reranker")
+    if flag := next((name for name in for_answers if getattr(arguments, name)), None):
         raise InputError(f"--{flag} is for answering questions, which needs --corpus or --retriever")
     labels = read_labelled(arguments.questions)
     wanted = labels[: arguments.limit]
@@ -167,13 +171,15 @@ def _step_failure(row: Mapping[str, Any]) -> Failure | None:
 
 
 def _variants(arguments: argparse.Namespace, main: str) -> Iterator[tuple[str, argparse.Namespace, Path]]:
-    """Each mix of the flags that were repeated: its name, its flags, and its file of results."""
+    """Yield the name, the flags and the results file of each combination of the repeated flags."""
     given = {
         name: list(dict.fromkeys(getattr(arguments, name) or [default])) for name, (default, _) in _COMPARED.items()
     }
     varied = [name for name, values in given.items() if len(values) > 1] or [main]
     for number, values in enumerate(product(*given.values())):
         chosen = dict(zip(given, values, strict=True))
+        if chosen["strategy"] == "one_shot" and len(given["strategy"]) > 1:
+            chosen["reranker"] = None  # it is for the other strategies, and the baseline would refuse it
         name = ", ".join(chosen[flag] or arguments.model or "cpu" for flag in varied)
         slug = re.sub(r"\W+", "-", name).strip("-")[-100:]
         out = arguments.out / (f"results-{slug}.jsonl" if number else "results.jsonl")
@@ -181,7 +187,7 @@ def _variants(arguments: argparse.Namespace, main: str) -> Iterator[tuple[str, a
 
 
 def _baseline(arguments: argparse.Namespace, kind: str, keys: Sequence[str]) -> list[EvalRun]:
-    """It is read first, so that a wrong one is refused before the long part."""
+    """Return the runs of `--against`. It is read first, so that a wrong baseline is refused before the slow part."""
     if not arguments.against:
         return []
     path = arguments.against / "summary.json" if arguments.against.is_dir() else arguments.against

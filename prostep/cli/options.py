@@ -23,19 +23,29 @@ from prostep.runtime.callables import Function
 from prostep.schema.options import Retriever
 from prostep.text.redaction import describe
 
+ROLE_HELP = {
+    "policy": "the policy: cpu, or an adapter's folder or hf:OWNER/NAME",
+    "verifier": (
+        "the verifier: cpu, cpu-large (flan-t5-large answers the grounding checks), the folder or hf:OWNER/NAME of an "
+        "adapter or of an NLI or grounding cross-encoder, or the URL of a `prostep serve`"
+    ),
+}
+
 
 def add_model(parser: argparse.ArgumentParser, purpose: str) -> None:
+    """Add the flags for a chat model. `purpose` completes the help of `--model`."""
     parser.add_argument("--model", help=f"a model on an OpenAI-compatible server, {purpose}; the key is OPENAI_API_KEY")
     parser.add_argument("--base-url", help="that server's address, such as http://127.0.0.1:8080/v1")
     parser.add_argument("--timeout", type=positive, default=TIMEOUT, help="seconds to wait for one of its replies")
 
 
 def add_adapter(parser: argparse.ArgumentParser, role: str) -> None:
-    served = ", or the URL of a `prostep serve`" if role == "verifier" else ""
-    parser.add_argument(f"--{role}", help=f"the {role}: cpu, an adapter folder, hf:OWNER/NAME{served}")
+    """Add `--policy` or `--verifier`."""
+    parser.add_argument(f"--{role}", help=ROLE_HELP[role])
 
 
 def add_retriever(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
+    """Add the flags for a corpus, or for the user's own retriever."""
     source = parser.add_mutually_exclusive_group(required=required)
     source.add_argument("--corpus", type=Path, help="a table, a text or a document, or a folder of them")
     source.add_argument("--retriever", metavar="MODULE:FUNCTION", help="your own function from a query to passages")
@@ -45,6 +55,7 @@ def add_retriever(parser: argparse.ArgumentParser, *, required: bool = True) -> 
 
 
 def model(arguments: argparse.Namespace) -> OpenAIChat | None:
+    """Return the chat model that `--model` names, if any."""
     if arguments.base_url and not arguments.model and not vars(arguments).get("policy"):
         raise InputError("--base-url needs --model")
     if not arguments.model:
@@ -53,14 +64,14 @@ def model(arguments: argparse.Namespace) -> OpenAIChat | None:
 
 
 def policy(arguments: argparse.Namespace) -> ServedPolicy | str | None:
-    """With no --model, the server at --base-url is the one that runs --policy."""
+    """Return what the flags give as `policy`. With no `--model`, the server at `--base-url` runs `--policy`."""
     if arguments.policy and arguments.base_url and not arguments.model:
         return ServedPolicy(arguments.policy, arguments.base_url, timeout=arguments.timeout)
     return arguments.policy or None
 
 
 def retriever(arguments: argparse.Namespace, *own_files: Path | None) -> tuple[Retriever, str]:
-    """The retriever, and a name for it that changes when its corpus does."""
+    """Return the retriever, and a name for it that changes when its corpus does. `own_files` are not indexed."""
     if arguments.corpus:
         reused = any(path and os.path.realpath(path) == os.path.realpath(arguments.corpus) for path in own_files)
         if reused and not holds_paragraphs(arguments.corpus):
@@ -75,6 +86,7 @@ def retriever(arguments: argparse.Namespace, *own_files: Path | None) -> tuple[R
 
 
 def own_retriever(name: str) -> Retriever:
+    """Import the function that `MODULE:FUNCTION` names, and wrap it so that its failures end in one line."""
     sys.path.append(str(Path.cwd()))
     try:
         function = pkgutil.resolve_name(name)
@@ -96,6 +108,7 @@ def own_retriever(name: str) -> Retriever:
 
 
 def add_ray(parser: argparse.ArgumentParser) -> None:
+    """Add the flags for running a job on Ray."""
     parser.add_argument("--ray", metavar="ADDRESS|local", help="work on a Ray cluster, or on one started for this run")
     parser.add_argument("--workers", type=positive, help="with --ray; the default is one a node, and at least two")
     parser.add_argument("--worker-gpus", type=_share, default=0.0, metavar="SHARE", help="of a GPU, for each worker")
@@ -104,7 +117,10 @@ def add_ray(parser: argparse.ArgumentParser) -> None:
 def working(
     prepare: Callable[[argparse.Namespace], Work], arguments: argparse.Namespace, width: int
 ) -> AbstractContextManager[Work]:
-    """`prepare` runs once in each process that does the work. `width` is how many items one has in hand at a time."""
+    """Return a context that gives a job's work, in this process or on Ray.
+
+    `prepare` runs once in each process that does the work. `width` is how many items each has in flight.
+    """
     if not arguments.ray:
         if arguments.workers or arguments.worker_gpus:
             raise InputError("--workers and --worker-gpus need --ray")

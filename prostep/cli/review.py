@@ -48,17 +48,19 @@ _HELP = "\n".join(
 
 
 def register(commands: Any) -> None:
+    """Add the `review` command."""
     parser = commands.add_parser("review", help="mark deferred and doubtful steps, or a random sample of answers")
     parser.add_argument("results", type=Path, help="from `prostep ask`, or the folder of `prostep eval`")
     parser.add_argument("--out", type=Path, required=True, help="a labels file; each mark is added at once")
     parser.add_argument("--random", action="store_true", help="a random sample of answers, for `prostep calibrate`")
     parser.add_argument("--by", default="", help="your name, to be kept with each mark")
-    parser.add_argument("--limit", type=positive, help="at most N steps in this sitting")
+    parser.add_argument("--limit", type=positive, help="at most N steps in this run")
     parser.add_argument("--seed", type=int, default=0)
     parser.set_defaults(command=review)
 
 
 def review(arguments: argparse.Namespace) -> None:
+    """Ask for a mark on each step that has none yet, and append it to `--out` at once."""
     if arguments.out.suffix.lower() in (".csv", ".tsv", ".parquet"):
         raise InputError(f"marks are JSON Lines, so {arguments.out} could not be read back; end --out in .jsonl")
     results, out = read_results(arguments.results), writable(arguments.out)
@@ -102,7 +104,7 @@ def _ask(case: review_queue.Case) -> tuple[str, tuple[str, ...], str]:
 
 
 def _lines(case: review_queue.Case) -> Iterator[str]:
-    """A sampled answer is shown without its verdict, which would sway the mark that it is measured by."""
+    """Yield the lines that show a step. A sampled answer's verdict is hidden, since it would sway the mark."""
     trajectory, step = case.trajectory, case.step
     yield field("  ", "question", trajectory.question)
     for earlier in trajectory.before.steps:
@@ -117,7 +119,7 @@ def _lines(case: review_queue.Case) -> Iterator[str]:
 
 
 def _nearest(trajectory: Trajectory) -> Iterator[str]:
-    """For each line of the steps so far, the latest first, the passage that shares most with it."""
+    """Yield the passage that shares most words with each line of the steps so far, the latest step first."""
     passages = trajectory.before.passages
     texts = [text for step in reversed(trajectory.steps) for text in (*step.thought.splitlines(), step.answer) if text]
     about = " ".join([*texts, trajectory.question])
@@ -135,7 +137,10 @@ def _unmarked(cases: Iterable[review_queue.Case], seen: set[str]) -> Iterator[re
 
 
 def _marked(out: Path, sampled: bool) -> set[str]:
-    """A step that was marked for being doubtful is asked again if it is drawn, or the sample would lack its kind."""
+    """Return the keys of the steps that need no mark.
+
+    For a random sample, only sampled marks count. Skipping the steps that were marked as doubtful would bias it.
+    """
     if not out.exists():
         return set()
     drop_torn_mark(out)

@@ -16,6 +16,7 @@ from prostep.results.result import Status
 
 
 def register(commands: Any) -> None:
+    """Add the `show` command."""
     parser = commands.add_parser("show", help="show each result's steps, rejected branches and evidence")
     parser.add_argument("results", type=Path, help="from `prostep ask`, or the folder of `prostep eval`")
     parser.add_argument("--out", type=Path, help="write one self-contained HTML page, and print no tree")
@@ -25,6 +26,7 @@ def register(commands: Any) -> None:
 
 
 def show(arguments: argparse.Namespace) -> None:
+    """Print each result as a tree, or write them all as a page."""
     results = [item for item in read_results(arguments.results) if arguments.status in (None, item.status)]
     if not (results := results[: arguments.limit]):
         raise InputError(f"{arguments.results} holds no result with the status {arguments.status}")

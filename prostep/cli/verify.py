@@ -24,6 +24,7 @@ FORMAT = 1
 
 
 def register(commands: Any) -> None:
+    """Add the `verify` command."""
     parser = commands.add_parser("verify", help="judge each step of finished trajectories")
     parser.add_argument(
         "trajectories", type=Path, help="JSON Lines: results of `prostep ask`, or another agent's steps"
@@ -36,6 +37,7 @@ def register(commands: Any) -> None:
 
 
 def verify(arguments: argparse.Namespace) -> None:
+    """Judge the trajectories into `--out`, as a resumable job."""
     items = list(read_trajectories(arguments.trajectories))
     if not items:
         raise InputError(f"{arguments.trajectories} holds no trajectories")

@@ -51,7 +51,7 @@ class AbstentionRule:
         return self.notices.get(name, NOTICES[name])
 
     def _declined(self, result: Result, accepted: bool) -> Result:
-        """A refusal's own words may smuggle in a claim, so they too are shown only once they are accepted."""
+        """Return the result of a refusal. Its own words may hold a claim, so they are shown only if accepted."""
         step = result.steps[-1]
         if not accepted:
             notice = self.notice("no_answer")
@@ -62,7 +62,7 @@ class AbstentionRule:
         return replace(_without_answer(result), notice=notice)
 
     def _mark(self, answer: str) -> str:
-        """A table, a list or a fence is one only at the start of a line."""
+        """Return the mark to put before an answer. A table, list or code fence must still start on its own line."""
         mark, first = self.notice("unverified"), answer.partition("\n")[0]
         is_block = first != answer and not first[:1].isalpha()
         return f"{mark.rstrip()}\n\n" if is_block else mark if mark[-1].isspace() else f"{mark} "
@@ -81,5 +81,5 @@ def checked_notices(notices: Any) -> Mapping[str, str]:
 
 
 def _without_answer(result: Result) -> Result:
-    """With no answer there is nothing to cite."""
+    """Return the result with its answer withheld, and so with no cited sources."""
     return replace(result, status="no_answer", answer=None, sources=(), passages=(*result.sources, *result.passages))

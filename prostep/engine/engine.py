@@ -1,4 +1,4 @@
-"""`ProStep`: the front door."""
+"""`ProStep`, the engine that every integration and command wraps."""
 
 from collections.abc import AsyncGenerator, Generator, Iterable, Mapping, Sequence
 from contextlib import aclosing, closing
@@ -29,19 +29,86 @@ from prostep.verifiers.calibration import Calibration
 from prostep.version import __version__
 
 MAX_QUESTION = 8000
-"""Characters."""
+"""The longest question, in characters."""
 CONCURRENCY = 64
+"""How many questions of a batch are in flight at once, by default."""
 
 _ROLES = {"human": "user", "ai": "assistant"}
-"""As LangChain spells them."""
+"""LangChain's names for the roles of a conversation, and ours."""
 
 Retrievers = Retriever | Service | Source | Sequence[Source]
 
 
 class ProStep:
-    """Answers multi-hop questions from a retriever, judging every step. docs/api.md describes each keyword.
+    """Answers multi-hop questions from a retriever, and judges every step on the way.
 
-    An engine keeps no state between questions, so threads and tasks can share one.
+    A policy writes each step, which is a search or the answer. A verifier judges it, and a search strategy tries
+    another step where one is rejected. One `llm` can play both roles. With no `llm`, small bundled models run on the
+    CPU; they need the `local` extra and know only English.
+
+    Show `Result.text` to readers: by default it marks an answer that was not verified, and withholds one that was found
+    wrong. An engine keeps no state between questions, so threads and tasks can share one.
+
+    Args:
+        retriever: A function from a query to `Passage`s or strings, best first; a `Corpus`; or a list of `Source`s.
+            With None, each call must bring its own.
+        llm: The chat model that writes and judges the steps, such as an `OpenAIChat`.
+        policy: What writes the steps; by default `llm`, or else `"cpu"`. It may be a chat model, a `Policy` function,
+            `"cpu"` (the bundled adapter), an adapter's folder, `"hf:OWNER/NAME"` or a `ServedPolicy`. If `llm` is given
+            too, the policy finds the answer, and the LLM words it before it is judged.
+        verifier: What judges the steps; by default `llm`, or else `"cpu"`. It may be:
+
+            - a chat model, or a `Verifier` function;
+            - `"cpu"`, the bundled adapter, or `"cpu-large"`, in which flan-t5-large answers the grounding checks;
+            - a folder or `"hf:OWNER/NAME"` that holds a verifier adapter, or an NLI or grounding cross-encoder, which
+              then answers the bundled verifier's grounding checks;
+            - the URL of a `prostep serve`;
+            - an `Ensemble` of these, or a list, in which every member must accept a step.
+        strategy: How steps are searched. `"tree"` is best-first search that stops at the first verified answer.
+            `"mcts"` is Monte Carlo tree search, which costs more. `"best_of_n"` lets four whole trajectories vote.
+            `"greedy"` (one trajectory) and `"one_shot"` (plain RAG) use no verifier, so they never give `verified`.
+        checking: How much is judged. `"every"` judges each step in full. `"adaptive"` judges each step with less work:
+            the CPU verifier stops once a step's facts fail, and an LLM is not asked about a search that cheap checks
+            accept. `"auto"` is `"adaptive"` for the CPU verifier and `"every"` for an LLM. `"answer"` judges only the
+            answer, so the status is at best `unverified`.
+        budget: The limits for one question; by default `Budget()`.
+        instructions: Your application's persona and style. They shape the answer before it is judged, and need a chat
+            model.
+        answer_style: `"full"` for sentences, or `"short"` for just the name, date or number. Only a chat model writes
+            full answers.
+        min_confidence: From 0 to 1. An answer whose confidence is lower is withheld, with the status `deferred`.
+        calibration: A file from `prostep calibrate`, fitted for this verifier. It replaces the verifier's own
+            calibration, and its threshold becomes the default `min_confidence`.
+        on_unverified: What a reader gets of an answer that is not verified. `"mark"` starts `Result.text` with
+            "Unverified: ", but withholds the answer (status `no_answer`) if it, or a fact that it rests on, was found
+            wrong. `"flag"` always gives the answer, and puts the mark in `Result.answer` too. `"defer"` withholds it
+            for a person (status `deferred`). `"answer"` gives the best guess with no mark. A withheld answer is kept in
+            `Result.draft`.
+        notices: Your own sentences, in any language, for what a reader is told before an answer or in its place. The
+            keys are `unverified` (the mark), `rejected`, `not_covered`, `no_answer`, `deferred` and `error`.
+        seed: The seed for the strategies that sample steps.
+        citations: Whether full answers carry markers such as `[2]`, which stands for `Result.sources[1]`.
+        prompts: System prompts to use in place of the built-in ones, under the keys `policy` and `verifier`. Start from
+            the `prompts` property, and keep the form of reply that it asks for.
+        reranker: The Hub name or folder of the cross-encoder with which the CPU policy chooses the passage to read. The
+            verifier keeps the reranker that its manifest names. It is an error with any other kind of policy, and with
+            `"one_shot"`.
+
+    Raises:
+        InputError: If a setting is invalid, or conflicts with another.
+        ModelError: If a local model or an adapter cannot be loaded, or a verifier's service refuses the key.
+        UnreachableError: If a verifier's URL does not answer.
+        MissingExtraError: If a local model is needed, and the `local` extra is not installed.
+
+    Example:
+        ```python
+        from prostep import Corpus, OpenAIChat, ProStep
+
+        llm = OpenAIChat("qwen3-8b", base_url="http://localhost:8000/v1")
+        engine = ProStep(Corpus("examples/notes"), llm=llm)  # or leave llm out, to run on the CPU
+        result = engine.ask("Where was the designer of the Lantern Bridge born?")
+        print(result.text, result.status, [passage.title for passage in result.sources])
+        ```
     """
 
     def __init__(
@@ -142,12 +209,12 @@ class ProStep:
 
     @property
     def run(self) -> dict[str, Any]:
-        """The models and settings, as each result records them."""
+        """A copy of the version, models, prompt hashes and settings that each result records in `Result.run`."""
         return deepcopy(self._run)
 
     @property
     def prompts(self) -> dict[str, str]:
-        """The system prompt of each role that a chat model has."""
+        """The system prompt of each role that a chat model plays, under the keys `policy` and `verifier`."""
         roles = {"policy": self._config.policy, "verifier": self._config.verifier}
         return {name: role.prompt for name, role in roles.items() if role and role.prompt}
 
@@ -159,7 +226,28 @@ class ProStep:
         retriever: Retrievers | None = None,
         context: Any = None,
     ) -> Result:
-        """`retriever` is for this call alone. `context` reaches every retriever and model call."""
+        """Answer one question.
+
+        An exception from one of your own functions is raised as it is. If any of them is async, use `aask`.
+
+        Args:
+            question: The question, of at most 8,000 characters.
+            history: The conversation before it, oldest first, as `(role, text)` pairs. A role is `system`, `user` or
+                `assistant`; `human` and `ai` are understood too.
+            retriever: A retriever for this call alone, such as one with a tenant's filter.
+            context: Any value. It is passed to each of your functions (retriever, policy or verifier) that has a
+                parameter named `context`.
+
+        Returns:
+            The result. `text` is what to show a reader, and `status` says whether the answer was verified. Finding no
+            answer is a status, not an error.
+
+        Raises:
+            InputError: If the question or the history is malformed, there is no retriever, or one of your functions
+                returns the wrong type.
+            ModelError: If a model refuses the call, as for a wrong key or model name.
+            UnreachableError: If the policy's server stayed down and there is no answer.
+        """
         *_, result = self.stream(question, history=history, retriever=retriever, context=context)
         assert isinstance(result, Result)
         return result
@@ -172,6 +260,25 @@ class ProStep:
         retriever: Retrievers | None = None,
         context: Any = None,
     ) -> Result:
+        """Answer one question, as `ask` does, without blocking the event loop. Your functions may be async.
+
+        Args:
+            question: The question, of at most 8,000 characters.
+            history: The conversation before it, oldest first, as `(role, text)` pairs. A role is `system`, `user` or
+                `assistant`; `human` and `ai` are understood too.
+            retriever: A retriever for this call alone, such as one with a tenant's filter.
+            context: Any value. It is passed to each of your functions (retriever, policy or verifier) that has a
+                parameter named `context`.
+
+        Returns:
+            The result. `text` is what to show a reader, and `status` says whether the answer was verified.
+
+        Raises:
+            InputError: If the question or the history is malformed, there is no retriever, or one of your functions
+                returns the wrong type.
+            ModelError: If a model refuses the call, as for a wrong key or model name.
+            UnreachableError: If the policy's server stayed down and there is no answer.
+        """
         *_, result = [
             item async for item in self.astream(question, history=history, retriever=retriever, context=context)
         ]
@@ -186,7 +293,34 @@ class ProStep:
         retriever: Retrievers | None = None,
         context: Any = None,
     ) -> Generator[Step | Result, None, None]:
-        """Each step once it is judged, rejected ones too, and last the result. Only that holds the answer."""
+        """Answer one question, and yield its steps as they are judged.
+
+        Rejected steps are yielded too, so never show a step's `answer` as the answer. Closing the generator stops the
+        calls.
+
+        Args:
+            question: The question, of at most 8,000 characters.
+            history: The conversation before it, oldest first, as `(role, text)` pairs. A role is `system`, `user` or
+                `assistant`; `human` and `ai` are understood too.
+            retriever: A retriever for this call alone, such as one with a tenant's filter.
+            context: Any value. It is passed to each of your functions (retriever, policy or verifier) that has a
+                parameter named `context`.
+
+        Yields:
+            Each `Step` once it has its verdict or will get none, and last the `Result`.
+
+        Raises:
+            InputError: If the question or the history is malformed, there is no retriever, or one of your functions
+                returns the wrong type.
+            ModelError: If a model refuses the call, as for a wrong key or model name.
+            UnreachableError: If the policy's server stayed down and there is no answer.
+
+        Example:
+            ```python
+            for item in engine.stream(question):
+                print(item.text if isinstance(item, Result) else (item.search, item.label))
+            ```
+        """
         run, job = self._begin(question, history, retriever, context)
         # A job that is not alone has its calls on threads, where one that hangs can be left behind.
         with closing(drive([job], CONCURRENCY if self._in_batch else 1)) as progress:
@@ -202,6 +336,25 @@ class ProStep:
         retriever: Retrievers | None = None,
         context: Any = None,
     ) -> AsyncGenerator[Step | Result, None]:
+        """Yield a question's steps and its result, as `stream` does, without blocking the event loop.
+
+        Args:
+            question: The question, of at most 8,000 characters.
+            history: The conversation before it, oldest first, as `(role, text)` pairs. A role is `system`, `user` or
+                `assistant`; `human` and `ai` are understood too.
+            retriever: A retriever for this call alone, such as one with a tenant's filter.
+            context: Any value. It is passed to each of your functions (retriever, policy or verifier) that has a
+                parameter named `context`.
+
+        Yields:
+            Each `Step` once it has its verdict or will get none, rejected ones too, and last the `Result`.
+
+        Raises:
+            InputError: If the question or the history is malformed, there is no retriever, or one of your functions
+                returns the wrong type.
+            ModelError: If a model refuses the call, as for a wrong key or model name.
+            UnreachableError: If the policy's server stayed down and there is no answer.
+        """
         run, job = self._begin(question, history, retriever, context)
         async with aclosing(adrive(job)) as progress:
             async for _ in progress:
@@ -212,14 +365,43 @@ class ProStep:
     def ask_many(
         self, questions: Iterable[str], *, concurrency: int = CONCURRENCY, context: Any = None
     ) -> list[Result]:
-        """One result for each question, in order. A question that fails gets the status `error`; the rest go on."""
+        """Answer many questions at once. Local models run them in shared batches.
+
+        Each question has its own budget. One that fails gets the status `error`, with the cause in `warnings`, and the
+        rest go on.
+
+        Args:
+            questions: The questions. An iterator is read only as fast as they are answered.
+            concurrency: How many questions are in flight at once.
+            context: Any value. It is passed to each of your functions that has a parameter named `context`.
+
+        Returns:
+            One result for each question, in order.
+
+        Raises:
+            InputError: If `questions` is a single string, `concurrency` is under 1, or the engine has no retriever.
+            ModelError: If a model refuses every call, as for a wrong key or model name.
+        """
         results = dict(self.as_completed(questions, concurrency=concurrency, context=context))
         return [results[number] for number in sorted(results)]
 
     def as_completed(
         self, questions: Iterable[str], *, concurrency: int = CONCURRENCY, context: Any = None
     ) -> Generator[tuple[int, Result], None, None]:
-        """Like `ask_many`, but each result as soon as it is ready, with its question's position."""
+        """Answer many questions, as `ask_many` does, and yield each result as soon as it is ready.
+
+        Args:
+            questions: The questions. An iterator is read only as fast as they are answered.
+            concurrency: How many questions are in flight at once.
+            context: Any value. It is passed to each of your functions that has a parameter named `context`.
+
+        Yields:
+            A question's position in `questions`, from 0, and its result.
+
+        Raises:
+            InputError: If `questions` is a single string, `concurrency` is under 1, or the engine has no retriever.
+            ModelError: If a model refuses every call, as for a wrong key or model name.
+        """
         if isinstance(questions, str) or concurrency < 1:
             raise InputError("a batch needs a list of questions, and a concurrency of at least 1")
         asked: dict[Job, tuple[int, str]] = {}
@@ -261,10 +443,10 @@ class ProStep:
         return self._row(question, job)
 
     def _row(self, question: str, job: Job) -> Result:
-        """A finished job's result in a batch, where a question fails alone."""
+        """Return a finished job's result for a batch, in which one question's failure must not end the others."""
         if job.error is None:
             result: Result = job.result
-            # Running out of time with nothing to show says nothing about the corpus, and is worth asking again.
+            # Running out of time with nothing to show says nothing about the corpus, so the question should be retried.
             hung = result.stop_reason == "seconds" and not result.steps
             return replace(result, status="error", notice=self._abstention.notice("error")) if hung else result
         if isinstance(job.error, ModelError) and not isinstance(job.error, PromptError):
@@ -284,7 +466,10 @@ class ProStep:
 
 
 def for_batches(engine: ProStep, *, raises: bool) -> ProStep:
-    """For a caller's own batch: a question that hangs gets the status `error`, as does a failure unless `raises`."""
+    """Return a copy of an engine for a caller that runs its own batch, one `ask` for each question.
+
+    A question that hangs gets the status `error`. So does one that fails, unless `raises` is set.
+    """
     member = copy(engine)
     member._in_batch, member._forgives = True, not raises
     return member
@@ -301,11 +486,13 @@ def _checked_prompts(prompts: Any) -> Mapping[str, str]:
 
 
 def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+    """Raise `InputError` unless the setting `name` has one of the allowed values."""
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
 def check_question(question: Any) -> None:
+    """Raise `InputError` unless the question is a string with text in it, and within the length limit."""
     if not isinstance(question, str):
         raise InputError(f"the question must be a string, not {type(question).__name__}")
     if not question.strip():

@@ -1,4 +1,4 @@
-"""A verifier put to work on what others have made: an agent's steps, or a retriever's passages."""
+"""Run a verifier on work that prostep did not do: another agent's steps, or a retriever's passages."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -28,7 +28,7 @@ def verify_trajectory(
     on_unverified: OnUnverified = "mark",
     notices: Mapping[str, str] | None = None,
 ) -> Task[Result]:
-    """A trajectory of at least one step as a result. A step that has its verdict already is not judged again."""
+    """Judge a trajectory of at least one step, and return it as a result. Existing verdicts are kept."""
     if len(trajectory.steps) > MAX_STEPS:
         raise InputError(f"there are {len(trajectory.steps)} steps to judge, and the limit is {MAX_STEPS}")
     trajectory = with_kind(trajectory)
@@ -69,7 +69,7 @@ def verify_trajectory(
 def filter_passages(
     verifier: BaseVerifier, trajectory: Trajectory, query: str, found: Sequence[Passage]
 ) -> Task[list[Passage]]:
-    """The passages that the verifier does not reject. One with no text, such as an image, gives it no cause to."""
+    """Return the passages that the verifier does not reject. One with no text, such as an image, is always kept."""
     passages = [passage for passage in found if passage.text.strip()]
     verdicts = (yield from verifier.screen(trajectory, query, passages)) if passages else []
     if unknown := [verdict for verdict in verdicts if verdict.label == "unknown"]:

@@ -1,4 +1,4 @@
-"""From what a user gives as `llm`, `policy` and `verifier` to the objects that do those jobs."""
+"""Build the policy and the verifier from what a user gives as `llm`, `policy` and `verifier`."""
 
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,8 @@ from prostep.verifiers.checks import loading
 from prostep.verifiers.checks.manifest import STEP_FORMATS
 from prostep.verifiers.ensemble import Ensemble, EnsembleVerifier
 
+_UNUSED_RERANKER = "reranker would have no effect: only the CPU policy's planned searches use one"
+
 
 def make_policy(
     policy: Any,
@@ -32,11 +34,11 @@ def make_policy(
     prompt: str | None = None,
     reranker: str | Path | None = None,
 ) -> BasePolicy:
-    """Return the policy for what a user gave. `plain` asks for the baseline, which uses no adapter."""
+    """Return the policy for what a user gave. `plain` asks for the one-shot baseline, which uses no adapter."""
     if not isinstance(reranker, str | Path | None):
         raise InputError(f"reranker must be a cross-encoder's name or folder, not {type(reranker).__name__}")
     if reranker and (plain or not isinstance(policy, str | Path if llm else str | Path | None)):
-        raise InputError("reranker would have no effect: only the CPU policy's planned searches use one")
+        raise InputError(_UNUSED_RERANKER)
     if policy is None and llm is not None:
         policy, llm = llm, None
     if isinstance(policy, ChatModel) and llm is None:
@@ -59,11 +61,14 @@ def make_policy(
 
 
 def find_policy(name: str | Path) -> Adapter:
+    """Return the policy adapter that `"cpu"`, a folder or `hf:OWNER/NAME` names."""
     return find_adapter(name, "policy", planner_moves.STEP_FORMAT, causal.STEP_FORMAT)
 
 
 def _in_process(adapter: Adapter, reranker: str | Path | None, *, plain: bool) -> BasePolicy:
     if adapter.is_causal:
+        if reranker:
+            raise InputError(_UNUSED_RERANKER)
         return causal.CausalPolicy(registry.causal(adapter), causal.TextForm.of(adapter), remote=False)
     base = registry.t5(base=adapter.base)
     return (
@@ -74,6 +79,7 @@ def _in_process(adapter: Adapter, reranker: str | Path | None, *, plain: bool) -
 def make_verifier(
     verifier: Any, llm: ChatModel | None = None, checking: Checking = "every", prompt: str | None = None
 ) -> BaseVerifier:
+    """Return the verifier for anything that `ProStep` takes as `verifier`. None means `llm`, or else `"cpu"`."""
     if verifier is None:
         verifier = llm or "cpu"
     if isinstance(verifier, list | tuple):

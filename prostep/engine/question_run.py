@@ -1,4 +1,4 @@
-"""One question's search, from a strategy's requests to the result."""
+"""Run one question: fulfil a strategy's requests within the budget, and build the result."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ from prostep.verifiers.base import BaseVerifier
 
 @dataclass(frozen=True)
 class EngineConfig:
-    """All that is the same for every question of an engine."""
+    """The parts and settings that are the same for every question of an engine."""
 
     strategy: Strategy
     policy: BasePolicy
@@ -39,6 +39,8 @@ class EngineConfig:
 
 
 class QuestionRun:
+    """The state of one question: its tree of steps, its retrieval cache and its cost."""
+
     def __init__(self, config: EngineConfig, start: Trajectory, retriever: Service) -> None:
         self.meter = Meter(config.budget)
         self.root = Node(start)
@@ -52,6 +54,10 @@ class QuestionRun:
         self._reported: set[Node] = set()
 
     def answer(self) -> Task[Result]:
+        """Run the strategy, and return its result, before citations and the abstention rule are applied.
+
+        If the strategy finds no answer or runs out of budget, the reserve pays for one from the evidence so far.
+        """
         strategy, settings = self._config.strategy, self._config.settings
         outcome = (yield from self._small_talk()) or (yield from self._serve(strategy.search(self.root, settings)))
         reached = self.meter.reached
@@ -68,14 +74,14 @@ class QuestionRun:
         return self._result(outcome)
 
     def new_steps(self) -> list[Step]:
-        """The steps that have become final since this was last called."""
+        """Return the steps that have become final since the last call."""
         nodes = [node for node in self.root.descendants() if node not in self._reported]
         final = [node for node in nodes if node.step.verdict or node.children or node in self._settled]
         self._reported.update(final)
         return [node.step for node in final]
 
     def _small_talk(self) -> Task[Outcome | None]:
-        """A reply that needs no search, if the budget has a call to spare for asking."""
+        """Return an outcome that needs no search, if the question is small talk and the budget can spare the call."""
         start, config = self.root.start, self._config
         replies = config.policy.chats or config.policy.greets
         if not (replies and config.budget.model_calls > 2 and may_be_small_talk(start.question)):
@@ -91,7 +97,7 @@ class QuestionRun:
         return Outcome(node, "direct")
 
     def _reconsidered(self, answer: Node) -> Task[Node]:
-        """The policy's refusal in place of an answer, if it makes one and the verifier does not object."""
+        """Return the policy's refusal in place of an answer, if it makes one and the verifier accepts it."""
         try:
             step = yield from self.meter.charge(self._config.policy.reconsider(answer.trajectory), "policy_calls")
         except OutOfBudget:
@@ -106,7 +112,7 @@ class QuestionRun:
         return refusal if refusal.settles else answer
 
     def _serve(self, search: Search[Any], *, to_the_end: bool = False) -> Task[Any]:
-        """Answer a strategy's requests until it returns. None if a limit is reached first."""
+        """Fulfil a strategy's requests, and return what it returns; or None if a limit is reached first."""
         results: Any = None
         while True:
             try:
@@ -189,7 +195,7 @@ class QuestionRun:
         )
 
     def _draft(self) -> str | None:
-        """The best answer that was tried before the policy declined."""
+        """Return the best answer that was tried before the policy declined."""
         tried = (node for node in self.root.descendants() if node.is_answer and not node.step.declines)
         best = self._withdrawn or max(tried, key=lambda node: node.value, default=None)
         return best.step.answer if best else None
@@ -206,6 +212,7 @@ class QuestionRun:
 
 
 def doubts(steps: Sequence[Step]) -> list[str]:
+    """Return a warning for each step that was rejected, was doubted or could not be judged."""
     wording = {"bad": "was rejected", "unknown": "could not be judged"}
     return [
         f"step {step.id} {'was doubted' if verdict.doubted else wording[verdict.label]}: {verdict.reason}"
@@ -215,7 +222,7 @@ def doubts(steps: Sequence[Step]) -> list[str]:
 
 
 def sources_of(trajectory: Trajectory, verifier: BaseVerifier | None) -> tuple[Passage, ...]:
-    """The passages that the path's claims rest on: by its verdicts' evidence, or else by the words that they share."""
+    """Return the passages that a path's claims rest on: by its verdicts' evidence, or else by shared words."""
     if trajectory.steps[-1].kind == "small_talk":
         return ()
     by_id = {passage.id: passage for passage in trajectory.passages}

@@ -1,4 +1,4 @@
-"""What an agent is told about prostep when it is one of its tools."""
+"""The name and description that an agent reads when prostep is one of its tools."""
 
 TOOL_NAME = "ask_documents"
 TOOL_DESCRIPTION = (

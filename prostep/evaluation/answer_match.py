@@ -13,11 +13,12 @@ _CLOSED = {"yes", "no", "noanswer"}
 
 
 def exact_match(answer: str | None, golds: Iterable[str]) -> bool:
+    """Return whether the answer equals any gold answer, ignoring case, punctuation and articles."""
     return answer is not None and any(_normal(answer) == _normal(gold) for gold in golds)
 
 
 def f1(answer: str | None, golds: Iterable[str]) -> float:
-    """The best over all gold answers."""
+    """Return the answer's best token F1 over the gold answers."""
     return max((_f1(_normal(answer or ""), _normal(gold)) for gold in golds), default=0.0)
 
 

@@ -1,4 +1,4 @@
-"""The measures of each result, against its question's gold answers and passages."""
+"""Measure each result against its question's gold answers and gold passages."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -15,7 +15,10 @@ def measure_answers(
     rates: Mapping[str, float],
     prices: Sequence[float] | None,
 ) -> list[Measures]:
-    """`rates` are costs for a token, and `prices` are for a million tokens in and a million out."""
+    """Return the measures of each result.
+
+    `rates` are the CPU time and energy of one token. `prices` are for a million tokens in and a million out.
+    """
     pairs = list(zip(questions, results, strict=True))
     recalls = _recalls(pairs)
     return [
@@ -30,7 +33,7 @@ def measure_answers(
 
 
 def _quality(question: Question, result: Result) -> Measures:
-    """F1 is that of the best guess, shown or not, so that it does not fall as more is withheld."""
+    """Return the measures of correctness. F1 scores the best guess, shown or not, so withholding cannot lower it."""
     judged, verified = bool(result.run["models"]["verifier"]), result.status == "verified"
     always: Measures = {"answered": result.answer is not None, "verified": verified if judged else None}
     if not (golds := question.answers):
@@ -53,7 +56,7 @@ def _quality(question: Question, result: Result) -> Measures:
 
 
 def _declining(question: Question, result: Result) -> Measures:
-    """To a question that the corpus does not cover, any answer is wrong but a correction of its premise."""
+    """Return the measures of abstention. If a question is not covered, only a correction of it is a right answer."""
     if result.status == "error":
         return {}
     declined, corrected = result.answer is None, result.kind == "correction"
@@ -66,7 +69,7 @@ def _declining(question: Question, result: Result) -> Measures:
 
 
 def _recalls(pairs: Sequence[tuple[Question, Result]]) -> list[float | None]:
-    """The share of gold passages that the winning path retrieved: by id, or by title if no id is ever found."""
+    """Return the share of gold passages that each winning path retrieved: by id, or by title if no id ever matches."""
 
     def by(gold: Callable[[Question], list[str]], names: Callable[[Passage], set[str]]) -> list[float | None]:
         found = (

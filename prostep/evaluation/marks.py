@@ -1,4 +1,4 @@
-"""Adding a person's marks to a labels file, so that a failed write costs only the mark that it was for."""
+"""Append a person's marks to a labels file, so that a failed write loses only that one mark."""
 
 import json
 import logging
@@ -19,7 +19,7 @@ _CUT_TOKEN = re.compile(r"[\w.+\\-]*")
 
 
 def add_mark(path: Path, row: dict[str, Any]) -> None:
-    """The mark is on the disk when this returns. If it raises, no part of a line is left for other readers."""
+    """Append a mark, and sync it to the disk. If this raises, it leaves no partial line for other readers."""
     drop_torn_mark(path)
     try:
         with path.open("ab") as file:
@@ -28,13 +28,13 @@ def add_mark(path: Path, row: dict[str, Any]) -> None:
             file.flush()
             os.fsync(file.fileno())
     except BaseException:
-        with suppress(OSError):  # the first error is the cause, and the next sitting tries this again
+        with suppress(OSError):  # the first error is the cause, and the next run tries this again
             drop_torn_mark(path)
         raise
 
 
 def drop_torn_mark(path: Path) -> None:
-    """Cut off a last line that is the start of a mark and no more. Any other damage may hold a person's work."""
+    """Cut off a last line that is a partly written mark. Other damage is left, since it may hold a person's work."""
     line = _open_line(path)
     if line and _is_torn(line):
         os.truncate(path, path.stat().st_size - len(line))
@@ -42,7 +42,7 @@ def drop_torn_mark(path: Path) -> None:
 
 
 def _open_line(path: Path) -> bytes:
-    """What follows the file's last newline."""
+    """Return what follows the file's last newline."""
     if not path.exists():
         return b""
     with path.open("rb") as file:
@@ -54,7 +54,7 @@ def _open_line(path: Path) -> bytes:
 
 
 def _is_torn(line: bytes) -> bool:
-    """Sound JSON as far as it goes. A line that was edited goes wrong before its end."""
+    """Return whether a line is a mark that was cut short. An edited line, by contrast, is invalid before its end."""
     if not line.startswith(_OPENING[: len(line)]):
         return False
     text = line.decode(errors="ignore")

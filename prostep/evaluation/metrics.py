@@ -1,4 +1,4 @@
-"""What an evaluation reports, and which of those figures a release must not make worse."""
+"""The metrics that an evaluation reports, and which of them the release gate checks."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -22,12 +22,13 @@ class EvalRun:
 
     name: str
     keys: Sequence[str]
-    """A hash of each item with its gold, which is what pairs two runs."""
+    """A hash of each item and its gold answer or label, by which two runs are paired."""
     items: Sequence[Measures]
     groups: Sequence[str] | None = None
     about: Mapping[str, Any] = field(default_factory=dict)
 
     def column(self, name: str) -> Column:
+        """Return one measure of every item, with NaN where it does not apply."""
         return np.array([item.get(name) for item in self.items], dtype=np.float64)
 
 
@@ -38,19 +39,23 @@ def _mean(values: Column) -> float:
 
 @dataclass(frozen=True)
 class Metric:
+    """One row of an evaluation's table: a statistic over the items' measures, and how it is shown."""
+
     name: str
     title: str
     digits: int = 1
     scale: float = 100
-    """For showing it. What is stored is never scaled."""
+    """The factor for display. Stored values are never scaled."""
     share: bool = False
+    """Whether it is a proportion, which gets a Wilson interval in place of a bootstrap."""
     better: int = 0
-    """1 if more is better and -1 if less is, for a figure that the gate looks at."""
+    """1 if higher is better, -1 if lower is, and 0 if the release gate ignores it."""
     columns: tuple[str, ...] = ()
-    """What `statistic` is given. By default, the measure of the figure's own name."""
+    """The measures that `statistic` is given. The default is the one with the metric's own name."""
     statistic: Callable[..., float] = _mean
 
     def of(self, run: EvalRun) -> Estimate | None:
+        """Return the metric's value and interval for a run, or None if it applies to no item."""
         value, everything = self._at(run), np.arange(len(run.items))
         if math.isnan(value(everything)):
             return None
@@ -60,17 +65,18 @@ class Metric:
         return bootstrap(value, len(everything), run.groups)
 
     def difference(self, run: EvalRun, other: EvalRun) -> Estimate | None:
-        """The two hold the same items in the same order, and each resample is scored for both."""
+        """Return `run` minus `other`, by a paired bootstrap. The two must hold the same items in the same order."""
         ours, theirs, everything = self._at(run), self._at(other), np.arange(len(run.items))
         if math.isnan(ours(everything) - theirs(everything)):
             return None
         return bootstrap(lambda at: ours(at) - theirs(at), len(everything), run.groups)
 
     def is_worse(self, difference: Estimate) -> bool:
-        """Beyond noise: the whole interval lies on the wrong side of zero."""
+        """Return whether a difference is worse beyond noise: its whole interval is on the wrong side of zero."""
         return max(self.better * difference.low, self.better * difference.high) < 0
 
     def text(self, estimate: Estimate | None) -> str:
+        """Return an estimate as the table shows it."""
         return estimate.text(self.digits, self.scale) if estimate else ""
 
     def _at(self, run: EvalRun) -> Callable[[NDArray[np.intp]], float]:
@@ -79,6 +85,7 @@ class Metric:
 
 
 def estimates(figures: Iterable[Metric], run: EvalRun, minus: EvalRun | None = None) -> dict[str, Estimate]:
+    """Return each metric that applies to a run, or to its difference from the run `minus`."""
     found = {figure.name: figure.difference(run, minus) if minus else figure.of(run) for figure in figures}
     return {name: estimate for name, estimate in found.items() if estimate}
 

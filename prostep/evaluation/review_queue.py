@@ -1,4 +1,4 @@
-"""Which steps a person is asked about, in what order, and the line that each mark becomes."""
+"""Choose the steps that a person reviews, and their order, and turn each mark into a label."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from prostep.verifiers.rules import RULES
 
 @dataclass(frozen=True)
 class Case:
-    """A step of a result. A `sampled` one was drawn at random, so that its mark can calibrate."""
+    """A step to review. A `sampled` one was drawn at random, so its mark can be used for calibration."""
 
     result: Result
     step: Step
@@ -25,6 +25,7 @@ class Case:
 
     @property
     def trajectory(self) -> Trajectory:
+        """The path that ends in this step."""
         others, steps = {step.id: step for step in (*self.result.steps, *self.result.tree)}, [self.step]
         while parent := others.pop(steps[0].parent or "", None):
             steps.insert(0, parent)
@@ -32,12 +33,13 @@ class Case:
 
     @property
     def key(self) -> str:
-        """That of its label, as it will be read back."""
+        """The key under which this step's label is stored."""
         return LabelledStep(
             trajectory_from_row(Row(trajectory_to_dict(self.trajectory), self.step.id)), True, "person"
         ).key
 
     def marked(self, label: str, failed: tuple[str, ...], critique: str, by: str) -> dict[str, Any]:
+        """Return the line of the labels file for a person's mark on this step."""
         own = LabelledStep(
             self.trajectory, label == "good", "person", failed, critique, question_id=self.result.id or "", by=by
         )
@@ -49,7 +51,7 @@ class Case:
 
 
 def doubtful(results: Sequence[Result]) -> list[Case]:
-    """The paths of deferred answers, and then every other step that a model judged, the least certain first."""
+    """Return the steps of deferred answers, and then every other step that a model judged, least certain first."""
     deferred = [Case(result, step) for result in results if result.status == "deferred" for step in result.steps]
     judged = [Case(result, step) for result in results for step in (*result.steps, *result.tree) if step.verdict]
     cases = (*deferred, *sorted(judged, key=_certainty))
@@ -57,14 +59,14 @@ def doubtful(results: Sequence[Result]) -> list[Case]:
 
 
 def sampled(results: Sequence[Result], seed: int) -> list[Case]:
-    """Each judged answer, in a random order. So wherever a person stops, the marks are a random sample."""
+    """Return the judged answers in a random order, so that the marks are a random sample wherever a person stops."""
     cases = [Case(item, item.steps[-1], sampled=True) for item in results if confidence(item.steps, None) is not None]
     Random(seed).shuffle(cases)
     return cases
 
 
 def sampled_marks(rows: Sequence[Row]) -> Iterator[tuple[str, list[Step], bool]]:
-    """For each answer of a random sample: its verifier, its path's verdicts, and whether it was last marked good."""
+    """Yield the verifier, the path's scores and whether it was last marked good, for each sampled answer."""
     latest = {LabelledStep.from_row(row).key: row for row in rows}
     for key, row in {LabelledStep.from_row(row).key: row for row in rows if row.get("sample")}.items():
         match row.get("sample"):

@@ -1,4 +1,4 @@
-"""Labelled steps, and the measures of a verifier's verdict on each."""
+"""Read labelled steps, and measure a verifier's verdict on each."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +14,7 @@ _HINT = "to answer questions, give --corpus or --retriever"
 
 
 def read_labelled(path: Path) -> list[LabelledStep]:
-    """A labels file, or trajectories whose steps have a `judge_label`."""
+    """Return the labelled steps of a labels file, or of trajectories whose steps have a `judge_label`."""
     try:
         first = next(trajectory_rows(path), Row({}, ""))
     except NotRowsError as error:
@@ -29,7 +29,10 @@ def read_labelled(path: Path) -> list[LabelledStep]:
 
 
 def measure_step(good: bool, label: str, score: float | None) -> Measures:
-    """A step that could not be judged is neither accepted nor rejected, so an outage cannot pass for accuracy."""
+    """Return the measures of one verdict.
+
+    A step that could not be judged is neither accepted nor rejected, so an outage cannot pass for accuracy.
+    """
     return {
         "good": good,
         "score": UNJUDGED if score is None else score,

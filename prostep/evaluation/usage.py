@@ -1,4 +1,4 @@
-"""The CPU time and energy of a job. Questions share batches, so both are kept as rates for a token."""
+"""Record a job's CPU time and energy. Questions share batches, so both are reported per token."""
 
 import json
 import logging
@@ -33,7 +33,7 @@ def recording(ledger: Path, results: Path) -> Iterator[None]:
 
 
 def rates(ledger: Path, results: Path) -> dict[str, float]:
-    """Over every sitting of the job that came to its end. One that was killed lost its time and its tokens alike."""
+    """Return the CPU seconds and kWh per token, over the job's finished runs. A killed run counts for neither side."""
     job, found = json.loads(next(_lines(results)))["job"]["settings"], {}
     for name in _MEASURES:
         if entries := [entry for entry in _entries(ledger) if entry["job"] == job and name in entry]:
@@ -56,7 +56,7 @@ def _entries(ledger: Path) -> Iterator[dict[str, Any]]:
 
 
 def _tracker() -> Any:
-    """CodeCarbon's, started, if that is installed. Each way in which a user's settings could put it online is shut."""
+    """Return a started CodeCarbon tracker, or None if it is not installed. No user setting can put it online."""
     try:
         from codecarbon import OfflineEmissionsTracker
     except ImportError:

@@ -1,4 +1,4 @@
-"""Results as one page that needs nothing else."""
+"""Write results as one self-contained HTML page."""
 
 import base64
 import hashlib
@@ -20,12 +20,13 @@ _SCRIPT = _LOADER.get_source(_TEMPLATES, "page.js")[0]
 
 
 def check_free(path: Path) -> None:
+    """Raise `InputError` if writing a page here would overwrite a file that prostep did not write."""
     if path.is_file() and path.stat().st_size and not is_our_page(path):
         raise InputError(f"{path} exists, and is not a page that prostep wrote; choose another --out")
 
 
 def write_page(path: Path, title: str, entries: Sequence[Entry], template: str = "page.html", **more: Any) -> None:
-    """Its policy lets the browser run our own style and script, and load nothing."""
+    """Write the page. Its content security policy allows only our own style and script, and loads nothing."""
     parts = _TEMPLATES.get_template(template).generate(
         title=title,
         entries=entries,

@@ -1,4 +1,4 @@
-"""The report's plots, as the points that its template draws. They take the page's colours, light or dark."""
+"""Compute the points of the report's plots. The template draws them, in the page's light or dark colours."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ Point = tuple[float, float]
 
 @dataclass(frozen=True)
 class Axis:
-    """From zero to a round number at or over `most`, drawn from the pixel `start` to `end`."""
+    """An axis from zero to a round number at or above `most`, drawn from the pixel `start` to `end`."""
 
     title: str
     most: float
@@ -32,17 +32,22 @@ class Axis:
         return [(f"{value:,g}", self.at(value)) for value in self._marks]
 
     def at(self, value: float) -> float:
+        """Return the pixel at which a value is drawn."""
         return round(self.start + (self.end - self.start) * value / self._marks[-1], 1)
 
 
 @dataclass(frozen=True)
 class Series:
+    """What is drawn for one run: a dot, and some lines."""
+
     name: str
     dot: Point
     lines: Sequence[Sequence[Point]]
 
 
 class Plot:
+    """Some series, on axes that are scaled to hold them."""
+
     def __init__(self, title: str, x: str, y: str, series: Sequence[Series]) -> None:
         self.title, self.series = title, series
         points = [point for item in series for line in item.lines for point in line]
@@ -51,6 +56,7 @@ class Plot:
 
 
 def plots(summary: Summary) -> list[Plot]:
+    """Return the risk-coverage plot of an evaluation and, if it scored answers, the plot of quality against cost."""
     title = "Risk against coverage"
     if summary.kind == "steps":
         curves = [_risk(run, run.column("score"), 1 - run.column("good")) for run in summary.runs]
@@ -65,7 +71,7 @@ def plots(summary: Summary) -> list[Plot]:
 
 
 def risk_coverage(confidence: Sequence[float], wrong: Sequence[float], count: int) -> list[Point]:
-    """For each threshold, the percentage of `count` that it keeps, and the percentage of those that are wrong."""
+    """Return, for each threshold, the percentage of `count` that it keeps and the percentage of those that is wrong."""
     order = np.argsort(confidence)[::-1]
     errors, ranked = np.cumsum(np.array(wrong)[order]), np.array(confidence)[order]
     ends = np.flatnonzero(np.diff(ranked, append=-1))  # a threshold cannot part equal confidences

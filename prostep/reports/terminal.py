@@ -14,12 +14,12 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 
 
 def one_line(text: str) -> str:
-    """Text for a terminal: on one line, and with escape codes shown, not obeyed."""
+    """Return text for a terminal, on one line, with its control characters escaped."""
     return printable(" ".join(text.split()))
 
 
 def printable(text: str) -> str:
-    """Text for a terminal, with its lines kept, and with escape codes shown, not obeyed."""
+    """Return text for a terminal, with its line breaks kept and its other control characters escaped."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -27,7 +27,7 @@ _MARKS = {"good": "✓", "bad": "✗", "unknown": "?"}
 
 
 def field(margin: str, name: str, text: str) -> str:
-    """A named text, made safe for a terminal. It is wrapped to fit one, but stays a line for `grep`."""
+    """Return a named text, escaped. It is wrapped for a terminal, but stays on one line in a pipe, for `grep`."""
     head = f"{margin}{name:<8} " if name else margin
     if not sys.stdout.isatty():
         return head + one_line(text)
@@ -36,11 +36,13 @@ def field(margin: str, name: str, text: str) -> str:
 
 
 def action_lines(margin: str, step: Step) -> Iterator[str]:
+    """Yield the lines of a step's thought and action."""
     yield from (field(margin, "think", line) for line in step.thought.splitlines() if line.strip())
     yield from (field(margin, name, text) for name, text in outline.action(step))
 
 
 def result_lines(result: Result) -> Iterator[str]:
+    """Yield the lines of a result as a tree, with the rejected branches beside the winning path."""
     titles = outline.titles(result)
     yield field("", "", result.question)
     for fork in outline.forks(result):

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Entry:
+    """A result to render, with its gold answers if it comes from an evaluation."""
+
     result: Result
     run: str = ""
     """Which of an evaluation's runs gave it."""
@@ -26,12 +28,12 @@ class Entry:
 
 
 def cell(result: Result) -> str:
-    """It has no script, so it also shows in a notebook that is not trusted."""
+    """Return a result's HTML for a notebook. It has no script, so it also shows in a notebook that is not trusted."""
     return TEMPLATES.get_template("cell.html").render(entry=Entry(result))
 
 
 def _marked(passage: Passage, result: Result) -> list[str]:
-    """A passage's text in parts, of which every second one is quoted as evidence."""
+    """Split a passage's text into parts, of which every second one is quoted as evidence."""
     evidence = (item for step in result.steps if step.verdict for item in step.verdict.evidence)
     quotes = sorted({item.quote for item in evidence if item.passage_id == passage.id and item.quote}, reverse=True)
     return re.split(f"({'|'.join(map(re.escape, quotes))})", passage.text) if quotes else [passage.text]

@@ -1,4 +1,4 @@
-"""What every view of a result shares: the order of its steps, and its words."""
+"""The order of a result's steps and the wording that every view of it shares, in HTML or in a terminal."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from prostep.evidence.prompt_text import ANSWER_TAGS
 from prostep.schema.budget import Cost
 from prostep.schema.steps import Step
 
@@ -14,6 +13,14 @@ if TYPE_CHECKING:
     from prostep.results.result import Result
 
 CAVEAT = "A verdict is a model's judgement, not a proof. Check the quoted sentences before you rely on an answer."
+_ANSWER_NAMES = {
+    "whole": "answer",
+    "partial": "partial",
+    "correction": "correction",
+    "refusal": "decline",
+    "clarification": "clarify",
+    "small_talk": "reply",
+}
 _REMARKS = {
     "partial": "partial answer",
     "correction": "corrects the question",
@@ -32,7 +39,7 @@ class Fork:
 
 
 def forks(result: Result) -> list[Fork]:
-    """Every step, once. Those that stand in for no step of the path, as when there is no answer, come last."""
+    """Return every step once, grouped along the winning path. Steps that replace none of its steps come last."""
     children: dict[str | None, list[Step]] = defaultdict(list)
     for step in result.tree:
         children[step.parent].append(step)
@@ -51,16 +58,17 @@ def forks(result: Result) -> list[Fork]:
 
 
 def titles(result: Result) -> dict[str, str]:
-    """What to call each passage, by its id."""
+    """Return the display name of each passage, by its id."""
     return {passage.id: passage.title or passage.id for passage in (*result.sources, *result.passages)}
 
 
 def judges(result: Result) -> str:
+    """Return the names of the verifiers that judged any of the steps, joined by commas."""
     return ", ".join(sorted({step.verdict.by for step in (*result.steps, *result.tree) if step.verdict} - {""}))
 
 
 def searched(result: Result) -> str:
-    """The text in which the page's search looks."""
+    """Return the text that the page's search box matches against."""
     texts = [result.id, result.question, result.text, result.draft, *result.warnings]
     for step in (*result.steps, *result.tree):
         texts += [step.thought, step.search, step.answer, step.verdict.reason if step.verdict else None]
@@ -70,7 +78,7 @@ def searched(result: Result) -> str:
 def action(step: Step) -> list[tuple[str, str]]:
     """Return the name and the words of a step's action, if it has one. An answer is named by its kind."""
     answer = "(no reason given)" if step.declines and step.answer == "" else step.answer
-    actions = (("search", step.search), (ANSWER_TAGS[step.kind], answer))
+    actions = (("search", step.search), (_ANSWER_NAMES[step.kind], answer))
     return [(name, text) for name, text in actions if text is not None]
 
 
@@ -90,6 +98,7 @@ def status_text(result: Result) -> str:
 
 
 def verdict_text(step: Step) -> str:
+    """Return a step's verdict in a word, with its score."""
     if step.verdict is None:
         return "not judged"
     word = {"good": "accepted", "bad": "rejected" if step.refuted else "doubted"}.get(step.verdict.label, "unknown")
@@ -97,6 +106,7 @@ def verdict_text(step: Step) -> str:
 
 
 def cost_text(cost: Cost) -> str:
+    """Return a cost as one line."""
     return (
         f"{counted(cost.policy_calls, 'policy call')}, {counted(cost.verifier_calls, 'verifier call')}, "
         f"{counted(cost.retrievals, 'retrieval')}, {cost.input_tokens:,} tokens in and {cost.output_tokens:,} out, "
@@ -105,4 +115,5 @@ def cost_text(cost: Cost) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, in the plural unless the count is 1."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,4 +1,4 @@
-"""From what a retriever returns to passages that a result can hold."""
+"""Validate what a retriever returns, and give each passage an id that is unique within a result."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -9,7 +9,7 @@ from prostep.errors import InputError
 from prostep.schema.steps import Passage
 
 MAX_PASSAGES = 50
-"""Of one search. Retrievers return the best first."""
+"""The most passages that are kept from one search. Retrievers return the best first."""
 
 
 class PassageRegistry:
@@ -20,11 +20,11 @@ class PassageRegistry:
         self._ids: set[str] = set()
 
     def add(self, found: Any) -> tuple[Passage, ...]:
-        """What one search returned, once each."""
+        """Register what one search returned, and return its passages without duplicates."""
         return tuple(dict.fromkeys(map(self._register, checked(found))))
 
     def _register(self, passage: Passage) -> Passage:
-        """The same passage is always one object, and two different ones never share an id."""
+        """Return the one object that stands for this title and text. Two different passages never share an id."""
         key = passage.title, passage.text
         if key not in self._passages:
             name = passage.id or f"p{len(self._passages) + 1}"
@@ -36,6 +36,7 @@ class PassageRegistry:
 
 
 def checked(found: Any) -> list[Passage]:
+    """Return a retriever's output as passages, without the empty ones, or raise `InputError` if it is malformed."""
     if isinstance(found, str | Mapping) or not isinstance(found, Iterable):
         raise InputError(f"a retriever must return a list of Passage or str, not {type(found).__name__}")
     passages = []

@@ -1,4 +1,4 @@
-"""One question's searches. Nothing here outlives the question, so no passage can reach another caller."""
+"""Run and cache one question's searches. Nothing outlives the question, so no passage can reach another caller."""
 
 from prostep.retrieval.passages import PassageRegistry
 from prostep.retrieval.sources import Sources
@@ -9,13 +9,15 @@ from prostep.text.words import normalize
 
 
 class RetrievalSession:
+    """The searches of one question, with the passages that they found."""
+
     def __init__(self, retriever: Service) -> None:
         self._retriever = retriever
         self._register = PassageRegistry()
         self._found: dict[tuple[str, str | None], tuple[Passage, ...]] = {}
 
     def search(self, request: Retrieve) -> Task[tuple[Passage, ...]]:
-        """The passages for a query. A query that comes again is not sent again."""
+        """Return the passages for a query. A repeated query is answered from the cache."""
         if (key := search_key(request)) not in self._found:
             asked = (request.query, request.source) if isinstance(self._retriever, Sources) else request.query
             self._found[key] = self._register.add((yield from call(self._retriever, asked)))
@@ -23,5 +25,5 @@ class RetrievalSession:
 
 
 def search_key(request: Retrieve) -> tuple[str, str | None]:
-    """Equal for two requests that ask the same."""
+    """Return the cache key of a search, which is equal for two requests that ask the same."""
     return normalize(request.query), request.source

@@ -1,4 +1,4 @@
-"""Several named retrievers as one."""
+"""Combine several named retrievers into one."""
 
 import asyncio
 import re
@@ -18,7 +18,26 @@ _NAME = re.compile(r'[^\s"<>]([^\n"<>]*[^\s"<>])?')
 
 @dataclass(frozen=True)
 class Source:
-    """A retriever with a name. A prompted policy reads the description, and picks a source for each search."""
+    """A retriever with a name. Give a list of them wherever a retriever goes.
+
+    The first search goes to every source. After that, a chat model picks one for each search from the descriptions, and
+    a policy function sets `Step.source`. A trained policy always searches them all.
+
+    Attributes:
+        name: One line of text without `"`, `<` or `>`. It must differ from the other names by more than case.
+        description: What the source holds, for the model that chooses among them.
+        retriever: A `Retriever` function or a `Corpus`; for a LlamaIndex or LangChain component, that framework's
+            retriever.
+
+    Raises:
+        InputError: If the name is malformed, or the description is not a string.
+
+    Example:
+        ```python
+        sources = [Source("wiki", "Teams and projects", wiki), Source("tickets", "Customers' reports", tickets)]
+        engine = ProStep(sources, llm=llm)
+        ```
+    """
 
     name: str
     description: str
@@ -32,7 +51,7 @@ class Source:
 
 
 class Sources(Service):
-    """A request is a query and a source's name, or None for all of them."""
+    """Several sources as one retriever. A request is a query and a source's name, or None for all of them."""
 
     is_model = False
     inline = True
@@ -69,13 +88,13 @@ def _function(retriever: Any) -> Service:
 
 
 def as_retriever(retriever: Any, wrap: Callable[[Any], Service] = _function) -> Service:
-    """What was given as `retriever`, as a service. `wrap` makes one of a single retriever, or says why it cannot."""
+    """Return what was given as `retriever`, as a service. `wrap` converts one retriever, or raises `InputError`."""
     if isinstance(retriever, Source):
         retriever = [retriever]
     return Sources(retriever, wrap) if isinstance(retriever, list | tuple) else wrap(retriever)
 
 
 def _merged(names: Sequence[str], found: Sequence[Any]) -> list[Passage]:
-    """Every source's best, then every second best, and so on: scores from different retrievers do not compare."""
+    """Interleave the sources' passages by rank, since scores from different retrievers cannot be compared."""
     lists = ([replace(item, source=name) for item in checked(own)] for name, own in zip(names, found, strict=True))
     return [passage for rank in zip_longest(*lists) for passage in rank if passage]

@@ -1,1 +1,1 @@
-"""What turns a strategy's requests into calls, and runs them within a budget."""
+"""Run tasks: make their calls in sync, async or in batches, and keep them within a budget."""

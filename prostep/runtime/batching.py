@@ -1,4 +1,4 @@
-"""Calls to a local model, run together."""
+"""Run calls to a local model in batches."""
 
 import asyncio
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ _queues: dict[tuple[asyncio.AbstractEventLoop, BatchWorker], tuple[_Waiting, asy
 
 
 def run_batch(worker: BatchWorker, requests: Sequence[Any]) -> list[Any]:
-    """Each request's reply or exception. A batch that fails is halved, so that a request at fault fails alone."""
+    """Return each request's reply or exception. A batch that fails is halved, so that a bad request fails alone."""
     try:
         return worker.run(requests)
     except Exception as error:
@@ -20,7 +20,10 @@ def run_batch(worker: BatchWorker, requests: Sequence[Any]) -> list[Any]:
 
 
 async def in_next_batch(worker: BatchWorker, request: Any) -> Any:
-    """What a loop's tasks ask of a model while it is busy becomes its next batch. A lone call waits for nothing."""
+    """Return a model's reply to one request, which is batched with the others from this event loop.
+
+    Requests that arrive while the model is busy form its next batch, so a lone call waits for nothing.
+    """
     loop = asyncio.get_running_loop()
     if (loop, worker) not in _queues:
         waiting: _Waiting = []

@@ -1,4 +1,4 @@
-"""The only code that does I/O for a task: one driver on threads, for one job or many, and one on an event loop."""
+"""The drivers, which do all of a task's I/O: one on threads, for one job or many, and one on an event loop."""
 
 import asyncio
 import time
@@ -27,6 +27,7 @@ class Job:
     calls: list[Call] = field(default_factory=list)
 
     def advance(self, outcomes: Any) -> None:
+        """Send the task its calls' outcomes, and record its next calls, its result or its error."""
         try:
             self.calls = self.task.send(outcomes)
         except StopIteration as finished:
@@ -35,7 +36,7 @@ class Job:
             self.done, self.error, self.calls = True, error, []
 
     def outcome(self) -> Any:
-        """The result of a job that is done, or its error, raised."""
+        """Return a finished job's result, or raise its error."""
         if self.error:
             raise self.error
         return self.result
@@ -118,7 +119,7 @@ def _start(item: Call, context: Any, *, alone: bool) -> Future[Any]:
 
 
 def _run_largest_batch(active: dict[Job, list[Future[Any]]]) -> bool:
-    """Run the local model that most calls wait for; the others' batches grow meanwhile. False if there is none."""
+    """Run the local model that most calls wait for, while the others' batches grow. Return False if none waits."""
     batches = defaultdict(list)
     for job, futures in active.items():
         for item, future in zip(job.calls, futures, strict=True):

@@ -1,4 +1,4 @@
-"""Counts what one question costs, and refuses the calls that its budget has no room for."""
+"""Count what one question costs, and refuse the calls that would exceed its budget."""
 
 import math
 import time
@@ -12,10 +12,12 @@ Account = Literal["policy_calls", "verifier_calls", "retrievals"]
 
 MAX_RETRIES = 6
 _SEARCH_SHARE = 0.8
-"""The share of tokens and seconds that the search may use. The rest, and one model call, wait for a last answer."""
+"""The share of tokens and seconds that the search may use. The rest, and one call, are reserved for a last answer."""
 
 
 class Meter:
+    """The cost of one question so far. Every call passes through `charge`, which enforces the budget."""
+
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
         self._counts: Counter[str] = Counter()
@@ -26,9 +28,10 @@ class Meter:
         self.reached: str | None = None
         """The first limit that stopped a call."""
         self.warnings: list[str] = []
-        """Those of the calls that were answered."""
+        """The warnings of the calls that were answered."""
 
     def release_reserve(self) -> None:
+        """Allow the part of the budget that was held back for a last answer to be spent."""
         self._last = True
 
     def excuse(self, seconds: float) -> None:
@@ -37,6 +40,7 @@ class Meter:
 
     @property
     def deadline(self) -> float:
+        """The `time.monotonic()` at which calls are abandoned."""
         return self._started + self._budget.seconds * self._share
 
     @property
@@ -49,7 +53,7 @@ class Meter:
         return Cost(**counts, seconds=round(time.monotonic() - self._started, 3))
 
     def charge(self, task: Task[T], account: Account) -> Task[T]:
-        """Run a task with its calls put on an account. A local model is never asked the same thing twice."""
+        """Run a task, and count its calls under `account`. A local model's replies are cached for the question."""
         outcomes: Any = None
         while True:
             try:
@@ -72,7 +76,7 @@ class Meter:
         return self._replies.get(item) if isinstance(item.worker, BatchWorker) else None
 
     def _admit(self, item: Call, account: Account) -> Usage | Exception:
-        """Book a call at its estimate, or give the exception that refuses it."""
+        """Count a call at its estimated cost and return that estimate, or return the exception that refuses it."""
         counts, budget, estimate = self._counts, self._budget, item.worker.estimate(item.request)
         if item.worker.takes_prompts and estimate.input_tokens > budget.prompt_tokens:
             return PromptOverLimit(estimate.input_tokens, budget.prompt_tokens)
@@ -97,7 +101,7 @@ class Meter:
         return estimate
 
     def _settle(self, item: Call, estimate: Usage, reply: Any) -> Any:
-        """Replace a call's estimate by what it did cost."""
+        """Replace a call's estimated cost by its actual cost, and return its reply."""
         used = reply if isinstance(reply, Usage) else Usage()
         if isinstance(reply, OutOfBudget):  # abandoned at the deadline: the server has read the prompt
             self.reached = self.reached or reply.limit

@@ -10,16 +10,16 @@ from prostep.runtime.tasks import T, Task
 from prostep.schema.budget import Budget
 
 AMPLE = Budget(model_calls=10**6, tokens=10**10, seconds=3600)
-"""The input sets the amount of work here, so only a hang needs a limit."""
+"""The budget for work whose size is set by its input, so that only a hang needs a limit."""
 
 
 def run_all(tasks: Iterable[Task[T]], width: int = 32) -> Generator[tuple[int, T], None, None]:
-    """Each task's position and result, as it finishes. The first error ends them all."""
+    """Run `width` tasks at a time, and yield each one's position and result as it finishes. An error ends them all."""
     return finished((_job(task, None) for task in tasks), width)
 
 
 def finished(jobs: Iterable[Job], width: int) -> Generator[tuple[int, Any], None, None]:
-    """Like `run_all`, for jobs that bring their own meters."""
+    """Run jobs that have their own meters, and yield each one's position and result as it finishes."""
     numbers: dict[Job, int] = {}
 
     def numbered() -> Iterable[Job]:
@@ -32,17 +32,20 @@ def finished(jobs: Iterable[Job], width: int) -> Generator[tuple[int, Any], None
 
 
 def run_in_order(tasks: Iterable[Task[T]]) -> list[T]:
+    """Run tasks concurrently, and return their results in the tasks' order."""
     results = dict(run_all(tasks))
     return [results[number] for number in sorted(results)]
 
 
 def run_one(task: Task[T], context: Any = None) -> T:
+    """Run one task, and return its result. `context` is passed to each of its calls."""
     *_, job = drive([_job(task, context)])
     result: T = job.outcome()
     return result
 
 
 async def arun_one(task: Task[T], context: Any = None) -> T:
+    """Run one task without blocking the event loop, and return its result."""
     *_, job = [job async for job in adrive(_job(task, context))]
     result: T = job.outcome()
     return result

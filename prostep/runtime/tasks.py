@@ -19,14 +19,14 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
-    """The base of every model's reply."""
+    """A number of tokens in and out. It is the base class of every model's reply."""
 
     input_tokens: int = 0
     output_tokens: int = 0
 
 
 class Worker:
-    """Something that answers calls."""
+    """Something that answers calls: a model, a retriever or a user's function."""
 
     name = ""
     is_model = True
@@ -35,11 +35,11 @@ class Worker:
     """Whether its requests are prompts, which their sender can shorten."""
 
     def estimate(self, request: Any) -> Usage:
-        """The most that a request should cost, which the budget must have room for."""
+        """Return the most that a request should cost. It is sent only if the budget allows that much."""
         return Usage()
 
     def overflows(self, error: Exception) -> bool:
-        """Whether an error says that the request was too large."""
+        """Return whether an error says that the request was too large."""
         return False
 
 
@@ -47,11 +47,12 @@ class BatchWorker(Worker, ABC):
     """A deterministic model in this process, which is fastest when it gets many requests at once."""
 
     @abstractmethod
-    def run(self, requests: Sequence[Any]) -> list[Any]: ...
+    def run(self, requests: Sequence[Any]) -> list[Any]:
+        """Return a reply for each request, in order."""
 
 
 class Service(Worker, ABC):
-    """Something to wait for, one request at a time: a server, or the user's own code."""
+    """A worker that takes one request a call, and is waited for: a server, or the user's own code."""
 
     inline = False
     """Whether a lone question calls it on the caller's thread, as code that holds a database connection may need."""
@@ -62,22 +63,26 @@ class Service(Worker, ABC):
         self._async_slots: WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakValueDictionary()
 
     @abstractmethod
-    def call(self, request: Any, context: Any) -> Any: ...
+    def call(self, request: Any, context: Any) -> Any:
+        """Return the reply to one request. `context` is the value that the caller gave with the question."""
 
     async def acall(self, request: Any, context: Any) -> Any:
+        """Return the reply without blocking the event loop. By default, `call` runs on a thread."""
         return await asyncio.to_thread(self.call, request, context)
 
     def async_slots(self) -> asyncio.Semaphore:
-        """The running loop's own. It lives while a call holds it or waits for it."""
+        """Return the running loop's semaphore for this service. It lives while a call holds it or waits for it."""
         return self._async_slots.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(self._max_concurrency))
 
 
 @dataclass(frozen=True)
 class Call:
+    """One request to one worker."""
+
     worker: BatchWorker | Service
     request: Any
     retry: bool = False
-    """It repeats a call that went wrong, and so counts against the question's one cap on retries."""
+    """Whether it repeats a failed call, and so counts against the question's limit on retries."""
     warning: str = ""
     """What the result should say if this call is answered."""
 
@@ -100,7 +105,7 @@ class OutOfBudget(Exception):
         super().__init__(limit)
         self.limit = limit
         self.last = last
-        """Nothing is held back any more, so a smaller call is the only way on."""
+        """Whether the reserve has been released already, so that only a smaller call can still be made."""
 
 
 class PromptOverLimit(Exception):
@@ -109,11 +114,11 @@ class PromptOverLimit(Exception):
     def __init__(self, tokens: int, limit: int) -> None:
         super().__init__(f"its prompt has about {tokens} tokens, and there is room for {limit}")
         self.fits = limit / tokens
-        """The share of the prompt that there is room for."""
+        """The share of the prompt that would fit."""
 
 
 class OutOfRetries(Exception):
-    """A retry was not made, since the question has had its share."""
+    """A retry was not made, since the question has used all of its retries."""
 
 
 def call(worker: BatchWorker | Service, request: Any, *, retry: bool = False, warning: str = "") -> Task[Any]:
@@ -143,7 +148,7 @@ def gather(tasks: Iterable[Task[T]]) -> Task[list[T]]:
 
 
 def start_thread(work: Callable[[], None]) -> None:
-    """Unlike a pool's thread, one that hangs makes no other work wait, and cannot keep the process alive."""
+    """Run `work` on a new daemon thread. Unlike a pool's, one that hangs blocks neither other work nor the exit."""
     threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
 
 
@@ -157,7 +162,7 @@ def fill(future: Future[T], function: Callable[..., T], *arguments: Any) -> None
 
 
 async def off_loop(function: Callable[..., T], *arguments: Any) -> T:
-    """`asyncio.to_thread`, on a thread of its own."""
+    """Run a function as `asyncio.to_thread` does, but on a new daemon thread, so that a hang cannot fill a pool."""
     future: Future[T] = Future()
     start_thread(lambda: fill(future, function, *arguments))
     return await asyncio.wrap_future(future)

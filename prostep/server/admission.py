@@ -1,4 +1,4 @@
-"""What a request must pass before any work is done for it: the key, room in the queue, and the size limit."""
+"""Admission control: check a request's key, its size and the queue's limit before any work is done for it."""
 
 import asyncio
 import hmac
@@ -22,7 +22,7 @@ _BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160)
 
 
 class Queue:
-    """The requests in hand. They all run at once, and do their waiting in the models' batches."""
+    """Counts the requests in flight. They all run at once, and do their waiting in the models' batches."""
 
     def __init__(self, limit: int, metrics: CollectorRegistry) -> None:
         self.limit, self.length = limit, 0
@@ -39,20 +39,26 @@ class Queue:
         return self.length >= self.limit
 
     def enter(self) -> float:
+        """Count a request in and return its start time, or raise a 429 if the queue is full."""
         if self.full:
-            message = f"the server has {self.limit} requests in hand, which is its limit; try again later"
+            message = f"the server has {self.limit} requests in flight, which is its limit; try again later"
             raise HTTPException(429, message, {"Retry-After": str(math.ceil(self._last_seconds))})
         self.length += 1
         return time.monotonic()
 
     def leave(self, entered: float) -> None:
+        """Count a request out, and record how long it took."""
         self.length -= 1
         self._last_seconds = max(time.monotonic() - entered, 0.001)
         self._seconds.observe(self._last_seconds)
 
 
 class Gate:
-    """Middleware, so that a request is refused before its body is read, and a stream holds its place to the end."""
+    """Admits or refuses each request.
+
+    It is ASGI middleware, so that a request is refused before its body is read, and a stream keeps its place in the
+    queue until it ends.
+    """
 
     def __init__(self, app: ASGIApp, key: str, queue: Queue, metrics: CollectorRegistry) -> None:
         self._app, self._key, self._queue = app, key, queue
@@ -98,7 +104,7 @@ class Gate:
             self._queue.leave(entered)
 
     async def _while_connected(self, request: Request, body: bytes, send: Send) -> None:
-        """Work that nobody waits for any more is dropped, or an overloaded server would never catch up."""
+        """Handle a request, and cancel the work if its client leaves. Otherwise overload would never clear."""
         inbox: asyncio.Queue[Message] = asyncio.Queue()
         inbox.put_nowait({"type": "http.request", "body": body})
         work = asyncio.ensure_future(self._app(request.scope, inbox.get, send))
@@ -113,6 +119,7 @@ class Gate:
 
 
 def is_loopback(host: str) -> bool:
+    """Return whether a host is `localhost` or a loopback address."""
     try:
         return ip_address(host).is_loopback
     except ValueError:

@@ -54,7 +54,7 @@ class Ask(Question):
 
 
 class _Json(Response):
-    """Unlike Starlette's, it can carry half a surrogate pair, which text from a PDF may hold."""
+    """A JSON response that, unlike Starlette's, can carry half a surrogate pair, which text from a PDF may hold."""
 
     media_type = "application/json"
 
@@ -63,7 +63,10 @@ class _Json(Response):
 
 
 def make_app(judges: Mapping[Checking, BaseVerifier], engine: ProStep | None, *, key: str, max_queue: int) -> FastAPI:
-    """`judges` is one verifier at each `checking` setting. With an engine, questions are answered too."""
+    """Return the service's app.
+
+    `judges` holds the same verifier at each `checking` setting. With an engine, the app also answers questions.
+    """
     metrics = CollectorRegistry()
     ProcessCollector(registry=metrics)
     queue = Queue(max_queue, metrics)

@@ -1,4 +1,4 @@
-"""The service's socket, and its life on uvicorn."""
+"""Open the service's socket, and run the app on uvicorn."""
 
 import signal
 import socket
@@ -13,7 +13,10 @@ from prostep.verifiers.remote_schema import KEY
 
 
 def listen(host: str, port: int, key: str) -> socket.socket:
-    """The address that is checked is the one that is bound, whatever a name may stand for."""
+    """Return a listening socket. Without a key, only a loopback address is allowed.
+
+    The host is resolved once, so the address that is checked is the one that is bound.
+    """
     try:
         family, *_, address = socket.getaddrinfo(host, port, socket.AF_INET6 if ":" in host else socket.AF_INET)[0]
         if not key and not is_loopback(str(address[0])):
@@ -26,11 +29,12 @@ def listen(host: str, port: int, key: str) -> socket.socket:
 
 
 def url(listener: socket.socket) -> str:
+    """Return the URL at which a socket listens."""
     host, port, *_ = listener.getsockname()
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def run(app: ASGIApp, listener: socket.socket) -> None:
-    """Until SIGTERM or Ctrl-C, on which uvicorn stops listening and answers the requests in hand."""
+    """Serve until SIGTERM or Ctrl-C, and then finish the requests in flight."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # it then raises the signal again
     uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none")).run([listener])

@@ -1,4 +1,4 @@
-"""How well scores tell good items from bad ones."""
+"""AUROC: how well scores tell good items from bad ones."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -7,7 +7,10 @@ from collections.abc import Hashable, Sequence
 
 
 def auroc(scores: Sequence[float], good: Sequence[bool], groups: Sequence[Hashable] | None = None) -> float:
-    """The chance that a good item outscores a bad one. With `groups`, only items of the same group are compared."""
+    """Return the chance that a good item outscores a bad one, or NaN if there is no such pair.
+
+    A tie counts as half. With `groups`, only items of the same group are compared.
+    """
     sides: dict[Hashable, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
     for score, label, group in zip(scores, good, [None] * len(scores) if groups is None else groups, strict=True):
         if score is None or math.isnan(score):

@@ -1,4 +1,4 @@
-"""Figures with their 95% intervals."""
+"""Confidence intervals and bounds."""
 
 import math
 from collections import defaultdict
@@ -15,11 +15,14 @@ _Z = NormalDist().inv_cdf(0.975)
 
 @dataclass(frozen=True)
 class Estimate:
+    """A value with its 95% interval."""
+
     value: float
     low: float
     high: float
 
     def text(self, digits: int, scale: float = 1) -> str:
+        """Return it as `value (low to high)`, with each number multiplied by `scale`."""
         value, low, high = (f"{scale * number:z,.{digits}f}" for number in (self.value, self.low, self.high))
         return f"{value} ({low} to {high})"
 
@@ -27,9 +30,10 @@ class Estimate:
 def bootstrap(
     statistic: Callable[[NDArray[np.intp]], float], count: int, groups: Sequence[Hashable] | None = None
 ) -> Estimate:
-    """A statistic of the items at the positions that it is given, and its percentile interval.
+    """Return a statistic of `count` items, with its percentile bootstrap interval.
 
-    The items of one group are drawn together, since the steps of one question are not independent.
+    `statistic` is given the positions of the items in a resample. The items of one group are drawn together, since the
+    steps of one question are not independent.
     """
     members: dict[Hashable, list[int]] = defaultdict(list)
     for position, group in enumerate(groups or ()):
@@ -43,14 +47,14 @@ def bootstrap(
 
 
 def wilson(hits: int, count: int) -> Estimate:
-    """A share. Unlike a bootstrap's, its interval has a width when all items are hits, or none is."""
+    """Return a proportion with its Wilson interval, which has a width even when all items are hits, or none is."""
     middle = (hits + _Z**2 / 2) / (count + _Z**2)
     half = _Z * math.sqrt(hits * (count - hits) / count + _Z**2 / 4) / (count + _Z**2)
     return Estimate(hits / count, middle - half if hits else 0.0, middle + half if hits < count else 1.0)
 
 
 def error_bound(errors: int, count: int, risk: float) -> float:
-    """The Clopper-Pearson upper bound on an error rate."""
+    """Return the Clopper-Pearson upper bound on an error rate, which holds with a confidence of `1 - risk`."""
 
     def at_most(rate: float) -> float:
         ways = (math.lgamma(count + 1) - math.lgamma(k + 1) - math.lgamma(count - k + 1) for k in range(errors + 1))

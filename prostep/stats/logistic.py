@@ -6,21 +6,26 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 Weights = Mapping[str, float]
-"""One for each signal, and `bias`."""
+"""A weight for each signal, and the intercept under `bias`."""
 
 
 def predict(weights: Weights, signals: Mapping[str, float]) -> float:
+    """Return the probability for these signals. A signal that has no weight is ignored."""
     total = weights["bias"] + sum(weights.get(name, 0.0) * value for name, value in signals.items())
     return 0.5 * (1 + math.tanh(total / 2))
 
 
 def logit(probability: float) -> float:
+    """Return the log-odds of a probability, clipped so that 0 and 1 give finite values."""
     clipped = min(max(probability, 0.001), 0.999)
     return math.log(clipped / (1 - clipped))
 
 
 def fit(rows: Sequence[Mapping[str, float]], labels: Sequence[bool], prior: Weights | None = None) -> dict[str, float]:
-    """Newton's method, with a unit Gaussian prior around `prior`, which is all that a small sample then returns."""
+    """Return the weights that fit the labels, by Newton's method.
+
+    A unit Gaussian prior is centred on `prior`, or on zero, so a small sample moves the weights little.
+    """
     names = ["bias", *sorted({name for row in (*rows, prior or {}) for name in row} - {"bias"})]
     x = np.array([[1.0, *(row.get(name, 0.0) for name in names[1:])] for row in rows]).reshape(-1, len(names))
     y, centre = np.array(labels, dtype=float), np.array([(prior or {}).get(name, 0.0) for name in names])

@@ -1,4 +1,4 @@
-"""What a strategy needs of a verifier, and a user's function as one."""
+"""The interface of a verifier, and the adapter that makes a user's function into one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -20,41 +20,44 @@ from prostep.verifiers.rules import by_rule
 
 
 class BaseVerifier(ABC):
+    """Judges steps. A subclass sets `name` and implements `judge`; callers use `verify`, `verify_all` and `screen`."""
+
     name: str
     """The verifier and its version. It is each verdict's `by`, and what a calibration is tied to."""
     prompt_hash: str | None = None
     prompt: str | None = None
     """The system prompt, if it has one that `prompts=` can replace."""
     calibration: Calibration | None = None
-    """The one that it comes with, if any."""
+    """The calibration that it comes with, if any."""
     gives_evidence = False
-    """Whether a verdict's evidence is the very sentences that it accepted each claim on, and not a match of words."""
+    """Whether a verdict's evidence is the sentences on which each claim was accepted, and not a match of words."""
 
     def verify(self, trajectory: Trajectory) -> Task[Verdict]:
-        """The verdict on a trajectory's last step."""
+        """Return the verdict on a trajectory's last step: by rule if one applies, and otherwise from `judge`."""
         trajectory = with_kind(trajectory)
         return by_rule(trajectory) or (yield from self._signed(self.judge(trajectory)))
 
     def verify_all(self, trajectory: Trajectory) -> Task[list[Step]]:
-        """A finished trajectory's steps, each with its verdict."""
+        """Return a finished trajectory's steps, each with its verdict."""
         trajectory = with_kind(trajectory)
         verdicts = yield from gather(self.verify(trajectory.first(n + 1)) for n in range(len(trajectory.steps)))
         return [replace(step, verdict=verdict) for step, verdict in zip(trajectory.steps, verdicts, strict=True)]
 
     @abstractmethod
     def judge(self, trajectory: Trajectory) -> Task[Verdict]:
-        """The verdict on a last step that no rule decides."""
+        """Return the verdict on a last step that no rule decides."""
 
     def screen(self, trajectory: Trajectory, query: str, passages: Sequence[Passage]) -> Task[list[Verdict]]:
-        """For each passage, whether it helps, as the result of searching for `query` after these steps."""
+        """Return a verdict on whether each passage helps, as a result of searching for `query` after these steps."""
         searches = (trajectory.then(Step(search=query, passages=(passage,))) for passage in passages)
         return (yield from gather(self._signed(self.judge_passage(search)) for search in searches))
 
     def judge_passage(self, trajectory: Trajectory) -> Task[Verdict]:
-        """The verdict on the one passage of a trajectory's last step."""
+        """Return the verdict on the one passage of a trajectory's last step."""
         return self.judge(trajectory)
 
     def _signed(self, judging: Task[Verdict]) -> Task[Verdict]:
+        """Return the verdict with this verifier's name on it. A failed call gives `unknown`, never `bad`."""
         try:
             verdict = yield from judging
         except (CallFailed, PromptError) as failure:
@@ -63,6 +66,8 @@ class BaseVerifier(ABC):
 
 
 class FunctionVerifier(BaseVerifier):
+    """A user's `Verifier` function, with whatever it returns turned into a `Verdict`."""
+
     def __init__(self, function: Verifier) -> None:
         self._function = Function(function, is_model=True)
         self.name = self._function.name

@@ -1,4 +1,4 @@
-"""Several verifiers as one."""
+"""Combine several verifiers into one."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,25 @@ from prostep.verifiers.base import BaseVerifier
 
 @dataclass(frozen=True)
 class Ensemble:
-    """Each member is anything that `verifier=` takes. With `min` all must accept a step; `mean` weighs their scores."""
+    """Several verifiers to use as one `verifier`.
+
+    Disagreement between the members lowers a step's score. If a member cannot judge a step, the step is not `good`.
+
+    Attributes:
+        members: A list of anything that `ProStep` takes as `verifier`.
+        combine: With `"min"`, every member must accept a step. With `"mean"`, the weighted mean of their scores must
+            reach 0.5, so one member can be outvoted.
+        weights: One positive number for each member, for `"mean"` only. By default they are equal.
+
+    Raises:
+        InputError: If there is no member, `combine` is unknown, or the weights do not fit.
+
+    Example:
+        ```python
+        verifier = Ensemble([llm, "cpu"], combine="mean", weights=[2, 1])
+        engine = ProStep(retriever, llm=llm, verifier=verifier)
+        ```
+    """
 
     members: Sequence[Any]
     combine: Literal["min", "mean"] = "min"
@@ -34,6 +52,8 @@ class Ensemble:
 
 
 class EnsembleVerifier(BaseVerifier):
+    """Asks each member of an `Ensemble` concurrently, and combines their verdicts."""
+
     def __init__(self, ensemble: Ensemble, members: Sequence[BaseVerifier]) -> None:
         self._members, self._by_minimum = members, ensemble.combine == "min"
         self._weights = [1.0] * len(members) if ensemble.weights is None else list(map(float, ensemble.weights))
@@ -50,7 +70,7 @@ class EnsembleVerifier(BaseVerifier):
         return [self._combined(verdicts) for verdicts in zip(*each, strict=True)]
 
     def _combined(self, verdicts: Sequence[Verdict]) -> Verdict:
-        """A member that could not judge may have been the one to object, so without it no step is good."""
+        """Return one verdict from the members'. One that could not judge might have objected, so none is then good."""
         scored = [(v.score, weight) for v, weight in zip(verdicts, self._weights, strict=True) if v.score is not None]
         scores = [score for score, _ in scored]
         if self._by_minimum:

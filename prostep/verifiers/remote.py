@@ -1,4 +1,4 @@
-"""A verifier that is a `prostep serve` elsewhere."""
+"""The client for a verifier that runs in a `prostep serve` elsewhere."""
 
 import logging
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ M = TypeVar("M", bound=BaseModel)
 
 _LOG = logging.getLogger("prostep")
 _IN_FLIGHT = 16
-"""A quarter of the service's default queue, so that one batch job cannot fill it."""
+"""The most requests at once: a quarter of the service's default queue, so that one batch job cannot fill it."""
 _TRIES = 3
 _CONNECT_SECONDS = 5
 _WHOLE, _WHOLE_SECONDS = "v1/verify", 300
@@ -40,6 +40,8 @@ class _Reply(Usage):
 
 
 class RemoteVerifier(BaseVerifier):
+    """Sends steps to a `prostep serve` for their verdicts. It takes its name and calibration from that service."""
+
     def __init__(self, url: str, checking: Checking = "every") -> None:
         self._connection, self._checking = _connect(url, remote_schema.api_key()), checking
         about = self._connection.description
@@ -51,7 +53,7 @@ class RemoteVerifier(BaseVerifier):
         return verdict
 
     def verify_all(self, trajectory: Trajectory) -> Task[list[Step]]:
-        """In one request, so that the passages travel once, and the steps share the work on them."""
+        """Return the steps with their verdicts, from one request, so that the passages are sent and read once."""
         trajectory = with_kind(trajectory)
         verdicts = yield from self._ask(_WHOLE, trajectory, len(trajectory.steps))
         return [
@@ -64,7 +66,7 @@ class RemoteVerifier(BaseVerifier):
         return self._ask("v1/screen", trajectory, len(passages), query=query, documents=documents)
 
     def _ask(self, path: str, trajectory: Trajectory, count: int, **more: Any) -> Task[list[Verdict]]:
-        """The service's verdicts, or `count` unknown ones that say why there are none."""
+        """Return the service's verdicts, or `count` unknown ones that say why there are none."""
         body = {**_written(trajectory), "checking": self._checking, **more}
         failure: Exception | None = None
         for tries in range(_TRIES):
@@ -133,7 +135,7 @@ _connect = cache(_Connection)
 
 
 def _written(trajectory: Trajectory) -> dict[str, Any]:
-    """All of it that a verifier in this process would read."""
+    """Return a trajectory as a request's body, with everything that a local verifier would read."""
     row = trajectory_to_dict(trajectory)
     for item, step in zip(row["steps"], trajectory.steps, strict=True):
         item["pending"] = isinstance(step, PlannedSearch)

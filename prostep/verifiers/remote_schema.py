@@ -1,4 +1,4 @@
-"""What the service and its client say to each other. No request has a field that could name a file or a model."""
+"""The requests and replies of the service. No request has a field that could name a file or a model."""
 
 import os
 from collections.abc import Sequence
@@ -14,12 +14,13 @@ from prostep.verifiers.calibration import Calibration
 
 KEY = "PROSTEP_API_KEY"
 MAX_DOCUMENTS = 1000
-"""In one list."""
+"""The most documents in one list."""
 MAX_WORDING = 100_000
-"""Characters of the question, thoughts and actions together. Each sentence is a check, and others wait for it."""
+"""The most characters in a request's question, thoughts and actions. Each sentence is a check that delays others."""
 
 
 def api_key() -> str:
+    """Return the service's key from the environment, or an empty string."""
     key = os.environ.get(KEY, "").strip()
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{KEY} must be printable ASCII, since it is sent in an HTTP header")
@@ -27,7 +28,7 @@ def api_key() -> str:
 
 
 class _Closed(BaseModel):
-    """A misspelt field is refused. Ignoring it would have a step judged without its thought."""
+    """A model that refuses unknown fields, or a step with a misspelt `thought` would be judged without it."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -118,4 +119,5 @@ class Problem(BaseModel):
 
 
 def passages(documents: Sequence[Document], step: int) -> tuple[Passage, ...]:
+    """Return a step's documents as passages. One with no id is named by its place, such as `2.1`."""
     return tuple(Passage(item.text, item.title, item.id or f"{step}.{n}") for n, item in enumerate(documents, 1))

@@ -8,7 +8,7 @@ RULES = "rules/1"
 
 
 def by_rule(trajectory: Trajectory) -> Verdict | None:
-    """The verdicts that need no model."""
+    """Return the verdict on a trajectory's last step if a rule decides it, or None if a verifier must."""
     step, before = trajectory.steps[-1], trajectory.before
     if step.search is not None:
         if not before.steps and not step.thought and normalize(step.search) == normalize(trajectory.question):
