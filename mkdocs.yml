@@ -17,6 +17,7 @@ nav:
   - Use:
       - api.md
       - results.md
+      - providers.md
       - llama-index.md
       - langchain.md
       - cli.md
@@ -30,6 +31,7 @@ nav:
   - reference.md
   - architecture.md
   - CONTRIBUTING.md
+  - CHANGELOG.md
 
 validation:
   anchors: warn

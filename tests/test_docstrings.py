@@ -56,6 +56,11 @@ def all_keywords(path):
     return keywords(find(path)) | (all_keywords(PASSES_KEYWORDS_TO[path]) if path in PASSES_KEYWORDS_TO else set())
 
 
+def inherits_docstring(cls, name):
+    """`help()` shows a base class's docstring for an override that has none. Only our own base classes count."""
+    return not cls[name].docstring and any(name in base.members and base[name].docstring for base in cls.mro())
+
+
 def gaps(item):
     """Yield a sentence for each thing that a public object leaves undocumented."""
     if not item.docstring:
@@ -68,7 +73,8 @@ def gaps(item):
     elif item.is_class:
         yield from (f"{item.path} does not describe {name}" for name in keywords(item) - described(item))
         for name, member in item.members.items():
-            if name[0] != "_" and not member.is_alias and (member.is_function or "property" in member.labels):
+            is_method = not member.is_alias and (member.is_function or "property" in member.labels)
+            if is_method and name[0] != "_" and not inherits_docstring(item, name):
                 yield from gaps(member)
 
 

@@ -47,7 +47,8 @@ def test_the_commands_pass_it_on(flags, evaluate, capsys):
         assert REFUSAL in capsys.readouterr().err
 
 
-def test_eval_keeps_it_from_the_one_shot_baseline(flags, evaluate, monkeypatch):
+def test_eval_keeps_it_from_the_one_shot_baseline(flags, evaluate, server, monkeypatch):
+    server.script = lambda asked: bridge.GOOD if asked.is_judge else "<answer>Łeba</answer>"
     given, engine = {}, ask.ProStep
 
     def recorded(*arguments, reranker, **keywords):
