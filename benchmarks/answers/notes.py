@@ -1,21 +1,25 @@
 """The CPU profile on notes that are not Wikipedia, with made-up names."""
 
 import argparse
-from pathlib import Path
+from collections.abc import Iterator
 
-from answers import ask
-from report import mean, share, table
+from benchmarks.harness import paths, scores
+from benchmarks.harness.questions import ask
+from benchmarks.harness.report import Table
+from prostep import Corpus
+from prostep.cli.common import positive
+from prostep.formats.questions import read_questions
 
-NOTES = Path(__file__).parent / "notes"
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("runs/notes"))
-    out, rows = parser.parse_args().out, []
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--limit", type=positive, help="questions (all)")
+
+
+def run(options: argparse.Namespace) -> Iterator[Table]:
+    questions, corpus = read_questions(paths.NOTES / "questions.jsonl")[: options.limit], Corpus(paths.NOTES / "corpus")
+    rows = []
     for strategy in ("one_shot", "greedy", "tree"):
-        answers = ask(
-            NOTES / "questions.jsonl", NOTES / "corpus", out / f"{strategy}.jsonl", 50, ["--strategy", strategy]
-        )
-        verified = share([item.verified for item in answers]), share([item.right for item in answers if item.verified])
-        rows.append([strategy, mean([item.f1 for item in answers]), *(verified if strategy == "tree" else ("", ""))])
-    table(["strategy", "F1", "verified", "right, of those"], rows)
+        answers = ask(questions, corpus, strategy=strategy)
+        verdicts = scores.verified(answers).values() if strategy == "tree" else ("", "")
+        rows.append([f"`{strategy}`", scores.f1(answers), *verdicts])
+    yield Table("scores", ["strategy", "F1", "verified", "right, of those"], rows)

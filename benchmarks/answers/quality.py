@@ -1,84 +1,105 @@
-"""How good the CPU profile's answers are, what they cost in tokens, and what `verified` and `confidence` are worth."""
+"""How good the CPU profile's multi-hop answers are, what `verified` is worth, and what the reader is shown."""
 
 import argparse
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-from answers import SETS, Answer, ask, dev_files
-from report import bootstrap, mean, share, table
-
-from prostep.formats.questions import read_questions
-from prostep.storage.rows import read_rows
-from prostep.storage.writing import write_rows
+from benchmarks.harness import scores, verifiers
+from benchmarks.harness.questions import SEEN, SETS, Answer, ask, dev_corpus, dev_questions, interleaved
+from benchmarks.harness.report import Table, share
+from prostep import Corpus, InputError
+from prostep.formats.questions import Question
 from prostep.verifiers.calibration import calibrate, confidence
 
-RUNS = {
-    "one_shot": ["--strategy", "one_shot"],
-    "greedy": ["--strategy", "greedy"],
-    "tree": [],
-    "tree-every": ["--checking", "every"],
-    "tree-answer": ["--checking", "answer"],
-    "best_of_n": ["--strategy", "best_of_n"],
-}
-UNANSWERABLE = "unanswerable"
-Run = dict[str, list[Answer]]
+ERROR_RATES = 0.15, 0.25, 0.35
+
+Item = tuple[str, Question]
+"""A question, after the name of its set."""
 
 
-def pooled(run: Run) -> list[Answer]:
-    return [answer for answers in run.values() for answer in answers]
+def add_options(parser: argparse.ArgumentParser) -> None:
+    verifiers.add_options(parser, "questions from each set", limit=350, base=50, large=30)
+    parser.add_argument("--seen", action="store_true", help=f"use each set's first {SEEN} instead, and only print")
 
 
-def scores(runs: dict[str, Run]) -> None:
-    rows = [
-        [name, *(mean([item.f1 for item in answers]) for answers in (*run.values(), pooled(run))), tokens(run)]
-        for name, run in runs.items()
-    ]
+def run(options: argparse.Namespace) -> Iterator[Table]:
+    items = interleaved(
+        [(name, question) for question in dev_questions(options.data, name, seen=options.seen)[: options.limit]]
+        for name in SETS
+    )
+    runs = {name: _ask(options.data, items, strategy=name) for name in ("one_shot", "greedy", "tree")}
+    yield _strategies(runs, [name for name, _ in items])
+
+    def tree(verifier: str, some: Sequence[Item]) -> list[Answer]:
+        return runs["tree"] if verifier == verifiers.DEFAULT else _ask(options.data, some, verifier=verifier)
+
+    compared = verifiers.compare(options, items, tree, per_unit=len(SETS))
+    yield Table.of("search", "verifier", {label: _search(one, runs["greedy"]) for label, one in compared.items()})
+    yield Table.of("verified", "verifier", {label: _verified(one) for label, one in compared.items()})
+    yield Table.of("shown", "verifier", {label: shown(one) for label, one in compared.items()})
+    try:
+        yield _thresholds(runs["tree"])
+    except InputError as error:
+        print(f"No thresholds were fitted: {error}", file=sys.stderr)
+
+
+def shown(answers: Sequence[Answer]) -> dict[str, str]:
+    """Return what the reader gets of right and of wrong best guesses. A question that left no guess is neither."""
+    right = [answer for answer in answers if answer.right]
+    wrong = [answer for answer in answers if answer.result.best_guess and not answer.right]
+    return {
+        "right, but withheld": share([answer.withheld for answer in right]),
+        "wrong, and withheld": share([answer.withheld for answer in wrong]),
+        "wrong, and marked": share([answer.result.marked for answer in wrong]),
+        "wrong, and shown unmarked": share([not answer.withheld and not answer.result.marked for answer in wrong]),
+    }
+
+
+def _ask(data: Path, items: Sequence[Item], **settings: Any) -> list[Answer]:
+    """Return the answers in the items' order, each from its own set's corpus."""
+    sets = {name: [question for own, question in items if own == name] for name in SETS}
+    answers = {name: iter(ask(some, Corpus(dev_corpus(data, name)), **settings)) for name, some in sets.items()}
+    return [next(answers[name]) for name, _ in items]
+
+
+def _strategies(runs: Mapping[str, Sequence[Answer]], sets: Sequence[str]) -> Table:
+    def columns(answers: Sequence[Answer]) -> list[Sequence[Answer]]:
+        return [*([one for one, own in zip(answers, sets, strict=True) if own == name] for name in SETS), answers]
+
+    rows = [[f"`{name}`", *map(scores.f1, columns(one)), f"{scores.tokens(one):,.0f}"] for name, one in runs.items()]
     for other in ("one_shot", "greedy"):
-        if {"tree", other} <= runs.keys():
-            gains = [[a.f1 - b.f1 for a, b in zip(runs["tree"][s], runs[other][s], strict=True)] for s in SETS]
-            ratio = f"× {tokens(runs['tree']) / tokens(runs[other]):.2f}"
-            rows.append([f"tree − {other}", *map(mean, gains), mean(np.concatenate(gains).tolist()), ratio])
-    table(["F1", *SETS, "all", "tokens a question"], rows)
+        gains = map(scores.gain, columns(runs["tree"]), columns(runs[other]))
+        rows.append([f"`tree` − `{other}`", *gains, _ratio(runs["tree"], runs[other])])
+    return Table("f1", [f"F1, {len(sets):,} questions", *SETS, "all", "tokens a question"], rows)
 
 
-def tokens(run: Run) -> int:
-    return round(np.mean([answer.tokens for answer in pooled(run)]))
+def _search(tree: Sequence[Answer], greedy: Sequence[Answer]) -> dict[str, object]:
+    same = greedy[: len(tree)]
+    return {
+        "questions": f"{len(tree):,}",
+        "`tree`'s F1": scores.f1(tree),
+        "`tree` − `greedy`": scores.gain(tree, same),
+        "tokens, against `greedy`": _ratio(tree, same),
+    }
 
 
-def verified(runs: dict[str, Run]) -> None:
-    rows = [
-        [
-            name,
-            share([item.verified for item in answers]),
-            share([item.right for item in answers if item.verified]),
-            share([item.right for item in answers if not item.verified]),
-            share([item.verified and not item.right for item in answers]),
-        ]
-        for name, answers in zip(runs, map(pooled, runs.values()), strict=True)
-        if any(item.verified for item in answers)
-    ]
-    table(["run", "verified", "right, of those", "right, of the rest", "verified but wrong"], rows)
+def _ratio(answers: Sequence[Answer], baseline: Sequence[Answer]) -> str:
+    return f"× {scores.tokens(answers) / scores.tokens(baseline):.2f}"
 
 
-def calibration_errors(answers: list[Answer]) -> None:
-    """Expected calibration error over ten equal bins: as bundled, and with each half scored by a fit to the other."""
-    halves = answers[1::2], answers[::2]
-    fits = [calibrate("", [a.result.steps for a in half], [a.right for a in half], 0.15) for half in halves]
-    bundled = [answer.result.confidence for answer in answers]
-    refitted = [confidence(answer.result.steps, fits[number % 2]) for number, answer in enumerate(answers)]
-
-    def error(confidences: list[float | None]) -> str:
-        stated = np.array([value or 0.0 for value in confidences])
-        gap, bins = stated - [answer.right for answer in answers], np.minimum(stated * 10, 9).astype(int)
-        return bootstrap(lambda at: np.abs(np.bincount(bins[at], gap[at])).sum() / len(at), len(answers), digits=3)
-
-    table(["calibration error, as bundled", "fitted to the other half"], [[error(bundled), error(refitted)]])
+def _verified(answers: Sequence[Answer]) -> dict[str, str]:
+    return scores.verified(answers) | {
+        "right, of the rest": share([answer.right for answer in answers if not answer.verified]),
+        "calibration error": scores.calibration_error(answers),
+    }
 
 
-def thresholds(answers: list[Answer]) -> None:
-    """Whether a threshold fitted to one half of the answers holds its error rate on the other half, and vice versa."""
+def _thresholds(answers: Sequence[Answer]) -> Table:
+    """Return whether a threshold that is fitted to each half of the answers holds its error rate on the other."""
     halves, rows = (answers[1::2], answers[::2]), []
-    for rate in (0.15, 0.25, 0.35):
+    for rate in ERROR_RATES:
         fits = [calibrate("", [a.result.steps for a in half], [a.right for a in half], rate) for half in halves]
         wrong = [
             not answer.right
@@ -86,51 +107,5 @@ def thresholds(answers: list[Answer]) -> None:
             for answer in other
             if fit.min_confidence and (confidence(answer.result.steps, fit) or 0.0) >= fit.min_confidence
         ]
-        rows.append([f"{rate:.0%}", [fit.min_confidence for fit in fits], share(wrong) if wrong else "none kept"])
-    table(["error rate", "min_confidence", "wrong, of those kept"], rows)
-
-
-def plot(runs: dict[str, Run], path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(6, 3.6), layout="constrained")
-    axes = figure.subplots()
-    for name, run in runs.items():
-        f1 = np.array([answer.f1 for answer in pooled(run)])
-        axes.errorbar(tokens(run), f1.mean(), 1.96 * f1.std() / np.sqrt(len(f1)), fmt="o", capsize=3, label=name)
-    axes.set(xlabel="tokens a question, the reranker's included", ylabel="F1, with its 95% interval", xlim=0)
-    axes.legend(loc="lower right", ncols=2, frameon=False)
-    figure.savefig(path, dpi=130)
-
-
-def without_last_gold(questions: Path, corpus: Path, limit: int, out: Path) -> Path:
-    if not out.exists():
-        hidden = {question.gold_ids[-1] for question in read_questions(questions)[:limit]}
-        write_rows(out, (row.fields for row in read_rows(corpus) if row.text("id") not in hidden))
-    return out
-
-
-def run_set(run: str, name: str, arguments: argparse.Namespace) -> list[Answer]:
-    (questions, corpus), out, limit = dev_files(arguments.data, name), arguments.out / run, arguments.limit
-    if run == UNANSWERABLE:
-        corpus = without_last_gold(questions, corpus, limit, out / f"{name}.corpus-{limit}.jsonl")
-    return ask(questions, corpus, out / f"{name}.jsonl", limit, RUNS.get(run, []))
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds qa/NAME/dev")
-    parser.add_argument("--runs", nargs="+", choices=[*RUNS, UNANSWERABLE], default=[*RUNS, UNANSWERABLE])
-    parser.add_argument("--limit", type=int, default=150, help="questions from each set")
-    parser.add_argument("--out", type=Path, default=Path("runs/quality"))
-    parser.add_argument("--plot", type=Path, help="a picture of F1 against tokens")
-    arguments = parser.parse_args()
-    runs = {run: {name: run_set(run, name, arguments) for name in SETS} for run in arguments.runs}
-    answerable = {name: run for name, run in runs.items() if name != UNANSWERABLE}
-    scores(answerable)
-    verified(runs)
-    if "tree" in runs:
-        calibration_errors(pooled(runs["tree"]))
-        thresholds(pooled(runs["tree"]))
-    if arguments.plot:
-        plot(answerable, arguments.plot)
+        rows.append([f"{rate:.0%}", f"{sum(fit.min_confidence is not None for fit in fits)} of 2", share(wrong)])
+    return Table("thresholds", ["error rate asked for", "halves that get a threshold", "wrong, of those kept"], rows)

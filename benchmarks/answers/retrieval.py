@@ -1,39 +1,36 @@
 """What the retriever is worth: `tree` on the CPU profile over BM25, dense and hybrid retrieval."""
 
 import argparse
-from pathlib import Path
+from collections.abc import Iterator
 from typing import get_args
 
-from answers import SETS, ask, dev_files
-from report import mean, table
-
-from prostep.formats.questions import read_questions
+from benchmarks.harness import scores
+from benchmarks.harness.questions import SETS, ask, dev_corpus, dev_questions
+from benchmarks.harness.report import Table, mean
+from prostep.cli.common import positive
+from prostep.formats.questions import Question
 from prostep.retrieval.corpus import Corpus, RetrievalMode
 
 
-def scores(retrieval: RetrievalMode, name: str, arguments: argparse.Namespace) -> list[float]:
-    out = arguments.out / retrieval / f"{name}.jsonl"
-    return [item.f1 for item in ask(*dev_files(arguments.data, name), out, arguments.limit, ["--retrieval", retrieval])]
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--limit", type=positive, default=40, help="questions from each set, for F1 (%(default)s)")
 
 
-def recalls(retrieval: RetrievalMode, name: str, arguments: argparse.Namespace) -> list[float]:
-    """The share of each question's gold passages that one search for the question finds."""
-    questions, path = dev_files(arguments.data, name)
-    corpus = Corpus(path, retrieval=retrieval)
-    found = ((set(item.gold_ids), {passage.id for passage in corpus(item.text)}) for item in read_questions(questions))
-    return [100 * len(gold & ids) / len(gold) for gold, ids in found]
+def run(options: argparse.Namespace) -> Iterator[Table]:
+    questions, runs, rows = {name: dev_questions(options.data, name) for name in SETS}, {}, {}
+    for mode in get_args(RetrievalMode):
+        corpora = {name: Corpus(dev_corpus(options.data, name), retrieval=mode) for name in SETS}
+        sets = {name: ask(questions[name][: options.limit], corpora[name]) for name in SETS}
+        runs[mode] = scores.pooled(sets)
+        rows[f"`{mode}`"] = {name: scores.f1(answers) for name, answers in sets.items()} | {
+            f"all {len(runs[mode])}": scores.f1(runs[mode]),
+            "less `bm25`": "" if mode == "bm25" else scores.gain(runs[mode], runs["bm25"]),
+            "recall, %": mean([_recall(question, corpora[name]) for name in SETS for question in questions[name]]),
+        }
+    yield Table.of("scores", "`--retrieval`", rows)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds qa/NAME/dev")
-    parser.add_argument("--limit", type=int, default=60, help="questions from each set, for F1")
-    parser.add_argument("--out", type=Path, default=Path("runs/retrieval"))
-    arguments = parser.parse_args()
-    for title, measure in (("F1", scores), ("recall of one search", recalls)):
-        runs = {kind: [measure(kind, name, arguments) for name in SETS] for kind in get_args(RetrievalMode)}
-        for kind in ("dense", "hybrid"):
-            pairs = zip(runs[kind], runs["bm25"], strict=True)
-            runs[f"{kind} − bm25"] = [[a - b for a, b in zip(*pair, strict=True)] for pair in pairs]
-        rows = ([kind, *map(mean, sets), mean([x for values in sets for x in values])] for kind, sets in runs.items())
-        table([title, *SETS, "all"], rows)
+def _recall(question: Question, corpus: Corpus) -> float:
+    """Return the percentage of a question's gold passages that one search for it finds."""
+    gold = set(question.gold_ids)
+    return 100 * len(gold & {passage.id for passage in corpus(question.text)}) / len(gold)

@@ -5,36 +5,41 @@ server, so the clients' own time counts as ours.
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from langchain_core.documents import Document
 from langchain_core.runnables import RunnableLambda
 from langchain_openai import ChatOpenAI
-from latency import NOTES, require, timed
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 from llama_index.llms.openai_like import OpenAILike
-from report import bootstrap, table
-from scripted import DELAY, TWO_HOPS, scripted_server
 
+from benchmarks.harness import paths
+from benchmarks.harness.report import Table, bootstrap
+from benchmarks.timing.latency import require, timed
+from benchmarks.timing.scripted import DELAY, TWO_HOPS, scripted_server
 from langchain_prostep import ProStepRunnable
 from llama_index_prostep import ProStepQueryEngine
 from prostep import Corpus, OpenAIChat, Passage, ProStep
 from prostep.cli.common import positive
 
-corpus = Corpus(NOTES)
-
 
 class Nodes(BaseRetriever):
+    def __init__(self, corpus: Corpus) -> None:
+        super().__init__()
+        self._corpus = corpus
+
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
-        return [NodeWithScore(node=TextNode(id_=item.id, text=item.text)) for item in corpus(query_bundle.query_str)]
+        found = self._corpus(query_bundle.query_str)
+        return [NodeWithScore(node=TextNode(id_=item.id, text=item.text)) for item in found]
 
 
 def askers(ours: Any, llama: Any, lang: Any) -> list[Callable[[], dict[str, Any]]]:
+    corpus = Corpus(paths.EXAMPLE_NOTES)
     core = ProStep(lambda query: [Passage(item.text, id=item.id) for item in corpus(query)], llm=ours)
-    engine = ProStepQueryEngine.from_args(Nodes(), llm=llama)
+    engine = ProStepQueryEngine.from_args(Nodes(corpus), llm=llama)
     documents = RunnableLambda(lambda query: [Document(item.text, id=item.id) for item in corpus(query)])
     chain = ProStepRunnable(retriever=documents, llm=lang)
     return [
@@ -49,22 +54,22 @@ def row(name: str, runs: list[Callable[[], dict[str, Any]]], repeats: int) -> li
     core, *others = map(np.array, timed(repeats, *runs))
 
     def added(times: Any) -> str:
-        percent = bootstrap(lambda sample: 100 * (np.median(times[sample] / core[sample]) - 1), repeats)
-        return f"{1000 * np.median(times - core):.0f} ms, {percent} %"
+        return bootstrap(lambda sample: 100 * (np.median(times[sample] / core[sample]) - 1), repeats)
 
-    return [name, f"{1000 * np.median(core):.0f} ms", *map(added, others)]
+    return [f"{name}, {repeats} runs", f"{1000 * np.median(core):.0f}", *map(added, others)]
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=positive, default=15)
-    repeats = parser.parse_args().repeats
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--repeats", type=positive, default=15, help="with an LLM; twice as many on the CPU profile")
+
+
+def run(options: argparse.Namespace) -> Iterator[Table]:
     with scripted_server() as (url, _):
         clients = (
             OpenAIChat("scripted", base_url=url, api_key="none"),
             OpenAILike(model="scripted", api_base=url, api_key="none", is_chat_model=True),
             ChatOpenAI(model="scripted", base_url=url, api_key="none"),
         )
-        with_llm = row(f"an LLM that takes {DELAY * 1000:.0f} ms a call", askers(*clients), repeats)
-    on_cpu = row("the CPU profile", askers(None, None, None), 2 * repeats)
-    table(["two hops with", "`ProStep`", "LlamaIndex adds", "LangChain adds"], [with_llm, on_cpu])
+        with_llm = row(f"your LLM at {DELAY * 1000:.0f} ms a call", askers(*clients), options.repeats)
+    on_cpu = row("CPU", askers(None, None, None), 2 * options.repeats)
+    yield Table("added", ["profile", "`ProStep`, ms", "LlamaIndex adds, %", "LangChain adds, %"], [with_llm, on_cpu])

@@ -1,19 +1,14 @@
 """What checking every step costs in calls, tokens and waiting, with a model behind a server.
 
-    python benchmarks/latency.py [--repeats N]
-
 The model is a script on a loopback server that takes 300 ms a call and never errs. So the figures measure prostep's
 own overhead on clean answers, and say nothing about quality. It needs the development dependencies.
 """
 
 import argparse
 import asyncio
-import os
-import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 from llama_index.core import get_response_synthesizer
@@ -22,14 +17,14 @@ from llama_index.core.query_engine import MultiStepQueryEngine, RetrieverQueryEn
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 from llama_index.llms.openai_like import OpenAILike
-from report import spread, table
-from scripted import DELAY, FIRST_FACT, FIRST_HOP, SECOND_FACT, TWO_HOPS, Tally, scripted_server
 
+from benchmarks.harness import paths
+from benchmarks.harness.report import Table, spread
+from benchmarks.timing.scripted import FIRST_FACT, FIRST_HOP, SECOND_FACT, TWO_HOPS, Tally, scripted_server
 from prostep import Corpus, OpenAIChat, ProStep, Result
 from prostep.cli.common import positive
 
 CROWD = 32
-NOTES = Path(__file__).parent.parent / "examples" / "notes"
 
 
 class CorpusRetriever(BaseRetriever):
@@ -56,7 +51,7 @@ def multi_step_engine(corpus: Corpus, url: str, **settings: Any) -> MultiStepQue
 
 
 def timed(repeats: int, *runs: Callable[[], object]) -> list[list[float]]:
-    """Each run's seconds. The runs take turns, so that drift hits all alike, and a first round opens connections."""
+    """Return each run's seconds. They take turns, so that drift hits all alike, after a round that warms up."""
 
     def seconds(run: Callable[[], object]) -> float:
         started = time.perf_counter()
@@ -68,12 +63,12 @@ def timed(repeats: int, *runs: Callable[[], object]) -> list[list[float]]:
 
 
 def require(condition: bool, what: str) -> None:
-    """A run that left the script has measured other work."""
+    """Stop unless a condition holds, since a run that left the script has measured other work."""
     if not condition:
         raise SystemExit(f"the run was not clean: {what}")
 
 
-def one_question(corpus: Corpus, url: str, tally: Tally, repeats: int) -> None:
+def one_question(corpus: Corpus, url: str, tally: Tally, repeats: int) -> Table:
     llm = OpenAIChat("scripted", base_url=url, api_key="none")
     tree, greedy = ProStep(corpus, llm=llm), ProStep(corpus, llm=llm, strategy="greedy")
     peer, told = multi_step_engine(corpus, url), multi_step_engine(corpus, url, num_steps=2)
@@ -89,14 +84,13 @@ def one_question(corpus: Corpus, url: str, tally: Tally, repeats: int) -> None:
     for (name, hops, run), times in zip(work, seconds, strict=True):
         tally()
         require((answer := run()) == (FIRST_FACT, SECOND_FACT)[hops - 1], f"{name} answered {answer!r}")
-        rows.append((name, hops, *tally(), spread(times)))
+        rows.append((name, hops, *(f"{count:,}" for count in tally()), spread(times)))
     extra = [1000 * (judged - plain) for judged, plain in zip(seconds[1], seconds[2], strict=True)]
-    head = ("engine", "hops", "calls", "input tokens", "output tokens", "seconds")
-    table(head, rows)
-    print(f"On two hops, `tree` takes {spread(extra, 0)} ms longer than `greedy`.\n")
+    caption = f"On two hops, over {repeats} runs, `tree` takes {spread(extra, 0)} ms longer than `greedy`."
+    return Table("calls", ("engine", "hops", "calls", "tokens in", "tokens out", "seconds"), rows, caption)
 
 
-def many_questions(corpus: Corpus, url: str, repeats: int) -> None:
+def many_questions(corpus: Corpus, url: str, repeats: int) -> Table:
     engine = ProStep(corpus, llm=OpenAIChat("scripted", base_url=url, api_key="none"))
 
     async def gathered(questions: list[str]) -> list[Result]:
@@ -112,8 +106,9 @@ def many_questions(corpus: Corpus, url: str, repeats: int) -> None:
         return name, spread(alone), spread(crowd), spread([many / one for one, many in zip(alone, crowd, strict=True)])
 
     with asyncio.Runner() as loop, ThreadPoolExecutor(CROWD) as pool:
-        table(
-            ("caller", "seconds for 1", f"seconds for {CROWD}", "ratio"),
+        return Table(
+            "crowd",
+            ("two-hop questions, through", "1 question, s", f"{CROWD} at once, s", "ratio"),
             [
                 row("`aask` with `gather`", lambda questions: loop.run(gathered(questions))),
                 row("`ask` on threads", lambda questions: list(pool.map(engine.ask, questions))),
@@ -122,20 +117,12 @@ def many_questions(corpus: Corpus, url: str, repeats: int) -> None:
         )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--repeats", type=positive, default=9)
-    repeats = parser.parse_args().repeats
-    corpus = Corpus(NOTES)
+
+
+def run(options: argparse.Namespace) -> Iterator[Table]:
+    corpus = Corpus(paths.EXAMPLE_NOTES)
     with scripted_server() as (url, tally):
-        print(
-            f"A scripted server that takes {DELAY * 1000:.0f} ms a call; {os.cpu_count()} cores ({platform.machine()}),"
-            f" Python {platform.python_version()}.\nTimes are the median and the range of {repeats} runs."
-            " Tokens are the messages' text in `cl100k_base`, counted at the server.\n"
-        )
-        one_question(corpus, url, tally, repeats)
-        many_questions(corpus, url, repeats)
-
-
-if __name__ == "__main__":
-    main()
+        yield one_question(corpus, url, tally, options.repeats)
+        yield many_questions(corpus, url, options.repeats)

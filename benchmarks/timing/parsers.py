@@ -1,12 +1,14 @@
 """Run adversarial text at two sizes through each parser and a whole question. Fail if CPU time grows superlinearly."""
 
-import sys
+import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from prostep import ProStep
+from benchmarks.harness.report import Table
+from prostep import ProStep, ProStepError
+from prostep.cli.common import positive
 from prostep.evidence.answer_kinds import only_gap
 from prostep.evidence.markers import strip_markers
 from prostep.evidence.prompt_text import escape_tags
@@ -20,7 +22,7 @@ from prostep.text.sentences import excerpt
 from prostep.text.words import terms
 from prostep.verifiers.chat import read_verdict
 
-SMALL, GROWTH = 1000, 4
+GROWTH = 4
 MAX_RATIO = 10
 """Linear time gives a ratio of 4, and quadratic time 16."""
 NOISE = 0.05
@@ -67,19 +69,24 @@ def cpu_time(parse: Callable[[str], object], text: str) -> float:
     return time.process_time() - start
 
 
-def main() -> int:
-    failed = False
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--size", type=positive, default=1000, help="repeats in the smaller text (%(default)s)")
+
+
+def run(options: argparse.Namespace) -> Iterator[Table]:
+    rows, failed = [], []
     for name, parse in PARSERS.items():
-        rows = []
+        times = []
         for unit in UNITS:
-            small, large = (cpu_time(parse, f"[{unit * count}x") for count in (SMALL, SMALL * GROWTH))
-            rows.append((large, large / max(small, 1e-6), unit))
-        superlinear = [row for row in rows if row[0] > NOISE and row[1] > MAX_RATIO]
-        for seconds, ratio, unit in superlinear or [max(rows)]:
-            print(f"{name:14} {unit!r:14} {seconds:6.3f} s  ratio {ratio:5.1f}", "SUPERLINEAR" if superlinear else "")
-        failed |= bool(superlinear)
-    return int(failed)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+            small, large = (cpu_time(parse, f"[{unit * count}x") for count in (options.size, options.size * GROWTH))
+            times.append((large, large / max(small, 1e-6), unit))
+        superlinear = [
+            (seconds, ratio, unit) for seconds, ratio, unit in times if seconds > NOISE and ratio > MAX_RATIO
+        ]
+        rows += [
+            [name, repr(unit), f"{seconds:.3f}", f"{ratio:.1f}"] for seconds, ratio, unit in superlinear or [max(times)]
+        ]
+        failed += [name] * bool(superlinear)
+    yield Table(None, ["parser", "slowest text", "seconds", "ratio"], rows)
+    if failed:
+        raise ProStepError(f"these take more than linear time: {', '.join(failed)}")

@@ -1,8 +1,8 @@
 """One-shot RAG as anyone would write it: three passages from bm25s, and one call to flan-t5-base a question.
 
-    python benchmarks/plain_rag.py CORPUS QUESTIONS LIMIT
+    python benchmarks/timing/plain_rag.py CORPUS QUESTIONS LIMIT
 
-It imports nothing of prostep, and is what `speed.py` times prostep against.
+It imports nothing of prostep, and is what `speed` times prostep against.
 """
 
 import json

@@ -1,14 +1,16 @@
 """How time and memory grow with the corpus and with the number of questions, with a scripted model."""
 
+import argparse
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from processes import PROSTEP, Use, measure
-from report import table
-from scripted import FIRST_FACT, FIRST_HOP, scripted_server
 
+from benchmarks.harness.report import Table
+from benchmarks.timing.processes import PROSTEP, Use, measure
+from benchmarks.timing.scripted import FIRST_FACT, FIRST_HOP, scripted_server
 from prostep.storage.writing import write_rows
 
 SMALL, LARGE, FEW, MANY = 20_000, 200_000, 200, 2000
@@ -16,7 +18,7 @@ WORDS = 80
 
 
 def write_corpus(path: Path, count: int) -> Path:
-    """Passages of made-up words, as unevenly frequent as real ones, and one that answers the question."""
+    """Write passages of made-up words, as unevenly frequent as real ones, and one that answers the question."""
     ranks = np.random.default_rng(0).zipf(1.2, (count - 1, WORDS)) % 500_000
     texts = (" ".join(f"w{rank}" for rank in row) for row in ranks.tolist())
     write_rows(path, ({"text": text} for text in (FIRST_FACT, *texts)))
@@ -28,7 +30,11 @@ def row(name: str, small: Use, large: Use) -> list[str]:
     return [name, seconds, f"{small.megabytes} → {large.megabytes} (× {large.megabytes / small.megabytes:.1f})"]
 
 
-if __name__ == "__main__":
+def add_options(parser: argparse.ArgumentParser) -> None:
+    """Add none: the sizes are fixed."""
+
+
+def run(options: argparse.Namespace) -> Iterator[Table]:
     with tempfile.TemporaryDirectory() as name, scripted_server() as (url, _):
         folder = Path(name)
 
@@ -46,8 +52,8 @@ if __name__ == "__main__":
         with ProcessPoolExecutor(1) as pool:
             corpora = [pool.submit(write_corpus, folder / f"c{n}.jsonl", n).result() for n in (SMALL, LARGE)]
         rows = [
-            row(f"{SMALL:,} → {LARGE:,} passages, {run}", *(ask(corpus, FIRST_HOP) for corpus in corpora))
-            for run in ("indexed", "reopened")
+            row(f"{SMALL:,} → {LARGE:,} passages, {stage}", *(ask(corpus, FIRST_HOP) for corpus in corpora))
+            for stage in ("indexed", "reopened")
         ]
         rows.append(row(f"{FEW:,} → {MANY:,} questions", *(ask_many(corpora[1], count) for count in (FEW, MANY))))
-        table(["`prostep ask`", "seconds", "peak MB"], rows)
+    yield Table("growth", ["`prostep ask`", "seconds", "peak MB"], rows)

@@ -24,7 +24,7 @@ Tally = Callable[[], tuple[int, int, int]]
 
 
 def reply_to(messages: Sequence[str]) -> str:
-    """What a model that makes no mistakes would write, to prostep's prompts and to LlamaIndex's."""
+    """Return what a model that makes no mistakes would write, to prostep's prompts and to LlamaIndex's."""
     prompt = messages[-1]
     if "Label:" in messages[0]:
         return VERDICT
@@ -82,7 +82,7 @@ def serve(pipe: Connection) -> None:
 
 @contextmanager
 def scripted_server() -> Iterator[tuple[str, Tally]]:
-    """Its URL and its tally. It has a process of its own, so that it does not take the client's interpreter lock."""
+    """Yield its URL and its tally. It has its own process, so that it does not take the client's interpreter lock."""
     processes = get_context("spawn")
     ours, theirs = processes.Pipe()
     process = processes.Process(target=serve, args=(theirs,), daemon=True)

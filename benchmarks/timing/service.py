@@ -15,15 +15,17 @@ from pathlib import Path
 
 import httpx2
 import numpy as np
-from processes import PROSTEP
-from report import bootstrap, table
 
+from benchmarks.harness.report import Table, bootstrap
+from benchmarks.timing.processes import PROSTEP
 from prostep import Trajectory, cli
+from prostep.cli.common import positive
 from prostep.formats.trajectories import read_trajectories, trajectory_to_dict
 from prostep.storage.rows import read_rows
 from prostep.storage.writing import write_rows
 
 CLIENTS = 16
+IN_FLIGHT = "prostep_requests_in_hand"
 
 
 @contextmanager
@@ -39,7 +41,7 @@ def serving(warm_up: Trajectory) -> Iterator[tuple[httpx2.Client, subprocess.Pop
 
 
 def here(trajectories: list[Trajectory], warm_up: Trajectory) -> tuple[float, list[float | None]]:
-    """The seconds that `prostep verify` takes once its models are loaded, and its scores."""
+    """Return the seconds that `prostep verify` takes once its models are loaded, and its scores."""
     with tempfile.TemporaryDirectory() as folder:
         for number, batch in enumerate([[warm_up], trajectories]):
             source, out = Path(folder, f"in{number}.jsonl"), Path(folder, f"out{number}.jsonl")
@@ -63,7 +65,7 @@ def percentile(latencies: np.ndarray, rank: int) -> str:
     return bootstrap(lambda sample: np.percentile(latencies[sample], rank), len(latencies))
 
 
-def throughput(trajectories: list[Trajectory], warm_up: Trajectory, each: str) -> None:
+def throughput(trajectories: list[Trajectory], warm_up: Trajectory, each: str) -> Table:
     local, wanted = here(trajectories, warm_up)
     path, requests = ("/v1/verify/last", each_step(trajectories)) if each == "step" else ("/v1/verify", trajectories)
     seconds, scores, latencies = served(path, requests, warm_up)
@@ -78,11 +80,11 @@ def throughput(trajectories: list[Trajectory], warm_up: Trajectory, each: str) -
         "95th percentile, s": percentile(latencies, 95),
         "largest gap in score": f"{gap:.4f}",
     }
-    table(list(row), [list(row.values())])
+    return Table("throughput", list(row), [list(row.values())])
 
 
-def overload(trajectories: list[Trajectory], warm_up: Trajectory, seconds: int) -> None:
-    """Ten times the clients, which come back sooner than Retry-After asks, and then SIGTERM with a full queue."""
+def overload(trajectories: list[Trajectory], warm_up: Trajectory, seconds: int) -> Table:
+    """Run ten times the clients, which return sooner than Retry-After asks, and then SIGTERM with a full queue."""
     steps, outcomes, stop = each_step(trajectories), list[str](), threading.Event()
 
     def keep_asking(number: int) -> None:
@@ -104,34 +106,38 @@ def overload(trajectories: list[Trajectory], warm_up: Trajectory, seconds: int) 
 
     with serving(warm_up) as (client, process), ThreadPoolExecutor(10 * CLIENTS) as pool:
         pool.map(keep_asking, range(10 * CLIENTS))
-        rows = []
-        for sixth in range(1, 7):
+        held, megabytes = [], []
+        for _ in range(6):
             time.sleep(seconds / 6)
-            megabytes = metric("process_resident_memory_bytes") // 2**20
-            rows.append([sixth * seconds // 6, f"{metric('prostep_requests_in_hand'):.0f}", f"{megabytes:.0f}"])
+            held.append(metric(IN_FLIGHT))
+            megabytes.append(metric("process_resident_memory_bytes") // 2**20)
         stop.set()
         time.sleep(0.5)  # so that no request is on its way to a port that is closing
-        in_hand = metric("prostep_requests_in_hand")
+        at_the_end = metric(IN_FLIGHT)
         process.send_signal(signal.SIGTERM)
         status = process.wait()
-    table(["after, s", "requests in hand", "resident MB"], rows)
-    table(["outcome", "requests"], Counter(outcomes).most_common())
-    print(f"SIGTERM with {in_hand:.0f} requests in hand: exit status {status}")
+    rows = [
+        ["requests in flight", f"{min(held):.0f} to {max(held):.0f}"],
+        ["resident MB", f"{min(megabytes):,.0f} to {max(megabytes):,.0f}"],
+        *([f"answered {outcome}", f"{count:,}"] for outcome, count in Counter(outcomes).most_common()),
+        [f"exit status, on SIGTERM with {at_the_end:.0f} in flight", status],
+    ]
+    return Table("overload", [f"{10 * CLIENTS} clients for {seconds} s", "result"], rows)
 
 
 def each_step(trajectories: list[Trajectory]) -> list[Trajectory]:
     return [item.first(count + 1) for item in trajectories for count in range(len(item.steps))]
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--limit", type=int, default=40, help="trajectories")
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--limit", type=positive, default=32, help="trajectories (%(default)s)")
     parser.add_argument("--each", choices=["trajectory", "step"], default="trajectory", help="what a request holds")
-    parser.add_argument("--overload", type=int, metavar="SECONDS", help="run ten times the clients instead")
-    arguments = parser.parse_args()
-    *found, last = (item for _, item in read_trajectories(arguments.data / "steps" / "rollouts.jsonl"))
-    if arguments.overload:
-        overload(found[: arguments.limit], last, arguments.overload)
+    parser.add_argument("--overload", type=positive, metavar="SECONDS", help="run ten times the clients instead")
+
+
+def run(options: argparse.Namespace) -> Iterator[Table]:
+    *found, last = (item for _, item in read_trajectories(options.data / "steps" / "rollouts.jsonl"))
+    if options.overload:
+        yield overload(found[: options.limit], last, options.overload)
     else:
-        throughput(found[: arguments.limit], last, arguments.each)
+        yield throughput(found[: options.limit], last, options.each)

@@ -3,22 +3,23 @@
 import argparse
 import json
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
 import numpy as np
-from answers import ask, read_answers
-from numpy.typing import NDArray
-from objectives import preferences, rewards
-from report import share, table
-from served import same_tokens, served
 
-from prostep import Corpus, Trajectory
+from benchmarks.harness import paths, versions
+from benchmarks.harness.questions import Answer, read_answers
+from benchmarks.harness.report import Table, mean, share
+from benchmarks.tuning.objectives import preferences, rewards
+from benchmarks.tuning.served import same_tokens, served
+from prostep import Corpus, Trajectory, cli
 from prostep.engine.factory import find_policy
 from prostep.evaluation.answers import measure_answers
-from prostep.stats.intervals import Estimate, bootstrap
+from prostep.formats.questions import read_questions
+from prostep.storage.cache import digest
 from prostep.storage.rows import read_rows
 from prostep.storage.writing import write_rows
 from prostep_training.cli import main
@@ -31,7 +32,7 @@ WARM_UP, UNSEEN = 80, 36
 """Demonstrations for `sft`, and the training questions of the later stages that are sure not to be among them."""
 CHOSEN_ON = 70
 """The spare questions on which the rules of `rl`'s reward were chosen. Only the others are reported."""
-PASSAGES, SAMPLES, ALL = 2, 2, 1000
+PASSAGES, SAMPLES = 2, 2
 FLAGS = {
     "sft": ["--learning-rate=1e-3", "--batch-size=4"],
     "pairs": ["--iterations=4", "--concurrency=3"],
@@ -104,9 +105,12 @@ class Run:
         if not done and (status := main(words)):
             sys.exit(status)
 
+    def _answers(self, name: str) -> list[Answer]:
+        return read_answers(read_questions(self.test), self._kept(f"{name}.answers.jsonl"))
+
     def steps(self) -> list[Trajectory]:
-        """Each step of the `sft` policy on the test questions. Every policy's reward is measured at these points."""
-        results = [item.result for item in read_answers(self.test, self._kept("sft.answers.jsonl"), ALL)]
+        """Return each step of the `sft` policy on the test questions. Every policy's reward is measured at these."""
+        results = [item.result for item in self._answers("sft")]
         return [Trajectory(one.question, one.steps[: at + 1]) for one in results for at in range(1, len(one.steps))]
 
     def measure(self, name: str) -> dict[str, list[float]]:
@@ -115,7 +119,12 @@ class Run:
             return json.loads(kept.read_text())
         with served(policy, self.llama_cpp) as url:
             flags = [f"--policy={policy}", f"--base-url={url}/v1", f"--passages={PASSAGES}", *FLAGS["ask"]]
-            answers = ask(self.test, self.corpus, self._kept(f"{name}.answers.jsonl"), ALL, flags)
+            out = self._kept(f"{name}.answers.jsonl")
+            if status := cli.main(
+                ["ask", f"--questions={self.test}", f"--corpus={self.corpus}", f"--out={out}", *flags]
+            ):
+                sys.exit(status)
+            answers = self._answers(name)
             items = measure_answers([item.question for item in answers], [item.result for item in answers], {}, None)
             figures = {key: [100 * item[key] for item in items] for key in ("f1", "evidence_recall")}
             figures["tokens"] = list(same_tokens(policy, url, self.steps()))
@@ -130,37 +139,43 @@ class Run:
     def pairs(self) -> list[Pair]:
         return read_pairs(self.out / "test.pairs.jsonl", find_policy(self.out / "sft"))
 
-    def report(self) -> None:
+    def report(self) -> Table:
         before, after = self.measure("sft"), self.measure(self.method)
 
-        def row(key: str, digits: int, groups: Sequence[Hashable] | None = None) -> list[object]:
+        def row(
+            title: str, key: str, unit: str, digits: int = 1, groups: Sequence[Hashable] | None = None
+        ) -> list[str]:
             start = np.array(before[key])
-            return [key, len(start), *(_mean(values, groups).text(digits) for values in (start, after[key] - start))]
+            return [
+                title,
+                f"{len(start)} {unit}",
+                *(mean(each, digits, groups) for each in (start, after[key] - start)),
+            ]
 
         if self.method == "dpo":
-            objective = row("preference", 3, [pair.group for pair in self.pairs()])
+            objective = row("preference margin", "preference", "pairs", 3, [pair.group for pair in self.pairs()])
         else:
-            objective = row("reward", 3, [step.question for step in self.steps()])
-        table(
-            ["held out", "items", "`sft`", f"`{self.method}` adds"],
-            [objective, row("f1", 1), row("evidence_recall", 1)],
+            objective = row("reward", "reward", "points", 3, [step.question for step in self.steps()])
+        rows = [objective, row("F1", "f1", "questions"), row("evidence recall, %", "evidence_recall", "questions")]
+        caption = (
+            f"Prompts that the server reads as the tokens of training: {share(before['tokens'])} for `sft`, and "
+            f"{share(after['tokens'])} for `{self.method}`."
         )
-        tokens = [[name, share(figures["tokens"])] for name, figures in (("sft", before), (self.method, after))]
-        table(["policy", "served tokens are training's"], tokens)
+        return Table(self.method, ["held out", "items", "`sft`", f"`{self.method}` adds"], rows, caption)
 
 
-def _mean(values: NDArray[np.float64], groups: Sequence[Hashable] | None) -> Estimate:
-    return bootstrap(lambda sample: float(values[sample].mean()), len(values), groups)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("questions", type=Path, help="the folder that training/scripts/build_questions.py wrote")
-    parser.add_argument("llama_cpp", type=Path, help="a checkout of llama.cpp, built in its build/")
-    parser.add_argument("method", choices=["dpo", "rl"])
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--questions", type=Path, required=True, help="the folder that build_questions.py wrote")
+    parser.add_argument("--llama-cpp", type=Path, required=True, help="a checkout of llama.cpp, built in its build/")
+    parser.add_argument("--method", choices=["dpo", "rl"], required=True)
     parser.add_argument("--base", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--out", type=Path, default=Path("runs/causal"))
-    run = Run(**vars(parser.parse_args()))
-    run.write_inputs()
-    run.train()
-    run.report()
+
+
+def run(options: argparse.Namespace) -> Iterator[Table]:
+    # The verifier shapes the pairs and the rewards, so no stage is kept across a change to it or to the code.
+    key = digest(options.base, FLAGS, versions.current(["verifier"]), versions.code())
+    stages = Run(options.questions, options.llama_cpp, options.method, options.base, paths.RUNS / "causal" / key)
+    print(f"The run is in {stages.out}", file=sys.stderr)
+    stages.write_inputs()
+    stages.train()
+    yield stages.report()

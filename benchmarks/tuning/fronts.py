@@ -1,23 +1,25 @@
-"""Whether each adapter that causal.py trained changes the steps that are written, in each of the three front ends."""
+"""Whether each adapter that `causal` trained changes the steps that are written, in each of the three front ends."""
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
 from langchain_core.documents import Document
 from langchain_core.runnables import RunnableLambda
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
-from report import share, table
 
+from benchmarks.harness.report import Table
 from langchain_prostep import ProStepRunnable
 from llama_index_prostep import ProStepQueryEngine
 from prostep import Budget, Corpus, ProStep
+from prostep.cli.common import positive
 from prostep.engine.factory import find_policy
 from prostep.formats.questions import read_questions
 
 Written = list[tuple[str | None, ...]]
 FRONTS = ("`ProStep`", "LlamaIndex", "LangChain")
-STARTS = {"sft": "the base", "dpo": "sft", "rl": "sft"}
+STARTS = {"sft": "the bare base", "dpo": "sft", "rl": "sft"}
 
 
 class Nodes(BaseRetriever):
@@ -31,7 +33,7 @@ class Nodes(BaseRetriever):
 
 
 def written(policy: str, corpus: Corpus, questions: list[str], calls: int) -> list[list[Written]]:
-    """For each front end and question, the text of the steps."""
+    """Return the text of the steps, for each front end and question."""
     settings = {"policy": policy, "strategy": "greedy", "budget": Budget(model_calls=calls)}
     documents = RunnableLambda(lambda q: [Document(p.text, id=p.id, metadata={"title": p.title}) for p in corpus(q)])
     core, chain = ProStep(corpus, **settings), ProStepRunnable(retriever=documents, **settings)
@@ -45,24 +47,23 @@ def written(policy: str, corpus: Corpus, questions: list[str], calls: int) -> li
     return [[[tuple(map(step.get, keys)) for step in ask(text)["steps"]] for text in questions] for ask in fronts]
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("questions", type=Path, help="the folder that training/scripts/build_questions.py wrote")
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--questions", type=Path, required=True, help="the folder that build_questions.py wrote")
+    parser.add_argument("--run", type=Path, required=True, help="the folder that `causal` wrote")
     parser.add_argument("--adapters", nargs="+", choices=STARTS, default=list(STARTS))
-    parser.add_argument("--run", type=Path, default=Path("runs/causal"), help="the --out of causal.py")
-    parser.add_argument("--limit", type=int, default=6, help="held-out questions")
-    parser.add_argument("--calls", type=int, default=2, help="model calls a question")
-    arguments, rows = parser.parse_args(), []
-    corpus = Corpus(arguments.questions / "workplace.corpus.jsonl", k=2)
-    questions = [item.text for item in read_questions(arguments.run / "dpo.test.jsonl")[: arguments.limit]]
-    policies = {name: str(arguments.run / name) for name in STARTS}
-    policies["the base"] = f"hf:{find_policy(policies['sft']).base}"
-    compared = {name: STARTS[name] for name in arguments.adapters}
-    runs = {
-        name: written(policies[name], corpus, questions, arguments.calls) for name in {*compared, *compared.values()}
-    }
+    parser.add_argument("--limit", type=positive, default=6, help="held-out questions (%(default)s)")
+    parser.add_argument("--calls", type=positive, default=2, help="model calls a question (%(default)s)")
+
+
+def run(options: argparse.Namespace) -> Iterator[Table]:
+    corpus = Corpus(options.questions / "workplace.corpus.jsonl", k=2)
+    questions = [item.text for item in read_questions(options.run / "dpo.test.jsonl")[: options.limit]]
+    policies = {name: str(options.run / name) for name in STARTS}
+    policies["the bare base"] = f"hf:{find_policy(policies['sft']).base}"
+    compared, rows = {name: STARTS[name] for name in options.adapters}, []
+    runs = {name: written(policies[name], corpus, questions, options.calls) for name in {*compared, *compared.values()}}
     for name, start in compared.items():
         fronts = zip(runs[name], runs[start], strict=True)
-        changed = [share([new != old for new, old in zip(*front, strict=True)]) for front in fronts]
-        rows.append([name, start, *changed, share([a == b == c for a, b, c in zip(*runs[name], strict=True)])])
-    table(["adapter", "against", *(f"changed in {front}" for front in FRONTS), "the same in all three"], rows)
+        changed = [sum(new != old for new, old in zip(*front, strict=True)) for front in fronts]
+        rows.append([f"`{name}`", f"`{start}`" if start in STARTS else start, *changed])
+    yield Table("changed", [f"adapter, {len(questions)} questions", "against", *FRONTS], rows)

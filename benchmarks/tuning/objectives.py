@@ -20,7 +20,7 @@ from prostep_training.trainers.rewards import StepReward
 
 
 def preferences(policy: Path, pairs: Sequence[Pair]) -> list[float]:
-    """β times the chosen step's lead in log-probability. Less that of the reference policy, it is DPO's margin."""
+    """Return β times each chosen step's lead in log-probability. Less the reference's, it is DPO's margin."""
     adapter = find_policy(policy)
     model, tokenizer = load_causal(adapter.base, adapter.lora), load_tokenizer(adapter.base)
 
@@ -37,7 +37,7 @@ def preferences(policy: Path, pairs: Sequence[Pair]) -> list[float]:
 
 
 def rewards(policy: Path, url: str, states: Sequence[Trajectory], corpus: Corpus, samples: int) -> list[float]:
-    """The mean reward of the steps that a served policy draws after each state, as `rl` draws and judges them."""
+    """Return the mean reward of the steps that a served policy draws after each state, as `rl` would judge them."""
     form = TextForm.of(find_policy(policy))
 
     def draw(state: Trajectory) -> list[Any]:

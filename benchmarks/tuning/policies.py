@@ -4,13 +4,14 @@ A right answer is flawed if gold evidence faults a step on the way to it. No ver
 """
 
 import argparse
-from pathlib import Path
+from collections.abc import Iterator
+from itertools import pairwise
 
-import numpy as np
-from answers import SETS, Answer, ask, dev_files
-from report import mean, share, table
-
+from benchmarks.harness import scores
+from benchmarks.harness.questions import Answer, ask_sets
+from benchmarks.harness.report import Table, share
 from prostep import Trajectory
+from prostep.cli.common import positive
 from prostep_training.data.gold_labels import gold_label
 
 
@@ -20,24 +21,24 @@ def flawed(answer: Answer) -> bool:
     return any(label and not label.good for label in labels)
 
 
-def run(name: str, policy: str, arguments: argparse.Namespace) -> list[list[Answer]]:
-    flags, out = ["--policy", policy, "--strategy", arguments.strategy], arguments.out / name / arguments.strategy
-    return [ask(*dev_files(arguments.data, one), out / f"{one}.jsonl", arguments.limit, flags) for one in SETS]
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--policies", nargs="+", required=True, metavar="NAME=POLICY")
+    parser.add_argument("--limit", type=positive, default=150, help="questions from each set (%(default)s)")
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds qa/NAME/dev")
-    parser.add_argument("policies", nargs="+", metavar="NAME=POLICY")
-    parser.add_argument("--strategy", default="greedy")
-    parser.add_argument("--limit", type=int, default=150, help="questions from each set")
-    parser.add_argument("--out", type=Path, default=Path("runs/policies"))
-    arguments, rows, first = parser.parse_args(), [], None
-    for name, _, policy in (given.partition("=") for given in arguments.policies):
-        sets = run(name, policy, arguments)
-        answers = [answer for one in sets for answer in one]
-        f1 = np.array([answer.f1 for answer in answers])
-        gain, first = ("", f1) if first is None else (mean(f1 - first), first)
-        each = (f"{np.mean([answer.f1 for answer in one]):.1f}" for one in sets)
-        rows.append([name, *each, mean(f1), gain, share([flawed(answer) for answer in answers if answer.right])])
-    table(["policy", *SETS, "F1", "gain", "right answers with a flawed step"], rows)
+def run(options: argparse.Namespace) -> Iterator[Table]:
+    runs = {
+        name: scores.pooled(ask_sets(options.data, options.limit, policy=policy, strategy="greedy"))
+        for name, _, policy in (given.partition("=") for given in options.policies)
+    }
+    first = next(iter(runs.values()))
+    rows = {
+        f"`{name}`": {
+            "F1": scores.f1(answers),
+            "gain": "" if answers is first else scores.gain(answers, first),
+            "right answers with a flawed step": share([flawed(answer) for answer in answers if answer.right]),
+        }
+        for name, answers in runs.items()
+    }
+    leads = [f"`{b}` leads `{a}` by {scores.gain(runs[b], runs[a])}." for a, b in pairwise(list(runs)[1:])]
+    yield Table.of("scores", f"policy, {len(first)} questions", rows, " ".join(leads))

@@ -20,7 +20,7 @@ from prostep_training.trainers.causal import tokenized
 
 @contextmanager
 def served(policy: Path, llama_cpp: Path) -> Iterator[str]:
-    """The server's URL, without /v1. `llama_cpp` is a checkout, built in `build/`."""
+    """Yield the server's URL, without /v1. `llama_cpp` is a checkout, built in `build/`."""
     with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as free:
         merged, weights, port = Path(folder, "merged"), Path(folder, "policy.gguf"), free.getsockname()[1]
         for words in (
@@ -49,7 +49,7 @@ def _ready(url: str, server: subprocess.Popen[bytes]) -> str:
 
 
 def same_tokens(policy: Path, url: str, steps: Iterable[Trajectory]) -> Iterator[bool]:
-    """Whether the server reads the prompt of each trajectory's last step as the tokens of training."""
+    """Yield whether the server reads the prompt of each trajectory's last step as the tokens of training."""
     adapter = find_policy(policy)
     examples = list(map(TextForm.of(adapter).example, steps))
     for (prompt, _), row in zip(examples, tokenized(load_tokenizer(adapter.base), examples), strict=True):

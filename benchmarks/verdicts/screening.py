@@ -1,85 +1,93 @@
-"""What `StepVerifierPostprocessor` keeps of ten retrieved passages, beside a cross-encoder that keeps as many.
+"""What a verifier keeps of ten retrieved passages, beside a cross-encoder that keeps as many.
 
-A bridge is a gold passage that does not hold the answer. A run that was stopped resumes.
+This is the filter behind LlamaIndex's postprocessor and LangChain's compressor. A bridge is a gold passage that does
+not hold the answer.
 """
 
 import argparse
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from answers import SETS, dev_files
-from llama_index.core.postprocessor import SentenceTransformerRerank
-from llama_index.core.schema import NodeWithScore, TextNode
-from report import bootstrap, share, table
 
-from llama_index_prostep import StepVerifierPostprocessor
-from prostep import Corpus
-from prostep.formats.questions import Question, read_questions
-from prostep.jobs.journal import journal
-from prostep.models.local.registry import RANKER
-from prostep.storage.rows import read_rows
+from benchmarks.harness import verifiers
+from benchmarks.harness.questions import SETS, dev_corpus, dev_questions, interleaved
+from benchmarks.harness.report import Table, bootstrap, share
+from prostep import Corpus, Passage, Trajectory
+from prostep.engine.external import filter_passages
+from prostep.formats.questions import Question
+from prostep.models.local import registry
+from prostep.models.local.workers import Rank
+from prostep.runtime.tasks import Task, call
 from prostep.text.words import contains_phrase
+from prostep.verifiers.base import BaseVerifier
 
 RETRIEVED = 10
-KINDS = {"gold": ("answer", "bridge"), "of those, bridges": ("bridge",), "others": ("other",)}
-
-Passages = list[dict[str, Any]]
+COLUMNS = {"gold": ("answer", "bridge"), "of those, bridges": ("bridge",), "others": ("other",)}
 
 
-def kind(question: Question, node: NodeWithScore) -> str:
-    if node.node_id not in question.gold_ids:
+@dataclass(frozen=True)
+class Screened:
+    """The kind of each passage that a question retrieved, and of those that each filter kept."""
+
+    retrieved: list[str]
+    verifier: list[str]
+    reranker: list[str]
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    verifiers.add_options(parser, "questions in all", limit=200, base=60, large=30)
+
+
+def run(options: argparse.Namespace) -> Iterator[Table]:
+    corpora = {name: Corpus(dev_corpus(options.data, name), k=RETRIEVED) for name in SETS}
+    items = interleaved([(question, corpora[name]) for question in dev_questions(options.data, name)] for name in SETS)
+
+    def screen(name: str, some: Sequence[tuple[Question, Corpus]]) -> list[Screened]:
+        verifier = verifiers.load(name)
+        return verifiers.finish([_screen(verifier, question, corpus(question.text)) for question, corpus in some])
+
+    compared = verifiers.compare(options, items, screen)
+    default = compared.pop(verifiers.DEFAULT)
+    rows = {
+        verifiers.DEFAULT: _kept(default, "verifier"),
+        "the cross-encoder": _kept(default, "reranker"),
+        "difference, in points": {column: _lead(default, kinds) for column, kinds in COLUMNS.items()},
+        **{label: _kept(questions, "verifier") for label, questions in compared.items()},
+    }
+    each = np.mean([len(one.verifier) for one in default])
+    caption = f"Over {len(default)} questions, the default and the cross-encoder keep {each:.1f} passages a question."
+    yield Table.of("kept", "kept", rows, caption)
+
+
+def _screen(verifier: BaseVerifier, question: Question, passages: Sequence[Passage]) -> Task[Screened]:
+    if not passages:
+        return Screened([], [], [])
+    kept = yield from filter_passages(verifier, Trajectory(question.text), question.text, passages)
+    relevance = yield from call(registry.ranker(), Rank(question.text, tuple(item.whole for item in passages)))
+    best = [passages[at] for at in np.argsort(relevance.logits)[::-1][: len(kept)]]
+    return Screened(*([_kind(question, passage) for passage in some] for some in (passages, kept, best)))
+
+
+def _kind(question: Question, passage: Passage) -> str:
+    if passage.id not in question.gold_ids:
         return "other"
-    return "answer" if any(contains_phrase(node.text, answer) for answer in question.answers) else "bridge"
+    return "answer" if any(contains_phrase(passage.text, answer) for answer in question.answers) else "bridge"
 
 
-def screen(data: Path, name: str, count: int, out: Path) -> Iterator[Passages]:
-    """For each question, its passages in the cross-encoder's order."""
-    path, passages = dev_files(data, name)
-    questions, corpus = read_questions(path)[:count], Corpus(passages, k=RETRIEVED)
-    ours, reranker = StepVerifierPostprocessor(verifier="cpu"), SentenceTransformerRerank(RETRIEVED, RANKER)
-    with journal(out, [item.text for item in questions], corpus.fingerprint) as rows:
-        for position in rows.todo:
-            question = questions[position]
-            nodes = [
-                NodeWithScore(node=TextNode(id_=item.id, text=item.text, metadata={"title": item.title}))
-                for item in corpus(question.text)
-            ]
-            kept = {node.node_id for node in ours.postprocess_nodes(nodes, query_str=question.text)}
-            ranked = reranker.postprocess_nodes(nodes, query_str=question.text)
-            found = [{"kind": kind(question, node), "ours": node.node_id in kept} for node in ranked]
-            rows.add(position, {"format": 1, "passages": found})
-    for row in read_rows(out):
-        found = row.get("passages")
-        yield [item | {"reranker": n < sum(one["ours"] for one in found)} for n, item in enumerate(found)]
+def _counts(questions: Sequence[Screened], field: str, kinds: Sequence[str]) -> np.ndarray:
+    return np.array([sum(kind in kinds for kind in getattr(one, field)) for one in questions])
 
 
-def kept(questions: list[Passages], by: str, kinds: tuple[str, ...]) -> list[bool]:
-    return [item[by] for passages in questions for item in passages if item["kind"] in kinds]
+def _kept(questions: Sequence[Screened], by: str) -> dict[str, str]:
+    def cell(kinds: Sequence[str]) -> str:
+        kept, retrieved = (_counts(questions, field, kinds).sum() for field in (by, "retrieved"))
+        return share([bool(number < kept) for number in range(retrieved)])
+
+    return {column: cell(kinds) for column, kinds in COLUMNS.items()}
 
 
-def lead(questions: list[Passages], kinds: tuple[str, ...]) -> str:
-    """In points, with questions resampled."""
-    gain = np.array([sum(kept([one], "ours", kinds)) - sum(kept([one], "reranker", kinds)) for one in questions])
-    count = np.array([len(kept([one], "ours", kinds)) for one in questions])
-    return bootstrap(lambda sample: 100 * gain[sample].sum() / count[sample].sum(), len(questions))
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds qa/")
-    parser.add_argument("--limit", type=int, default=200, help="questions in all")
-    parser.add_argument("--out", type=Path, default=Path("runs/screening"))
-    arguments = parser.parse_args()
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    counts = {name: len(range(n, arguments.limit, len(SETS))) for n, name in enumerate(SETS)}
-    sets = {name: list(screen(arguments.data, name, n, arguments.out / f"{name}.jsonl")) for name, n in counts.items()}
-    every = [passages for questions in sets.values() for passages in questions]
-    lines = [
-        *([by, *(share(kept(every, by, kinds)) for kinds in KINDS.values())] for by in ("ours", "reranker")),
-        ["difference", *(lead(every, kinds) for kinds in KINDS.values())],
-        *([f"ours, {name}", *(share(kept(one, "ours", k)) for k in KINDS.values())] for name, one in sets.items()),
-    ]
-    table(["kept", *KINDS], lines)
-    print(f"Both keep {np.mean([sum(item['ours'] for item in one) for one in every]):.1f} passages a question.")
+def _lead(questions: Sequence[Screened], kinds: Sequence[str]) -> str:
+    """Return how many points more the verifier keeps than the cross-encoder, with whole questions resampled."""
+    retrieved, ours, theirs = (_counts(questions, field, kinds) for field in ("retrieved", "verifier", "reranker"))
+    return bootstrap(lambda at: 100 * (ours - theirs)[at].sum() / max(1, retrieved[at].sum()), len(questions))
