@@ -18,6 +18,7 @@ _NAME = re.compile(r"(?:\b[Tt]he )?\b[A-Z][\w-]*(?: (?:(?:of|and|&) )?[A-Z0-9][\
 _NUMBER = re.compile(r"(?:\b(?:in|on|at) )?\b\d[\d.,:]*\b")
 _PRONOUN = re.compile(r"\b(?:(?P<person>he|she|him|his|her)|it|its|they|them|their)\b", re.IGNORECASE)
 _POSSESSIVE = re.compile(r"(?:his|its|their|her(?= (?!in|to|for|at|on|from|by)\w))\b", re.IGNORECASE)
+_EMPTY_IT = re.compile(r"it(?: \w{1,20}){1,3} (?:to|that|if)\b", re.IGNORECASE)
 _ASKS_FOR_A_THING = re.compile(r"(?:which|what) (?!is\b|was\b|are\b|does\b|did\b|year\b)", re.IGNORECASE)
 _ANSWER_WORDS = 6
 
@@ -39,7 +40,7 @@ def _rewritten(question: str, history: Sequence[Message]) -> str:
     if opening and not _WHOLE_QUESTION.match(rest):
         return question if _PRONOUN.search(rest) else _with_subject(last, rest.rstrip("?. ")) or question
     pronoun = _PRONOUN.search(rest)
-    if not pronoun or any(name.start() < pronoun.start() for name in _names(rest)):  # it has a subject of its own
+    if not pronoun or _refers_within(rest, pronoun):
         return question
     if not (referent := _referent(last, reply, person=bool(pronoun["person"]))):
         return question
@@ -48,8 +49,15 @@ def _rewritten(question: str, history: Sequence[Message]) -> str:
     return spelled[0].upper() + spelled[1:]
 
 
+def _refers_within(question: str, pronoun: re.Match[str]) -> bool:
+    """Whether a pronoun may mean something earlier in its own question, or nothing, as in "Is it safe to…"."""
+    named = any(name.start() < pronoun.start() for name in _names(question))
+    indefinite = re.search(r"\b(?:an?|any|my|our|each|every)\b", question[: pronoun.start()], re.IGNORECASE)
+    return named or bool(indefinite or _EMPTY_IT.match(question, pronoun.start()))
+
+
 def _with_subject(question: str, subject: str) -> str | None:
-    """ "Who runs the Mill?" and "the Library" make "Who runs the Library?". With two names to replace, nothing does."""
+    """Put a new subject in place of the question's one name or number. With two to choose from, give up."""
     old = list(_NUMBER.finditer(question)) if _NUMBER.fullmatch(subject) else _names(question)
     if len(old) != 1:
         return None

@@ -2,8 +2,8 @@ import pytest
 
 from prostep import Passage, Step, Trajectory
 from prostep.evidence.claims import admits_gap, claims_of, unknown_run
+from prostep.evidence.facts import facts_of
 from prostep.text.words import terms
-from prostep.verifiers.checks.build import by_agent
 
 QUESTION = "How long does the Teskal pump run?"
 MANUAL = Passage("The Teskal pump runs for six hours on one charge.", "Manual")
@@ -61,13 +61,22 @@ def test_an_addition_is_a_longer_run_of_new_words_than_a_rewording(claim, run):
 
 
 @pytest.mark.parametrize(
-    ("steps", "expected"),
-    [
-        ((OPENING, Step(answer="six hours")), False),
-        ((OPENING, Step(f"{QUESTION} → six hours", answer="six hours")), False),
-        ((OPENING, Step("The manual says so.", answer="six hours")), True),
-        ((Step(search="Teskal run time", passages=(MANUAL,)), Step(answer="six hours")), True),
-    ],
+    "sentence",
+    ["Check valves are made of brass.", "Search results are cached for an hour.", "Open settings → network to fix it."],
 )
-def test_the_planners_steps_are_told_from_other_agents(steps, expected):
-    assert by_agent(Trajectory(QUESTION, steps)) is expected
+def test_a_statement_that_looks_like_a_plan_or_a_fact_is_a_claim(sentence):
+    assert claims(sentence) == [sentence]
+
+
+@pytest.mark.parametrize(
+    "sentence", ["Check the oil level before every long trip.", "We will refund the whole price in cash."]
+)
+def test_what_would_be_a_plan_in_a_thought_is_a_claim_in_an_answer(sentence):
+    assert claims(sentence) == []
+    assert claims_of(Trajectory(QUESTION, (OPENING, Step(answer=sentence)))) == [sentence]
+
+
+def test_a_fact_follows_a_question_or_an_earlier_search():
+    search = Step(search="pump run time", passages=(MANUAL,))
+    step = Step("pump run time → six hours\nWho makes it? → Teskal\nsettings → network")
+    assert [fact.value for fact in facts_of([search, step])] == ["six hours", "Teskal"]

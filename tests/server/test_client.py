@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from tests.serve.test_service import STEPS, held
+from tests.server.test_service import STEPS, held
 
 from prostep import Corpus, InputError, ModelError, OpenAIChat, ProStep, Step, Trajectory, UnreachableError
 from prostep.cli import main
