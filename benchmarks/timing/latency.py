@@ -72,10 +72,10 @@ def one_question(corpus: Corpus, url: str, tally: Tally, repeats: int) -> Table:
     llm = OpenAIChat("scripted", base_url=url, api_key="none")
     tree, greedy = ProStep(corpus, llm=llm), ProStep(corpus, llm=llm, strategy="greedy")
     peer, told = multi_step_engine(corpus, url), multi_step_engine(corpus, url, num_steps=2)
-    work: list[tuple[str, int, Callable[[], str]]] = [
-        ("`tree`", 1, lambda: tree.ask(FIRST_HOP).text),
-        ("`tree`", 2, lambda: tree.ask(TWO_HOPS).text),
-        ("`greedy`", 2, lambda: greedy.ask(TWO_HOPS).text),
+    work: list[tuple[str, int, Callable[[], str | None]]] = [
+        ("`tree`", 1, lambda: tree.ask(FIRST_HOP).best_guess),
+        ("`tree`", 2, lambda: tree.ask(TWO_HOPS).best_guess),
+        ("`greedy`", 2, lambda: greedy.ask(TWO_HOPS).best_guess),
         ("`MultiStepQueryEngine`", 2, lambda: str(peer.query(TWO_HOPS))),
         ("`MultiStepQueryEngine`, `num_steps=2`", 2, lambda: str(told.query(TWO_HOPS))),
     ]
