@@ -1,90 +1,109 @@
-"""A LangChain chat model as one of ours."""
+"""Call a LangChain chat model as a `ChatModel`, with the user's own settings left as they are."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, convert_to_messages
 from langchain_core.runnables import Runnable, RunnableConfig
-from pydantic import SecretStr
+from langchain_core.runnables.base import RunnableBindingBase
+from pydantic import BaseModel, SecretStr
 
 from langchain_prostep.wrappers import unwrapped, with_options
-from prostep.models.chat.base import ChatModel, ChatReply, ChatRequest, refused_by
+from prostep.models.chat.base import ChatModel, ChatReply, ChatRequest, learned_about
+from prostep.models.chat.replies import fields_of
 
-_LIMITS = ("max_tokens", "max_completion_tokens")
-_FINISH_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+_FIELDS = {
+    "max_tokens": ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict"),
+    "temperature": ("temperature",),
+    "seed": ("seed", "random_seed"),
+    "stop": ("stop", "stop_sequences"),
+    "logprobs": ("logprobs",),
+    "top_logprobs": ("top_logprobs",),
+    "response_format": ("response_format", "format"),
+}
+"""What providers' models call each option."""
+_WINDOW_FIELDS = ("num_ctx", "n_ctx", "max_input_tokens")
+_NAME_FIELDS = ("model_name", "model", "model_id", "deployment_name")
 
 
 class LangChainChat(ChatModel):
-    """A call's context is its config."""
+    """A LangChain chat model, or a Runnable that wraps one. A call's context is its config."""
 
     def __init__(self, model: Runnable[Any, Any]) -> None:
         super().__init__(_name(unwrapped(model)[0]))
-        self._model = model
-        self.refused = refused_by(model)
+        self._model, self._inner = model, _unbound(model)[0]
+        self.learned = learned_about(model)
+        settings = _settings(model)
+        self._own = {option for option, names in _FIELDS.items() if not settings.keys().isdisjoint(names)}
+        self._fields = set(type(self._inner).model_fields) if isinstance(self._inner, BaseChatModel) else set()
+        self.max_tokens = _first_count(settings, _FIELDS["max_tokens"])
+        self.context_window = _first_count(settings, _WINDOW_FIELDS)
 
     def call(self, request: ChatRequest, context: RunnableConfig) -> ChatReply:
-        model = with_options(self._model, request.options)
-        with _client_refusals():
-            message = model.invoke(convert_to_messages(request.messages), _unstreamed(context))
-        return self._read(request, message)
+        model = self._configured(request.options)
+        return self._read(request, model.invoke(convert_to_messages(request.messages), _unstreamed(context)))
 
     async def acall(self, request: ChatRequest, context: RunnableConfig) -> ChatReply:
-        model = with_options(self._model, request.options)
-        with _client_refusals():
-            message = await model.ainvoke(convert_to_messages(request.messages), _unstreamed(context))
-        return self._read(request, message)
+        model = self._configured(request.options)
+        return self._read(request, await model.ainvoke(convert_to_messages(request.messages), _unstreamed(context)))
 
-    def accepted(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        """The model chooses which name the token limit is sent under, so a refusal of either is a refusal of both."""
-        limits = dict.fromkeys(_LIMITS, options["max_tokens"]) if self.refused.isdisjoint(_LIMITS) else {}
-        return {name: value for name, value in super().accepted(options).items() if name not in _LIMITS} | limits
+    def can_send(self, option: str) -> bool:
+        names = ("extra_body", "format") if option == "response_format" else _FIELDS.get(option, ())
+        return option not in self._own and not self._fields.isdisjoint(names)
 
-    def describe(self, error: Exception) -> str:
-        message = str(error) or type(error).__name__
+    def _configured(self, options: Mapping[str, Any]) -> Runnable[Any, Any]:
+        """Return a copy of the model with the options set, each under the name that this model has for it."""
+        update = {name: value for option, value in options.items() for name in _FIELDS[option]}
+        if form := update.pop("response_format", None):
+            # As a keyword, it would have ChatOpenAI parse the reply, and raise on one that was cut off.
+            body = {**fields_of(getattr(self._inner, "extra_body", None)), "response_format": form}
+            update |= {"extra_body": body, "format": form["json_schema"]["schema"]}
+        if self._own and not getattr(self._inner, "streaming", False):  # even if the user has left no option to set
+            update["disable_streaming"] = True
+        return with_options(self._model, update)
+
+    def _secrets(self) -> Iterator[str]:
         for model in unwrapped(self._model):
-            for value in vars(model).values():
-                if isinstance(value, SecretStr) and (key := value.get_secret_value()):
-                    message = message.replace(key, "***")
-        return super().describe(Exception(message))
+            yield from (value.get_secret_value() for value in vars(model).values() if isinstance(value, SecretStr))
 
     def _read(self, request: ChatRequest, message: Any) -> ChatReply:
         if not isinstance(message, AIMessage):
             raise TypeError(f"a chat model must return an AIMessage, not {type(message).__name__}")
-        metadata, usage = message.response_metadata, message.usage_metadata
-        logprobs = metadata.get("logprobs")
-        choice = {
-            "finish_reason": _finish_reason(metadata),
-            "logprobs": logprobs if isinstance(logprobs, Mapping) else None,  # only OpenAI's form is read
-        }
+        usage = message.usage_metadata
         counts = (usage["input_tokens"], usage["output_tokens"]) if usage else (None, None)
-        return self.reply(request, str(message.text), choice, counts)
+        return self.reply(request, str(message.text), message.response_metadata, counts)
 
 
-class _Refusal(Exception):
-    status_code = 400
+def _unbound(model: Runnable[Any, Any]) -> tuple[Runnable[Any, Any], dict[str, Any]]:
+    """Return what is inside `bind`, `with_retry` and `with_config`, and the keywords that were bound to it."""
+    if not isinstance(model, RunnableBindingBase):
+        return model, {}
+    inner, keywords = _unbound(model.bound)
+    return inner, {**keywords, **model.kwargs}
 
 
-@contextmanager
-def _client_refusals() -> Iterator[None]:
-    """A client may refuse an option as a server would: OpenAI's Responses API has no `seed` and no `logprobs`."""
-    try:
-        yield
-    except TypeError as error:
-        raise _Refusal(str(error)) from error
+def _settings(model: Runnable[Any, Any]) -> dict[str, Any]:
+    """Return what the user has set on a model, in any of the places that providers offer. Defaults are left out."""
+    first = unwrapped(model)[0]
+    names = first.model_fields_set if isinstance(first, BaseModel) else ()
+    given = {name: getattr(first, name, None) for name in names} | _unbound(model)[1]
+    for nested in ("model_kwargs", "extra_body", "options"):
+        given |= fields_of(given.get(nested))
+    given["max_input_tokens"] = fields_of(getattr(first, "profile", None)).get("max_input_tokens")
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _first_count(settings: Mapping[str, Any], names: tuple[str, ...]) -> int | None:
+    """Return the first of these settings that is a number of tokens. Ollama's -1, for no limit, is not one."""
+    return next((value for value in map(settings.get, names) if isinstance(value, int) and value > 0), None)
 
 
 def _unstreamed(config: RunnableConfig) -> RunnableConfig:
-    """Without this tag, LangGraph shows every draft and critique to the end user."""
+    """Add the tag without which LangGraph shows every draft and critique to the end user."""
     return {**config, "tags": [*config.get("tags", []), "nostream"]}
 
 
 def _name(model: Runnable[Any, Any]) -> str:
-    names = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
+    names = (getattr(model, field, None) for field in _NAME_FIELDS)
     return next((name for name in names if name and isinstance(name, str)), model.get_name())
-
-
-def _finish_reason(metadata: Mapping[str, Any]) -> Any:
-    if (metadata.get("incomplete_details") or {}).get("reason") == "max_output_tokens":  # the Responses API
-        return "length"
-    return next(filter(None, map(metadata.get, _FINISH_KEYS)), None)

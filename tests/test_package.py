@@ -56,7 +56,7 @@ def test_the_public_names_are_pinned():
         (prostep.Budget, "model_calls retrievals tokens seconds depth prompt_tokens"),
         (prostep.Corpus, "path k skip retrieval embedder"),
         (prostep.Ensemble, "members combine weights"),
-        (prostep.OpenAIChat, "model base_url api_key timeout max_concurrency"),
+        (prostep.OpenAIChat, "model base_url api_key timeout max_concurrency max_tokens context_window"),
         (prostep.Passage, "text title id score source metadata original"),
         (prostep.Step, "thought search answer passages verdict id parent kind source"),
         (prostep.Trajectory, "question steps history sources"),

@@ -1,4 +1,4 @@
-"""How a trajectory is written into a chat prompt. Other people's text keeps its lines, but can open no tag of ours."""
+"""Write a trajectory into a chat prompt. Other people's text keeps its lines, but can open no tag of ours."""
 
 import re
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ def escape_tags(text: str) -> str:
 
 
 def unescape_tags(text: str) -> str:
-    """A model's copy of inert text, as it was first written."""
+    """Return a model's copy of escaped text as it was first written."""
     return re.sub(rf"^\\{_OUR_LINES}", "", re.sub(f"&lt;{_OUR_TAGS}", "<", text, flags=re.I), flags=re.I | re.M)
 
 
@@ -54,17 +54,17 @@ def heading(trajectory: Trajectory, max_chars: int) -> str:
 
 
 def _indented(text: str) -> str:
-    """No tag encloses a turn, so its later lines are indented, lest one pass for another turn or for the question."""
+    """Escape a turn and indent its later lines, so that none passes for another turn or for the question."""
     escaped = escape_tags(text)
     return "".join(f"\n    {line}" for line in escaped.split("\n")) if "\n" in escaped else escaped.strip()
 
 
 def written_steps(trajectory: Trajectory, max_chars: int, about: str = "", thought: str = "thought") -> Iterator[str]:
-    """Each step with its passages, which share `max_chars` characters. A step's own words are never cut.
+    """Yield each step with its passages, which share `max_chars` characters. A step's own words are never cut.
 
     While there is room, a step reads the same in every later prompt, so that a server's prompt cache hits.
     """
-    kept = _worth_keeping(trajectory, max_chars)
+    kept = _kept_passages(trajectory, max_chars)
     limit = _limit([len(passage.text) for passage in kept], max_chars)
     numbers: dict[Passage, int] = {}
     for step in trajectory.steps:
@@ -84,7 +84,10 @@ def written_steps(trajectory: Trajectory, max_chars: int, about: str = "", thoug
 
 
 def written_action(step: Step, thought: str = "thought") -> str:
-    """`thought` names the thought's tag. A prompted model is not given `think`, which it may keep for itself."""
+    """Return a step without its passages.
+
+    `thought` names the thought's tag. A prompted model is not given `think`, which it may keep for itself.
+    """
     answer = "The documents do not cover this." if step.answer == "" and step.declines else step.answer
     parts = {thought: step.thought, "search": step.search, ANSWER_TAGS[step.kind]: answer}
     marks = {"search": f' source="{escape_tags(step.source)}"'} if step.source else {}
@@ -92,20 +95,20 @@ def written_action(step: Step, thought: str = "thought") -> str:
 
 
 def _document(number: int, title: str, text: str) -> str:
-    """A text of several lines starts on a line of its own, so that its first is aligned with the rest."""
+    """Return one passage. A text of several lines starts on a new line, so that its first is aligned with the rest."""
     body = "\n" + text.lstrip("\r\n") if len(text.strip().splitlines()) > 1 else " " + text.strip()
     return escape_tags(f"Doc {number}(Title: {' '.join(title.split())}){body}")
 
 
-def _worth_keeping(trajectory: Trajectory, max_chars: int) -> set[Passage]:
-    """As many passages as can each have a useful length: every search's best first, and later searches first."""
+def _kept_passages(trajectory: Trajectory, max_chars: int) -> set[Passage]:
+    """Return as many passages as can each have a useful length: each search's best first, and later searches first."""
     by_rank = zip_longest(*(step.passages for step in reversed(trajectory.steps)))
     ranked = dict.fromkeys(passage for passages in by_rank for passage in passages if passage)
     return set(islice(ranked, max(1, max_chars // _LEAST_CHARACTERS)))
 
 
 def _limit(sizes: list[int], max_chars: int) -> int:
-    """The length at which to cut passages, so that all fit and short ones give their spare room to long ones."""
+    """Return the length at which to cut passages so that all fit, with short ones leaving more for long ones."""
     for done, size in enumerate(sorted(sizes)):
         share = max_chars // (len(sizes) - done)
         if size > share:

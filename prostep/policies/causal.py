@@ -66,12 +66,12 @@ class TextForm:
         return "".join(text for _, text in self.parts(trajectory, self.room))
 
     def example(self, trajectory: Trajectory) -> tuple[str, str]:
-        """What the policy read before a trajectory's last step, and that step. No passage is in the second."""
+        """Return the prompt for a trajectory's last step, and that step without its passages."""
         return self.prompt(trajectory.before), written_action(trajectory.steps[-1], thought="think")
 
 
 class CausalPolicy(BasePolicy):
-    """`model` continues text: it reads its messages joined, with no template around them."""
+    """A trained causal policy. Its `model` continues its messages, joined, with no template around them."""
 
     def __init__(self, model: ChatModel, form: TextForm, *, remote: bool) -> None:
         self._model, self.form, self.remote = model, form, remote

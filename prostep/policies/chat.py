@@ -1,4 +1,4 @@
-"""A chat model as the policy."""
+"""Prompt a chat model to write each step."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ from prostep.evidence.prompt_text import escape_tags, heading, written_action, w
 from prostep.models.chat.base import ChatModel, ChatReply
 from prostep.models.chat.retry import Unreadable, chat_with_retries
 from prostep.policies.base import BasePolicy
-from prostep.policies.parsing import read_step
+from prostep.policies.parsing import read_step, step_schema
 from prostep.runtime.tasks import CallFailed, OutOfBudget, Task
 from prostep.schema.options import AnswerStyle
 from prostep.schema.steps import Message, Step, Trajectory
@@ -57,6 +57,8 @@ _TEMPERATURE = 0.7
 
 
 class ChatPolicy(BasePolicy):
+    """A policy that asks a chat model for one step at a time."""
+
     remote = chats = True
 
     def __init__(
@@ -98,7 +100,12 @@ class ChatPolicy(BasePolicy):
         draw = request.sample or request.attempt
         sampling = {"temperature": _TEMPERATURE, "seed": draw} if draw else {"temperature": 0}
         reminder = _ANSWER_NOW if request.must_answer else _REMINDER
-        return (yield from chat_with_retries(self._model, prompt, read, reminder, stop=["<documents>"], **sampling))
+        schema = step_schema(must_answer=request.must_answer)
+        return (
+            yield from chat_with_retries(
+                self._model, prompt, read, reminder, schema=schema, stop=["<documents>"], **sampling
+            )
+        )
 
 
 class RephrasingPolicy(BasePolicy):
@@ -141,7 +148,7 @@ def _menu(trajectory: Trajectory) -> list[str]:
 
 
 def _feedback(request: Propose) -> list[str]:
-    """What was tried here already. Each draw is numbered, so that no cache gives two siblings the same reply."""
+    """Return notes on what was tried here. Each draw is numbered, so that no cache gives siblings the same reply."""
     notes = [
         f"This step was rejected ({escape_tags(step.verdict.reason)}):\n{written_action(step)}"
         if step.verdict and step.label == "bad"

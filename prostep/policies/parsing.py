@@ -2,10 +2,12 @@
 
 import re
 from itertools import takewhile
+from typing import Any
 
 from prostep.evidence.answer_kinds import with_kind
 from prostep.evidence.prompt_text import ANSWER_TAGS, unescape_tags
 from prostep.models.chat.base import ChatReply
+from prostep.models.chat.json_replies import json_object, object_schema
 from prostep.models.chat.retry import Unreadable
 from prostep.schema.steps import Step, Trajectory
 
@@ -20,9 +22,20 @@ _THOUGHTS = ("think", "thinking", "thought")
 _MAX_QUERY = 1000
 
 
+def step_schema(*, must_answer: bool) -> dict[str, Any]:
+    """Return the JSON schema of a step, for a server to hold a model to when it does not write the tags."""
+    actions = [action for action in _ACTIONS if not (must_answer and action == "search")]
+    return object_schema(
+        thought={"type": "string"}, action={"type": "string", "enum": actions}, text={"type": "string"}
+    )
+
+
 def read_step(reply: ChatReply) -> Step:
-    """The first action outside any thought, and the thought before it. All that follows the action is dropped."""
+    """Return the first action outside any thought, with the thought before it. All that follows it is dropped."""
     text = reply.text
+    match json_object(text):
+        case {"thought": str(thought), "action": str(action), "text": str(content)} if action in _ACTIONS:
+            return _step(action, unescape_tags(thought.strip()), unescape_tags(content.strip()), "")
     tags = list(_TAG.finditer(text))
     names = [tag[1] + tag[2].lower() for tag in tags]
     index = _after_unopened_thought(names, reply.cut_off)
@@ -46,13 +59,13 @@ def read_step(reply: ChatReply) -> Step:
 
 
 def _refusal(text: str) -> Step | None:
-    """A model that gives up often drops the form too."""
+    """Return the refusal that an untagged reply makes, if any. A model that gives up often drops the form too."""
     (step,) = with_kind(Trajectory("", (Step(answer=unescape_tags(text.strip())),))).steps
     return step if step.kind == "refusal" else None
 
 
 def _after_unopened_thought(names: list[str], cut_off: bool) -> int:
-    """Where the step starts. A chat template may open the reasoning itself, so that the reply only closes it."""
+    """Return the step's first tag. A chat template may open the reasoning, so that the reply only closes it."""
     seen = set[str]()
     for n, name in enumerate(takewhile(lambda name: name != "documents", names)):
         if name[1:] in _THOUGHTS and name[1:] not in seen:
@@ -62,7 +75,7 @@ def _after_unopened_thought(names: list[str], cut_off: bool) -> int:
 
 
 def _closing(names: list[str], index: int) -> int | None:
-    """The position of the tag that closes this one. One that comes after the same tag has opened again does not."""
+    """Return the position of the tag that closes this one, unless the same tag has opened again before it."""
     if names[index].startswith("/"):
         return None
     same = next((n for n in range(index + 1, len(names)) if names[n].lstrip("/") == names[index]), None)
@@ -70,7 +83,7 @@ def _closing(names: list[str], index: int) -> int | None:
 
 
 def _ends_whole(following: list[str], cut_off: bool) -> bool:
-    """Whether an action with no closing tag is whole. If another tag opens after it, the model only speaks of it."""
+    """Return whether an unclosed action is whole. If another tag opens after it, the model only speaks of it."""
     return following[0].startswith("/") or following[0] == "documents" if following else not cut_off
 
 

@@ -1,4 +1,4 @@
-"""A chat model as the verifier: it writes a critique, a mark for each axis, and a label."""
+"""Prompt a chat model to judge a step: it writes a critique, a mark for each axis, and a label."""
 
 import math
 import re
@@ -10,6 +10,7 @@ from prostep.evidence.claims import claims_of, evidence_for, known_terms
 from prostep.evidence.prompt_text import heading, unescape_tags, written_steps
 from prostep.models.adapters import CAUSAL_FORMATS
 from prostep.models.chat.base import ChatModel, ChatReply, Token
+from prostep.models.chat.json_replies import json_object, object_schema
 from prostep.models.chat.retry import Unreadable, chat_with_retries
 from prostep.runtime.tasks import Task
 from prostep.schema.options import Checking
@@ -86,6 +87,8 @@ _FIELDS = re.compile(
 
 
 class ChatVerifier(BaseVerifier):
+    """A verifier that asks a chat model about one step at a time."""
+
     def __init__(self, model: ChatModel, checking: Checking = "every", prompt: str | None = None) -> None:
         self._model, self._checking = model, checking
         self.prompt: str = prompt or SYSTEM
@@ -96,7 +99,7 @@ class ChatVerifier(BaseVerifier):
         if self._checking == "adaptive" and _plainly_sound(trajectory):
             reason = "Its claims are quoted from the passages, and its search uses only known words."
             return Verdict("good", 0.9, {"grounding": 1.0}, reason, evidence_for(trajectory), by="overlap/1")
-        verdict = yield from self._ask(lambda max_chars: judging_prompt(trajectory, max_chars, self.prompt))
+        verdict = yield from self._ask(lambda max_chars: judging_prompt(trajectory, max_chars, self.prompt), AXES)
         if verdict.label == "good":
             return replace(verdict, evidence=evidence_for(trajectory))
         # A poor search is only a detour, as long as the facts in its thought are sound.
@@ -111,21 +114,26 @@ class ChatVerifier(BaseVerifier):
             ]
             return [("system", _SCREENING), ("user", "\n\n".join(parts))]
 
-        return self._ask(prompt)
+        return self._ask(prompt, ())
 
-    def _ask(self, prompt: Callable[[int], list[Message]]) -> Task[Verdict]:
+    def _ask(self, prompt: Callable[[int], list[Message]], axes: Sequence[str]) -> Task[Verdict]:
         reminder = "Your last line must be Label: 1 or Label: 0."
-        return chat_with_retries(self._model, prompt, read_verdict, reminder, temperature=0, logprobs=True)
+        marks = {name: {"type": "integer", "enum": [0, 1]} for name in (*axes, "label")}
+        schema = object_schema(critique={"type": "string"}, **marks)
+        return chat_with_retries(
+            self._model, prompt, read_verdict, reminder, schema=schema, temperature=0, logprobs=True
+        )
 
 
 def judging_prompt(trajectory: Trajectory, max_chars: int, system: str = SYSTEM) -> list[Message]:
+    """Return the messages that ask for a verdict on a trajectory's last step."""
     step = trajectory.steps[-1]
     closing = CLOSING if step.answer is None else f"{_STANDARDS[step.kind]}\n\n{CLOSING}"
     return [("system", system), ("user", f"{under_review(trajectory, max_chars)}\n\n{closing}")]
 
 
 def under_review(trajectory: Trajectory, max_chars: int) -> str:
-    """The question, the earlier steps, and the step to judge."""
+    """Return the question, the earlier steps, and the step to judge."""
     step = trajectory.steps[-1]
     *earlier, current = written_steps(trajectory, max_chars, about=f"{step.thought} {step.answer or ''}")
     previous = [f"## Step {number}\n{text}" for number, text in enumerate(earlier, 1)] or ["None."]
@@ -134,8 +142,8 @@ def under_review(trajectory: Trajectory, max_chars: int) -> str:
 
 
 def read_verdict(reply: ChatReply) -> Verdict:
-    """The label is read at its position. A 1 or a "yes" anywhere else means nothing."""
-    text = _REASONING.sub("", reply.text)
+    """Return the verdict in a reply. The label is read at its position: a 1 or a "yes" elsewhere means nothing."""
+    text = _as_lines(_REASONING.sub("", reply.text))
     label = _label(text)
     if label is None or (reply.cut_off and len(text[label.end() :].strip()) > 0):  # then it was not the last word
         raise Unreadable("gave no readable label")
@@ -152,12 +160,21 @@ def read_verdict(reply: ChatReply) -> Verdict:
     )
 
 
+def _as_lines(text: str) -> str:
+    """Return a reply that was held to the JSON schema in the usual form, and any other as it is."""
+    match json_object(text):
+        case {"critique": str(critique), "label": 0 | 1} as fields:
+            marks = (f"{name}: {fields[name]:g}" for name in (*AXES, "label") if fields.get(name) in (0, 1))
+            return "\n".join([critique, *marks])
+    return text
+
+
 def _label(text: str) -> re.Match[str] | None:
     return _LABEL_AT_END.search(text) or next(reversed(list(_LABEL_LINE.finditer(text))), None)
 
 
 def _probability(tokens: Sequence[Token]) -> float | None:
-    """P(1) / (P(1) + P(0)) at the label's position."""
+    """Return P(1) / (P(1) + P(0)) at the label's position."""
     label = _label("".join(token.text for token in tokens))
     if label is None:
         return None
@@ -174,7 +191,7 @@ def _probability(tokens: Sequence[Token]) -> float | None:
 
 
 def _plainly_sound(trajectory: Trajectory) -> bool:
-    """A search that brings in no word of its own, after a thought that only quotes. An answer is never that plain."""
+    """Return whether the step is a search with no word of its own, after a thought that only quotes."""
     step, before = trajectory.steps[-1], trajectory.before
     return (
         step.search is not None

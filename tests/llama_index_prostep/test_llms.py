@@ -26,7 +26,7 @@ def test_an_openai_model_is_sent_the_options(retriever, llm, server, ask):
 
 
 def test_a_completion_model_is_not_sent_the_chat_form_of_logprobs(server):
-    options = LlamaIndexChat(openai_like(server, is_chat_model=False))._options(REQUEST)
+    options = LlamaIndexChat(openai_like(server, is_chat_model=False)).accepted(REQUEST.options, refused=())
     assert options == {"max_tokens": 9, "temperature": 0}
 
 

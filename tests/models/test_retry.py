@@ -59,7 +59,7 @@ def test_a_prompt_that_is_too_long_is_shortened_and_nothing_is_remembered(server
     refusal = Reply("This model's maximum context length is 900 tokens; lower max_tokens", status=400)
     server.script = lambda asked: refusal if len(asked.prompt) > 3000 else bridge.script(asked)
     result = ask(llm, retriever)
-    assert (result.status, result.answer, llm.refused) == ("verified", bridge.ANSWER, set())
+    assert (result.status, result.answer, llm.learned.refused) == ("verified", bridge.ANSWER, set())
     server.script, server.asked = bridge.script, []
     ask(llm, retriever)
     assert len(server.asked[0].prompt) > 3000
@@ -144,3 +144,58 @@ def test_content_in_blocks_and_a_null_logprob_are_read(server, llm):
 def test_a_malformed_base_url_is_named():
     with pytest.raises(InputError, match="base URL"):
         OpenAIChat("scripted", base_url="http://127.0.0.1:port/v1")
+
+
+@pytest.mark.parametrize("setting", ["max_tokens", "context_window"])
+@pytest.mark.parametrize("value", [0, True, "4096"])
+def test_a_number_of_tokens_is_checked(server, setting, value):
+    with pytest.raises(InputError, match=f"{setting} must be a positive whole number"):
+        OpenAIChat("scripted", base_url=server.url, **{setting: value})
+
+
+def test_a_flagged_question_does_not_end_a_batch(server, llm):
+    flagged = Reply("This model requires moderation, and your input was flagged", status=403)
+    server.script = lambda asked: flagged if "knife" in asked.prompt else bridge.script(asked)
+    results = ProStep(bridge.retriever, llm=llm).ask_many(["Who made the knife?", bridge.QUESTION])
+    assert [result.status for result in results] == ["error", "verified"]
+
+
+def test_an_error_that_names_an_option_by_chance_teaches_nothing(server, llm):
+    server.script = lambda asked: Reply("Cannot parse the words 'stop here'", status=400)
+    with pytest.raises(ModelError, match="Cannot parse"):
+        ask(llm)
+    assert llm.learned.refused == set()
+
+
+def test_a_reply_that_ends_in_an_error_is_asked_for_again(server, llm):
+    server.script = lambda asked: Reply("<answer>Os", "error") if len(server.asked) == 1 else bridge.script(asked)
+    result = ask(llm)
+    assert (result.answer, result.tree) == (bridge.ANSWER, ())
+
+
+def test_a_server_that_asks_for_an_hours_pause_is_given_up_on(server, llm):
+    server.script = lambda asked: Reply("Daily limit", status=429, headers={"Retry-After": "3600"})
+    with pytest.raises(UnreachableError, match="Daily limit"):
+        ask(llm)
+
+
+@pytest.mark.parametrize("refusal", ["max_tokens is too large", "The maximum context length is 4096 tokens"])
+def test_a_raised_limit_that_the_server_refuses_is_lowered_and_the_prompt_stays_whole(server, llm, refusal):
+    def script(asked):
+        if asked["max_tokens"] > 4000:
+            return Reply(refusal, status=400)
+        return (
+            Reply("", "length")
+            if asked["max_tokens"] < 2000
+            else f"<think>{'Hmm. ' * 1500}</think>{bridge.script(asked)}"
+        )
+
+    server.script = script
+    result = ask(llm)
+    assert (result.status, result.warnings) == ("verified", ())
+    assert [asked["max_tokens"] for asked in server.asked] == [400, 6400, 3200, 3200, 3200, 3200]
+
+
+def test_a_users_limit_as_large_as_the_budget_does_not_stop_the_search(server):
+    llm = OpenAIChat("scripted", base_url=server.url, max_tokens=128_000)
+    assert ask(llm, budget=Budget(tokens=20_000)).status == "verified"

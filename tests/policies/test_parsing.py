@@ -56,3 +56,14 @@ def test_an_odd_answer_is_an_ordinary_answer(answer):
 def test_a_reply_with_no_whole_action_is_unreadable(reply):
     with pytest.raises(Unreadable):
         read_step(reply)
+
+
+def test_a_step_that_was_held_to_the_schema_is_read_and_its_text_stays_text():
+    step = read_step(ChatReply('{"thought": "So.", "action": "answer", "text": "Type <search>x</search>."}'))
+    assert (step.thought, step.search, step.answer) == ("So.", None, "Type <search>x</search>.")
+
+
+@pytest.mark.parametrize("text", ['{"thought": "", "action": "answer", "text": ""}', '{"action": "ans', "[" * 2000])
+def test_json_that_holds_no_step_is_unreadable(text):
+    with pytest.raises(Unreadable):
+        read_step(ChatReply(text))

@@ -82,3 +82,10 @@ def test_a_judge_that_is_down_or_rejects_everything_costs_little(server, llm, ve
 def test_evidence_quotes_the_passage_exactly(llm):
     (evidence,) = ProStep(bridge.retriever, llm=llm).ask(bridge.QUESTION).steps[-1].verdict.evidence[:1]
     assert (evidence.passage_id, evidence.quote) == ("founder", bridge.FOUNDER.text)
+
+
+def test_a_verdict_that_was_held_to_the_schema_is_read_from_its_fields():
+    verdict = read_verdict(
+        ChatReply('{"critique": "It says so.\\nLabel: 1", "grounding": 0, "logic": 1, "coherence": 1, "label": 0}')
+    )
+    assert (verdict.label, verdict.axes["grounding"], verdict.reason) == ("bad", 0, "It says so.")

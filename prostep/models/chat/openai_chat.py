@@ -1,19 +1,46 @@
-"""A model on any OpenAI-compatible server."""
+"""Call a model on any OpenAI-compatible server."""
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from typing import Any
 
 from prostep.errors import InputError
 from prostep.models.chat.base import MAX_CONCURRENCY, ChatModel, ChatReply, ChatRequest
+from prostep.models.chat.failures import ErrorInReply
+from prostep.models.chat.replies import fields_of, token_counts, with_first_choice
 from prostep.runtime.tasks import off_loop
 
 TIMEOUT = 60.0
 
 
 class OpenAIChat(ChatModel):
-    """OpenAI, vLLM, llama.cpp, Ollama and the like. The key defaults to `OPENAI_API_KEY`; a local server needs none."""
+    """A chat model on a server that speaks OpenAI's Chat Completions API, such as OpenAI, vLLM, llama.cpp or Ollama.
+
+    Give it to `ProStep` as `llm`, `policy` or `verifier`. One instance can serve many threads and event loops. An
+    option that the server refuses, such as `logprobs`, is left out from then on.
+
+    Args:
+        model: The server's name for the model.
+        base_url: The API's address, which usually ends in `/v1`. It defaults to `OPENAI_BASE_URL`, and then to OpenAI.
+        api_key: The key. It defaults to `OPENAI_API_KEY`, and a local server needs none.
+        timeout: The seconds to wait for one reply.
+        max_concurrency: The most calls that are in flight at once.
+        max_tokens: The most tokens in one reply, thinking included. By default the limit starts at 400, and is raised
+            when a reply is cut off.
+        context_window: The tokens that the server has for a prompt and its reply together. Passages are cut to fit,
+            and the result says so. This does not change the server's window.
+
+    Raises:
+        InputError: There is neither a key nor a base URL, the base URL is malformed, or a number of tokens is not a
+            positive whole number.
+
+    Example:
+        ```python
+        llm = OpenAIChat("qwen3:8b", base_url="http://localhost:11434/v1", context_window=4096)
+        result = ProStep(search, llm=llm).ask("Who signs off a refund of 900 euros?")
+        ```
+    """
 
     def __init__(
         self,
@@ -23,10 +50,14 @@ class OpenAIChat(ChatModel):
         api_key: str | None = None,
         timeout: float = TIMEOUT,
         max_concurrency: int = MAX_CONCURRENCY,
+        max_tokens: int | None = None,
+        context_window: int | None = None,
     ) -> None:
         import openai  # slow to import, and the CPU profile has no use for it
 
         super().__init__(model, max_concurrency)
+        self.max_tokens = _checked("max_tokens", max_tokens)
+        self.context_window = _checked("context_window", context_window)
         base_url = base_url or os.environ.get("OPENAI_BASE_URL")
         self._key = (api_key or os.environ.get("OPENAI_API_KEY") or "").strip()
         if not self._key and not base_url:
@@ -63,12 +94,14 @@ class OpenAIChat(ChatModel):
         return self._read(request, await self._route(client)(**self._arguments(request)))
 
     def describe(self, error: Exception) -> str:
-        message = str(error).replace(self._key, "***") if self._key else str(error)
         address = self._client.base_url.copy_with(username=None, password=None, query=None)
-        return f"{super().describe(Exception(message))} ({address})"
+        return f"{super().describe(error)} ({address})"
+
+    def _secrets(self) -> Iterable[str]:
+        return [self._key]
 
     async def _own_client(self, loop: asyncio.AbstractEventLoop) -> AsyncGenerator[Any, None]:
-        """A loop closes its async generators as it ends, which is the last chance to close its connections."""
+        """Yield a loop's client. A loop closes its async generators as it ends, and so closes the connections."""
         try:
             async with await off_loop(self._new_async_client) as client:  # it reads every root certificate
                 yield client
@@ -85,11 +118,16 @@ class OpenAIChat(ChatModel):
     def _read(self, request: ChatRequest, completion: Any) -> ChatReply:
         if not hasattr(completion, "choices"):
             raise ValueError("the server's reply is not a chat completion; does the base URL end in /v1?")
-        body = completion.model_dump(warnings=False)
-        if body.get("error") and not body.get("choices"):  # a gateway that had sent its 200 before the model failed
-            raise ConnectionError(body["error"])
-        choice, usage = (body.get("choices") or [{}])[0], body.get("usage") or {}
-        text = (choice.get("message") or {}).get("content") or choice.get("text") or ""
+        fields = with_first_choice(completion)
+        if fields.get("error"):
+            raise ErrorInReply(fields["error"])
+        text = fields_of(fields.get("message")).get("content") or fields.get("text") or ""
         if isinstance(text, list):  # some gateways send blocks
             text = "".join(block.get("text") or "" for block in text)
-        return self.reply(request, text, choice, (usage.get("prompt_tokens"), usage.get("completion_tokens")))
+        return self.reply(request, text, fields, token_counts(fields))
+
+
+def _checked(name: str, tokens: int | None) -> int | None:
+    if tokens is not None and (isinstance(tokens, bool) or not isinstance(tokens, int) or tokens < 1):
+        raise InputError(f"{name} must be a positive whole number, not {tokens!r}")
+    return tokens

@@ -1,4 +1,4 @@
-"""A trained causal policy on a server, which gets its text form as it is, through `/v1/completions`."""
+"""Call a trained causal policy on a server, which gets its text form as it is through `/v1/completions`."""
 
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
@@ -11,9 +11,25 @@ from prostep.models.chat.openai_chat import TIMEOUT, OpenAIChat
 
 @dataclass(frozen=True)
 class ServedPolicy:
-    """A causal policy's folder, and the vLLM or llama.cpp server that runs its weights.
+    """A trained causal policy whose weights run on a vLLM or llama.cpp server. Give it to `ProStep` as `policy`.
 
-    `model` is the server's name for it. That is needed only if the server has several, and none is named as the folder.
+    The prompt is built from the adapter's manifest, exactly as in training, and is sent to `/v1/completions`. No
+    weights are loaded in this process. Without `model`, the server is asked for its models when the engine is built,
+    which raises `UnreachableError` if it does not answer and `InputError` if no one model is clearly the policy.
+
+    Args:
+        adapter: The policy's folder.
+        base_url: The server's address, which usually ends in `/v1`.
+        model: The server's name for the policy. It is needed only if the server has several models, and none is
+            named as the folder is.
+        api_key: The key. It defaults to `OPENAI_API_KEY`, and a local server needs none.
+        timeout: The seconds to wait for one step.
+
+    Example:
+        ```python
+        policy = ServedPolicy("runs/manuals/dpo", "http://localhost:8000/v1")
+        result = ProStep(search, policy=policy).ask("Who signs off a refund of 900 euros?")
+        ```
     """
 
     adapter: str | Path
@@ -25,6 +41,8 @@ class ServedPolicy:
 
 
 class OpenAIText(OpenAIChat):
+    """A served model that continues its messages, joined, with no chat template around them."""
+
     def __init__(self, served: ServedPolicy) -> None:
         super().__init__(served.model or "", base_url=served.base_url, api_key=served.api_key, timeout=served.timeout)
         self.name = served.model or self._only_model(Path(served.adapter).name)
@@ -42,7 +60,7 @@ class OpenAIText(OpenAIChat):
         return fitting[0]
 
     def _route(self, client: Any) -> Any:
-        """OpenAI has retired this route, and its client warns of that. The open servers keep it."""
+        """Post to `/completions` directly. OpenAI has retired it and its client warns, but open servers keep it."""
         from openai.types import Completion
 
         return lambda **body: client.post("/completions", body=body, cast_to=Completion)

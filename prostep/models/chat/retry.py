@@ -1,15 +1,15 @@
-"""One exchange with a chat model, with all that can go wrong in it."""
+"""Ask a chat model until its reply can be read, and decide what to do after each thing that goes wrong."""
 
 import asyncio
-import re
-import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from prostep.errors import ModelError
-from prostep.models.chat.base import MAX_TOKENS, ChatModel, ChatReply, ChatRequest
-from prostep.models.chat.failures import is_too_long, status_of
+from prostep.models.chat.base import ChatModel, ChatReply, ChatRequest
+from prostep.models.chat.exchange import MARGIN, WHOLE, Exchange, was_thinking
+from prostep.models.chat.failures import Cause, classify
+from prostep.models.chat.replies import Ending
 from prostep.runtime.tasks import (
     CallFailed,
     OutOfBudget,
@@ -23,21 +23,14 @@ from prostep.runtime.tasks import (
 )
 from prostep.schema.steps import Message
 
-WHOLE = sys.maxsize
-"""The room for passages in a prompt from which nothing is cut."""
-
-_MIN_CHARS = 250
-_MARGIN = 0.95
 _MAX_TRIES = 3
-_LONGEST_PAUSE = 20.0
-_NO_SUCH_MODEL = re.compile(
-    r"(invalid|unknown|no such|not a valid) model|model\b.{0,80}(not found|not exist)", re.IGNORECASE
-)
-_REFUSALS = {
-    401: "refused the API key",
-    402: "asks for payment",
-    403: "refused access",
-    404: "was not found; check the model's name and URL",
+_LONGEST_PAUSE = 120.0
+"""Rate limits are by the minute. A server that asks for a longer pause than this is given up on."""
+_FATAL = {
+    Cause.KEY: "refused the API key",
+    Cause.PAYMENT: "asks for payment",
+    Cause.ACCESS: "refused access",
+    Cause.NO_SUCH_MODEL: "was not found; check the model's name and URL",
 }
 
 
@@ -49,6 +42,15 @@ class PromptError(ModelError):
     """A model failed on one prompt, as a content filter makes it do. Other questions may still be answered."""
 
 
+class _FailedTry(Exception):
+    """One of an exchange's tries has been spent."""
+
+    def __init__(self, failure: CallFailed, *, pause: float | None = None, is_free: bool = False) -> None:
+        self.failure, self.pause = failure, pause
+        self.is_free = is_free
+        """Whether the next try takes none of the question's retries."""
+
+
 def chat_with_retries(
     model: ChatModel,
     prompt: Callable[[int], Sequence[Message]],
@@ -56,88 +58,134 @@ def chat_with_retries(
     reminder: str = "",
     *,
     max_chars: int = WHOLE,
+    schema: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Task[T]:
-    """Ask until `read` accepts the reply. `prompt` is given the room for passages, which shrinks if it must."""
-    whole = list(prompt(WHOLE))
-    limit, tries, retry, pause = MAX_TOKENS, 0, False, 0.0
-    nudge, failure = "", CallFailed()
-    while tries < _MAX_TRIES:
-        messages = whole if max_chars == WHOLE else list(prompt(max_chars))
-        size = sum(len(text) for _, text in messages[1:])
-        *earlier, (role, text) = messages
-        cut = "" if messages == whole else f"passages or earlier turns were cut to fit the prompt of {model.name}"
-        request = ChatRequest((*earlier, (role, text + nudge)), model.accepted({**options, "max_tokens": limit}))
-        is_retry, retry = retry, False
-        try:
-            if is_retry and isinstance(failure, Unreachable):  # the pause takes the retry, so none is waited in vain
-                yield from call(PAUSE, pause, retry=True)
-                is_retry = False
-            reply = yield from call(model, request, retry=is_retry, warning=cut)
-        except OutOfRetries:
-            break
-        except PromptOverLimit as refusal:
-            if max_chars <= _MIN_CHARS:
-                raise PromptError(f"{model.name} was not called: {refusal}") from None
-            max_chars = int(min(max_chars, size) * refusal.fits * _MARGIN)
-            continue
-        except OutOfBudget as refusal:
-            if refusal.last and refusal.limit == "tokens" and max_chars > _MIN_CHARS:
-                max_chars, limit = min(max_chars, size) // 2, max(limit * 3 // 4, 64)
-                continue
-            if isinstance(failure, Unreachable):  # the server is the cause, and the budget only what it used up
-                break
-            raise
-        except Exception as error:
-            status = status_of(error)
-            named = _options_named(str(error), request.options) if status in (400, 422) else set()
-            if is_too_long(error):
-                if max_chars <= _MIN_CHARS:
-                    raise _fatal(model, error) from None
-                max_chars = min(max_chars, size) // 2
-                limit = min(limit, max(limit // 2, MAX_TOKENS))
-            elif limit > MAX_TOKENS and any(name.startswith("max_") for name in named):
-                limit //= 2  # it took a lower limit before, so it refuses the number and not the option
-            elif named:
-                model.refused.update(named)
-            elif may_pass(error):
-                failure = Unreachable(f"{model.name} did not answer: {model.describe(error)}")
-                tries, retry, pause = tries + 1, True, pause_after(error, tries + 1)
-            else:
-                raise _fatal(model, error) from None  # the cause may quote a key
-            continue
+    """Ask until `read` accepts the reply, and return what it makes of it.
+
+    Args:
+        model: The model to ask.
+        prompt: Builds the messages from the number of characters that passages may have, which shrinks if it must.
+        read: Parses a reply, or raises `Unreadable`.
+        reminder: What is added to the prompt after an unreadable reply.
+        max_chars: The characters that passages may have at first.
+        schema: A JSON schema that `read` understands too. After an unreadable reply, the server is asked to hold to it.
+        **options: Sampling options, by OpenAI's names.
+
+    Raises:
+        CallFailed: No try gave a usable reply.
+        PromptError: The model refuses this prompt.
+        ModelError: The model would refuse any prompt.
+    """
+    exchange = Exchange(model, prompt, max_chars, options)
+
+    def usable(request: ChatRequest, reply: ChatReply, tries: int) -> T:
+        if reply.ending is Ending.FILTERED:
+            raise CallFailed(f"{model.name} refused to reply, or was stopped by a content filter")
+        if reply.ending is Ending.ERROR:
+            failure = Unreachable(f"{model.name} did not answer: its reply ended in an error")
+            raise _FailedTry(failure, pause=_backoff(tries + 1))
         try:
             return read(reply)
         except Unreadable as error:
-            tries, retry = tries + 1, True
-            failure = CallFailed(f"{model.name} {'was cut off and ' if reply.cut_off else ''}{error}")
-            if reply.cut_off:
-                limit *= 4
-            else:
-                nudge = f"\n\n{reminder} (Try {tries + 1}.)"  # numbered, so that no cache repeats the reply
-    raise failure
+            thinking = was_thinking(reply)
+            fault = f"was cut off and {error}{_own_limit(model)}" if reply.cut_off else error
+            unread = CallFailed(f"{model.name} {fault}")
+            if reply.cut_off and exchange.raise_limit(request, thinking=thinking):
+                raise _FailedTry(unread, is_free=thinking) from None
+            if not reminder:
+                raise unread from None
+            # Numbered, so that no cache repeats the reply.
+            exchange.insist(f"{reminder} (Try {tries + 2}.)", None if reply.cut_off else schema)
+            raise _FailedTry(unread) from None
+
+    last: _FailedTry | None = None
+    for tries in range(_MAX_TRIES):
+        try:
+            if last and last.pause is not None:  # the pause takes the retry, so none is waited in vain
+                yield from call(PAUSE, last.pause, retry=True)
+            retry = last is not None and last.pause is None and not last.is_free
+            return usable(*(yield from _one_try(model, exchange, tries, retry=retry)), tries)
+        except _FailedTry as failed:
+            last = failed
+        except OutOfRetries:
+            break
+        except OutOfBudget:
+            if last and isinstance(last.failure, Unreachable):  # the server is the cause, and the budget its effect
+                break
+            raise
+    assert last
+    raise last.failure
+
+
+def _one_try(model: ChatModel, exchange: Exchange, tries: int, *, retry: bool) -> Task[tuple[ChatRequest, ChatReply]]:
+    """Adjust the request until the model has read a whole prompt and replied. Return that request and its reply."""
+    while True:
+        request = exchange.request()
+        is_retry, retry = retry, False
+        try:
+            reply: ChatReply = yield from call(model, request, retry=is_retry, warning=exchange.warning)
+        except OutOfRetries:
+            raise
+        except PromptOverLimit as refusal:
+            if not (exchange.shorten(refusal.fits * MARGIN) or exchange.lower_limit()):
+                raise PromptError(f"{model.name} was not called: {refusal}") from None
+        except OutOfBudget as refusal:
+            if not (refusal.last and refusal.limit == "tokens" and exchange.fit_budget()):
+                raise
+        except Exception as error:
+            if problem := _adjust(model, exchange, request, error, tries):
+                raise problem from None  # the cause may quote a key
+        else:
+            exchange.learn(reply)
+            if not reply.truncated_to and reply.ending is not Ending.CONTEXT_FULL:
+                return request, reply
+            if not (exchange.fit_window(reply.truncated_to) if reply.truncated_to else exchange.shorten(0.5)):
+                raise PromptError(f"{model.name} has too small a context window for the question and its reply")
+
+
+def _adjust(
+    model: ChatModel, exchange: Exchange, request: ChatRequest, error: Exception, tries: int
+) -> Exception | None:
+    """Change the next request so that it avoids an error. If no change can, return the exception to raise."""
+    failure = classify(error, request.options)
+    match failure.cause:
+        case Cause.OPTION:
+            exchange.drop(failure.options)
+        case Cause.OTHER if "response_format" in request.options:  # the prompt had been answered without it
+            exchange.drop(frozenset({"response_format"}))
+        case Cause.PROMPT_TOO_LONG if exchange.fit_server(request):
+            pass
+        case Cause.REPLY_LIMIT:
+            cut_off = CallFailed(f"{model.name} was cut off before it wrote anything{_own_limit(model)}")
+            return _FailedTry(cut_off, is_free=True) if exchange.raise_limit(request, thinking=True) else cut_off
+        case Cause.TRANSIENT:
+            down = Unreachable(f"{model.name} did not answer: {model.describe(error)}")
+            too_long = (failure.retry_after or 0) > _LONGEST_PAUSE
+            return down if too_long else _FailedTry(down, pause=pause_after(error, tries + 1))
+        case cause:
+            kind = ModelError if cause in _FATAL else PromptError
+            return kind(f"{model.name} {_FATAL.get(cause, 'failed')}: {model.describe(error)}")
+    return None
+
+
+def _own_limit(model: ChatModel) -> str:
+    return f"; raise its limit of {model.max_tokens} tokens a reply" if model.max_tokens else ""
 
 
 def may_pass(error: Exception) -> bool:
-    """Whether waiting may help. Clients share no base class for a lost connection, but they do name it alike."""
-    if status := status_of(error):
-        return status in (408, 409, 429) or status >= 500
-    return any(re.search("Timeout|Connect|Transport", kind.__name__) for kind in type(error).__mro__)
-
-
-def _options_named(message: str, options: Mapping[str, Any]) -> set[str]:
-    return {name for name in options if re.search(rf"\b{name}\b", message)}
-
-
-def _fatal(model: ChatModel, error: Exception) -> ModelError:
-    status = status_of(error)
-    cause = _REFUSALS.get(404 if status == 400 and _NO_SUCH_MODEL.search(str(error)) else status or 0)
-    return (ModelError if cause else PromptError)(f"{model.name} {cause or 'failed'}: {model.describe(error)}")
+    """Return whether waiting may help."""
+    return classify(error).cause is Cause.TRANSIENT
 
 
 def pause_after(error: Exception, tries: int) -> float:
-    asked = str(getattr(getattr(error, "response", None), "headers", {}).get("retry-after", ""))
-    return min(float(asked), _LONGEST_PAUSE) if re.fullmatch(r"\d+(\.\d+)?", asked) else 0.25 * 2.0**tries
+    """Return the seconds to wait after so many failed tries: what the server asked for, or else a backoff."""
+    asked = classify(error).retry_after
+    return _backoff(tries) if asked is None else min(asked, _LONGEST_PAUSE)
+
+
+def _backoff(tries: int) -> float:
+    return 0.25 * 2.0**tries
 
 
 class _Pause(Service):

@@ -1,0 +1,132 @@
+"""Build the requests of one exchange with a chat model, each adjusted to what went wrong with the one before."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from prostep.models.chat.base import LIMIT_OPTIONS, MAX_TOKENS, ChatModel, ChatReply, ChatRequest
+from prostep.schema.steps import Message
+
+WHOLE = sys.maxsize
+"""The context budget of a prompt from which nothing is cut."""
+MARGIN = 0.95
+
+_MIN_CHARS = 250
+_MIN_TOKENS = 64
+_THINKING_TOKENS = 6400
+"""The least reply limit for a model that has been cut off while it was thinking."""
+_MOST_TOKENS = 25_600
+
+
+class Exchange:
+    """The prompt's size, the reply limit and the options for the next try.
+
+    `prompt` is given the number of characters that the passages may have.
+    """
+
+    def __init__(
+        self, model: ChatModel, prompt: Callable[[int], Sequence[Message]], max_chars: int, options: Mapping[str, Any]
+    ) -> None:
+        self._model, self._prompt, self._max_chars, self._options = model, prompt, max_chars, dict(options)
+        self._whole = self._messages = tuple(prompt(WHOLE))
+        self._limit, self._ceiling = model.learned.reply_limit, _MOST_TOKENS
+        self._window = min(filter(None, (model.context_window, model.learned.context_window)), default=None)
+        self._cut_for_window = False
+        self._refused: set[str] = set()
+        self._nudge = ""
+
+    def request(self) -> ChatRequest:
+        """Return the next request, with its prompt cut to leave the reply room in the context window."""
+        limit = self._model.max_tokens or self._limit
+        messages = self._render()
+        if self._window:
+            room = self._window - min(limit, self._window // 2)
+            while (size := self._size(messages)) > room and self.shorten(room / size * MARGIN):
+                messages, self._cut_for_window = self._render(), True
+            # The size is an estimate, so a prompt that cannot be cut any further is still sent.
+            limit = min(limit, max(self._window - size, MAX_TOKENS))
+        refused = self._refused | self._model.learned.refused
+        options = self._model.accepted({**self._options, "max_tokens": limit}, refused)
+        # A user's limit can be the model's maximum, and reserving all of that would leave the search no budget.
+        return ChatRequest(messages, options, reserve=min(limit, self._limit))
+
+    @property
+    def warning(self) -> str:
+        """What the result should say if the last request is answered."""
+        if self._messages == self._whole:
+            return ""
+        window = f", for a context window of {self._window} tokens" if self._cut_for_window else ""
+        return f"passages or earlier turns were cut to fit the prompt of {self._model.name}{window}"
+
+    def shorten(self, share: float) -> bool:
+        """Keep only a share of the prompt. Return False if there is nothing left to cut."""
+        if self._max_chars <= _MIN_CHARS:
+            return False
+        size = sum(len(text) for _, text in self._messages[1:])
+        self._max_chars = int(min(self._max_chars, size) * share)
+        return True
+
+    def lower_limit(self) -> bool:
+        """Halve a reply limit that had been raised, for good. Return False if it had not been."""
+        if self._limit <= MAX_TOKENS:
+            return False
+        self._limit = self._ceiling = max(self._limit // 2, MAX_TOKENS)
+        return True
+
+    def raise_limit(self, request: ChatRequest, *, thinking: bool) -> bool:
+        """Allow a longer reply than `request` did. Return False if the user or the server has ruled that out."""
+        if self._model.max_tokens or LIMIT_OPTIONS.isdisjoint(request.options) or self._limit >= self._ceiling:
+            return False
+        self._limit = min(max(4 * self._limit, _THINKING_TOKENS if thinking else 0), self._ceiling)
+        return True
+
+    def fit_server(self, request: ChatRequest) -> bool:
+        """Halve the prompt or the reply limit, whichever is larger. Return False if neither can be."""
+        limit_is_larger = request.reserve > self._size(request.messages)
+        return (limit_is_larger and self.lower_limit()) or self.shorten(0.5) or self.lower_limit()
+
+    def fit_window(self, window: int) -> bool:
+        """Fit the prompt to a context window that it has overflowed. Return False if there is nothing left to cut."""
+        self._window, self._cut_for_window = min(window, self._window or window), True
+        return self.shorten(0.75)
+
+    def fit_budget(self) -> bool:
+        """Shrink both the prompt and the reply limit. Return False if there is nothing left to cut."""
+        self._limit = self._ceiling = max(self._limit * 3 // 4, _MIN_TOKENS)
+        return self.shorten(0.5)
+
+    def drop(self, options: frozenset[str]) -> None:
+        """Leave out options that were refused. If the reply limit had been raised, it is its number that was."""
+        if LIMIT_OPTIONS.isdisjoint(options) or not self.lower_limit():
+            self._refused |= options
+
+    def insist(self, reminder: str, schema: Mapping[str, Any] | None) -> None:
+        """Remind the model of the reply's form, and have the server hold it to a JSON schema if there is one."""
+        self._nudge = f"\n\n{reminder}"
+        if schema:
+            definition = {"name": "reply", "strict": True, "schema": schema}
+            self._options["response_format"] = {"type": "json_schema", "json_schema": definition}
+
+    def learn(self, reply: ChatReply) -> None:
+        """Remember what led to a reply, for later exchanges.
+
+        An option counts as refused only now, since an error can hold a word such as "stop" by chance.
+        """
+        learned = self._model.learned
+        learned.refused.update(self._refused)
+        if not reply.cut_off and was_thinking(reply):
+            learned.reply_limit = max(learned.reply_limit, self._limit)
+
+    def _render(self) -> tuple[Message, ...]:
+        self._messages = self._whole if self._max_chars == WHOLE else tuple(self._prompt(self._max_chars))
+        *earlier, (role, text) = self._messages
+        return (*earlier, (role, text + self._nudge))
+
+    def _size(self, messages: tuple[Message, ...]) -> int:
+        return self._model.estimate(ChatRequest(messages, {"max_tokens": MAX_TOKENS})).input_tokens
+
+
+def was_thinking(reply: ChatReply) -> bool:
+    """Return whether most of a reply went on reasoning, be that hidden by the server or inside `<think>`."""
+    shown = reply.text.rpartition("</think>")[2].partition("<think>")[0]
+    return not shown.strip() or reply.output_tokens > len(shown.encode(errors="replace")) // 2
