@@ -6,8 +6,8 @@ from nbclient import NotebookClient
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
 PRINTS = {
-    "langchain": ["Saltmere verified", "Saltmere\n", "held for a person", "Unverified: ", "was rejected"],
-    "llama_index": ["Saltmere verified", "Odile Fenmarch\nSaltmere", "held for a person", "False step s2 was rejected"],
+    "langchain": ["Saltmere verified", "Saltmere\n", "no_answer", "No passage was found", "was rejected"],
+    "llama_index": ["Saltmere verified", "Odile Fenmarch\nSaltmere", "no_answer", "False step s2 was rejected"],
 }
 """What the text of a notebook tells its reader to expect."""
 

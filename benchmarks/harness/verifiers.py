@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from prostep import Budget, ProStep, Trajectory, Verdict
@@ -84,12 +83,8 @@ def untrained(checking: Checking) -> CheckVerifier:
 
 def engine(retriever: Any, name: str = DEFAULT, **settings: Any) -> ProStep:
     """Return the CPU profile with one of the three as its verifier."""
-    if name in _SHIPPED:
-        return ProStep(retriever, verifier=_SHIPPED[name], budget=_UNHURRIED, **settings)
-    # No keyword names the untrained base, so it replaces a function, which like it brings no calibration.
-    built = ProStep(retriever, verifier=lambda _: None, budget=_UNHURRIED, **settings)
-    built._config = replace(built._config, verifier=untrained(settings.get("checking", "auto")))
-    return built
+    verifier = _SHIPPED.get(name) or untrained(settings.get("checking", "auto"))
+    return ProStep(retriever, verifier=verifier, budget=_UNHURRIED, **settings)
 
 
 def judge(name: str, trajectories: Iterable[Trajectory]) -> list[Verdict]:

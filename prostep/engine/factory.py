@@ -82,6 +82,8 @@ def make_verifier(
     """Return the verifier for anything that `ProStep` takes as `verifier`. None means `llm`, or else `"cpu"`."""
     if verifier is None:
         verifier = llm or "cpu"
+    if isinstance(verifier, BaseVerifier):
+        return verifier
     if isinstance(verifier, list | tuple):
         verifier = Ensemble(verifier)
     if isinstance(verifier, Ensemble):

@@ -93,7 +93,7 @@ def estimates(figures: Iterable[Metric], run: EvalRun, minus: EvalRun | None = N
 ANSWERS = (
     Metric("em", "exact match, %", share=True),
     Metric("f1", "F1", better=1),
-    Metric("declined_covered", "declined, % of covered", share=True),
+    Metric("declined_covered", "declined, % of covered", share=True, better=-1),
     Metric("declined_uncovered", "declined, % of uncovered", share=True),
     Metric("wrong_unmarked", "shown unmarked, % of wrong", share=True),
     Metric("evidence_recall", "evidence recall, %"),

@@ -33,6 +33,30 @@ class Result:
     Show `text` to a reader, since it is safe whatever happened, and branch on `status`. A result is immutable.
     `to_dict` gives its JSON form, and a notebook shows it as a tree of steps.
 
+    Attributes:
+        question: The question as it was asked.
+        status: How far the answer can be trusted. `verified`: every step that the answer rests on was accepted. That is
+            a model's judgement, not a proof. `unverified`: there is an answer, but a step was not accepted, or was not
+            judged. `no_answer`: the documents do not cover the question, or the answer failed its checks. `deferred`:
+            the answer is held in `draft` for a person to review. `error`: this question of a batch failed, and
+            `warnings` has the cause.
+        id: The question's id, if it came from a file that gives one.
+        answer: The answer with its citation markers, or None if the status is `no_answer`, `deferred` or `error`.
+        draft: An answer that was written but withheld. It is for a reviewer, not for the reader.
+        confidence: The chance that the answer is right, given a calibration; else the path's lowest score. None if not
+            judged.
+        stop_reason: Why the search ended, such as `verified`, `exhausted`, `declined`, or the limit of the budget that
+            ran out.
+        warnings: A sentence for each failed call, each step of the path that was not accepted, and each cut that a
+            limit made.
+        steps: The winning path, from the first search to the answer, each step with its verdict.
+        tree: The other steps that were tried. Each names the step before it in `parent`.
+        sources: The passages that the answer cites. The marker `[n]` stands for `sources[n - 1]`.
+        passages: The other passages that were retrieved, on any branch.
+        cost: The calls, tokens and seconds that the question took, discarded steps included.
+        run: What an audit needs: the time, prostep's version, the models, the hashes of the prompts, and the settings.
+        notice: What `text` puts before the answer, or in its place. It is empty if the answer is shown as it is.
+
     Example:
         >>> result = engine.ask("Who approves a refund over $500?")
         >>> print(result.text)
@@ -41,42 +65,20 @@ class Result:
     """
 
     question: str
-    """The question as it was asked."""
     status: Status
-    """How far the answer can be trusted.
-
-    - `verified`: every step that the answer rests on was accepted. That is a model's judgement, not a proof.
-    - `unverified`: there is an answer, but a step was not accepted, or was not judged.
-    - `no_answer`: the documents do not cover the question, or the answer failed its checks.
-    - `deferred`: the answer is held in `draft` for a person to review.
-    - `error`: this question of a batch failed, and `warnings` has the cause.
-    """
     id: str | None = None
-    """The question's id, if it came from a file that gives one."""
     answer: str | None = None
-    """The answer with its citation markers, or None if the status is `no_answer`, `deferred` or `error`."""
     draft: str | None = None
-    """An answer that was written but withheld. It is for a reviewer, not for the reader."""
     confidence: float | None = None
-    """The chance that the answer is right, given a calibration; else the path's lowest score. None if not judged."""
     stop_reason: str = ""
-    """Why the search ended, such as `verified`, `exhausted`, `declined`, or the limit of the budget that ran out."""
     warnings: tuple[str, ...] = ()
-    """A sentence for each failed call, each step of the path that was not accepted, and each cut that a limit made."""
     steps: tuple[Step, ...] = ()
-    """The winning path, from the first search to the answer, each step with its verdict."""
     tree: tuple[Step, ...] = ()
-    """The other steps that were tried. Each names the step before it in `parent`."""
     sources: tuple[Passage, ...] = ()
-    """The passages that the answer cites. The marker `[n]` stands for `sources[n - 1]`."""
     passages: tuple[Passage, ...] = ()
-    """The other passages that were retrieved, on any branch."""
     cost: Cost = field(default_factory=Cost)
-    """The calls, tokens and seconds that the question took, discarded steps included."""
     run: Mapping[str, Any] = field(default_factory=dict)
-    """What an audit needs: the time, prostep's version, the models, the hashes of the prompts, and the settings."""
     notice: str = ""
-    """What `text` puts before the answer, or in its place. It is empty if the answer is shown as it is."""
 
     @property
     def text(self) -> str:
@@ -167,6 +169,8 @@ class Result:
                 "passages": others,
                 "cost": Cost(**_known(Cost, data["cost"])),
             }
+            if data.get("stop_reason") == "direct" and parts["steps"]:  # the first release stored no kind
+                parts["steps"] = (*parts["steps"][:-1], replace(parts["steps"][-1], kind="small_talk"))
             return cls(**_known(cls, data) | parts)
         except KeyError as error:
             raise InputError(f"not a prostep result: it has no field or passage {error}") from error

@@ -45,7 +45,8 @@ _STANDARDS: dict[AnswerKind, str] = {
     "whole": "An answer that only says that the documents lack the answer, in whatever language, fails Logic.",
     "partial": (
         "The current step answers part of the question and says what is missing. That is sound if the documents give "
-        "the part that it answers, and do not give the part that it calls missing."
+        "the part that it answers, and do not give the part that it calls missing. It fails Logic if it gives only a "
+        "link on the way, and nothing that was asked for."
     ),
     "correction": (
         "The current step corrects something that the question takes for granted. That is sound, and answers the "
