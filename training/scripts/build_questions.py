@@ -1,4 +1,4 @@
-"""Write the questions for the bundled adapters: to label, to mine pairs on, and to calibrate on."""
+"""Write the questions for the bundled adapters: to label, and to mine pairs on."""
 
 import argparse
 from collections.abc import Iterator
@@ -48,13 +48,10 @@ def one_hop(question: dict[str, Any], passages: dict[str, str]) -> Iterator[dict
             yield {**asked, "metadata": {"gold_ids": [gold_id], "decomposition": [hop]}}
 
 
-def write_held_out(data: Path, name: str, corpus: list[dict[str, Any]], out: Path) -> None:
-    """Questions with a plan or without. They are easier than new ones, so one in three loses a gold passage."""
-    rows = [row for row in read_rows(data / "qa" / name / "train" / "questions.jsonl") if held_out(row.text("id"))]
-    hidden = {row.get("metadata")["gold_ids"][-1] for row in rows[::3]}
-    passages = (passage for passage in corpus if passage["id"] not in hidden)
-    write_rows(out / f"{name}.held_out.jsonl", (row.fields for row in rows))
-    write_rows(out / f"{name}.held_out.corpus.jsonl", passages)
+def write_held_out(data: Path, name: str, out: Path) -> None:
+    """The questions that `sft` does not learn, with a plan or without."""
+    rows = read_rows(data / "qa" / name / "train" / "questions.jsonl")
+    write_rows(out / f"{name}.held_out.jsonl", (row.fields for row in rows if held_out(row.text("id"))))
 
 
 if __name__ == "__main__":
@@ -69,7 +66,7 @@ if __name__ == "__main__":
         rest = [question for question in questions if not held_out(question["id"])]
         if name in SETS:
             corpus = [row.fields for row in read_rows(arguments.data / "qa" / name / "train" / "corpus.jsonl")]
-            write_held_out(arguments.data, name, corpus, arguments.out)
+            write_held_out(arguments.data, name, arguments.out)
         else:
             corpus = [item for row, _ in found for item in own_passages(row)]
             write_rows(arguments.out / f"{name}.corpus.jsonl", corpus)
