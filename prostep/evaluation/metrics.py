@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from prostep.stats.auroc import auroc
 from prostep.stats.intervals import Estimate, bootstrap, wilson
 
-Column = NDArray[np.float64]
+Values = NDArray[np.float64]
 Measures = Mapping[str, float | None]
 """The measures of one question or labelled step. One that does not apply to it is None or absent."""
 
@@ -27,12 +27,12 @@ class EvalRun:
     groups: Sequence[str] | None = None
     about: Mapping[str, Any] = field(default_factory=dict)
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str) -> Values:
         """Return one measure of every item, with NaN where it does not apply."""
         return np.array([item.get(name) for item in self.items], dtype=np.float64)
 
 
-def _mean(values: Column) -> float:
+def _mean(values: Values) -> float:
     known = values[~np.isnan(values)]
     return float(known.mean()) if len(known) else math.nan
 

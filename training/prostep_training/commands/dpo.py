@@ -16,7 +16,7 @@ from prostep_training.commands.options import add_training_flags, amount
 from prostep_training.data.preference_pairs import Objective, read_pairs
 from prostep_training.data.splits import set_aside
 from prostep_training.trainers.config import TrainingConfig
-from prostep_training.trainers.manifest import describe
+from prostep_training.trainers.manifest import write_policy_manifest
 from prostep_training.trainers.output_dir import check_free, staging_dir
 
 _T5: dict[str, Any] = {"learning_rate": 1e-4, "batch_size": 8}
@@ -45,13 +45,13 @@ def train(arguments: argparse.Namespace) -> None:
         from prostep_training.trainers import causal, t5
 
     print(f"Training on {len(pairs)} pairs, with {len(aside)} set aside", file=sys.stderr)
-    recipe = TrainingConfig.from_flags(arguments, start.base, **(_CAUSAL if start.is_causal else _T5))
+    config = TrainingConfig.from_flags(arguments, start.base, **(_CAUSAL if start.is_causal else _T5))
     objective = Objective(arguments.beta, arguments.sft_weight)
     data = {"pairs": len(pairs), "hash": digest([vars(pair) for pair in found])}
-    with staging_dir(arguments.out, data, asdict(recipe), vars(objective), start.version) as work:
+    with staging_dir(arguments.out, data, asdict(config), vars(objective), start.version) as work:
         prefer = causal.train_dpo if start.is_causal else t5.train_dpo
-        folder, figures = prefer(pairs, aside, work, recipe, start, objective)
+        folder, figures = prefer(pairs, aside, work, config, start, objective)
         scores = {"held_out_pairs": len(aside), **figures}
         form = TextForm.of(start) if start.is_causal else None
-        describe(folder, "dpo", recipe, start, form, objective=vars(objective), data=data, scores=scores)
+        write_policy_manifest(folder, "dpo", config, start, form, objective=vars(objective), data=data, scores=scores)
     print(arguments.out)

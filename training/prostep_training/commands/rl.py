@@ -16,7 +16,7 @@ from prostep.storage.cache import digest
 from prostep_training.commands.options import add_training_flags, amount
 from prostep_training.data.splits import set_aside
 from prostep_training.trainers.config import TrainingConfig
-from prostep_training.trainers.manifest import describe
+from prostep_training.trainers.manifest import write_policy_manifest
 from prostep_training.trainers.output_dir import check_free, staging_dir
 from prostep_training.trainers.rewards import StepReward
 
@@ -65,13 +65,13 @@ def train(arguments: argparse.Namespace) -> None:
         from prostep_training.trainers.causal import train_grpo
 
     print(f"Training at {len(prompts)} points, with {len(aside)} set aside", file=sys.stderr)
-    recipe = TrainingConfig.from_flags(arguments, start.base, **_DEFAULTS)
+    config = TrainingConfig.from_flags(arguments, start.base, **_DEFAULTS)
     objective = {"verifier": verifier.name, **{key: getattr(arguments, key) for key in ("samples", "kl", "token_cost")}}
     data = {"points": len(prompts), "hash": digest(rows), "corpus": corpus}
-    with staging_dir(arguments.out, data, asdict(recipe), objective, start.version) as work:
+    with staging_dir(arguments.out, data, asdict(config), objective, start.version) as work:
         folder, figures = train_grpo(
-            prompts, aside, work, recipe, start, reward.reward, group=arguments.samples, kl=arguments.kl
+            prompts, aside, work, config, start, reward.reward, group=arguments.samples, kl=arguments.kl
         )
         scores = {"held_out_points": len(aside), **figures}
-        describe(folder, "rl", recipe, start, form, objective=objective, data=data, scores=scores)
+        write_policy_manifest(folder, "rl", config, start, form, objective=objective, data=data, scores=scores)
     print(arguments.out)

@@ -24,7 +24,7 @@ from prostep_training.commands.options import add_training_flags, amount
 from prostep_training.data.demonstrations import WORKPLACE, Demonstration, Example
 from prostep_training.data.splits import held_out
 from prostep_training.trainers.config import TrainingConfig
-from prostep_training.trainers.manifest import describe
+from prostep_training.trainers.manifest import write_policy_manifest
 from prostep_training.trainers.output_dir import check_free, staging_dir
 
 _CAUSAL: dict[str, Any] = {"learning_rate": 2e-4, "rank": 16, "batch_size": 8}
@@ -74,13 +74,15 @@ def train(arguments: argparse.Namespace) -> None:
         raise InputError(f"{arguments.demonstrations[0]} holds no demonstrations")
 
     print(f"{len(rows)} demonstrations, {len(examples)} steps", file=sys.stderr)
-    recipe = TrainingConfig.from_flags(arguments, base, **(_CAUSAL if form else {}))
-    with staging_dir(arguments.out, examples, asdict(recipe), start and start.version) as work:
+    config = TrainingConfig.from_flags(arguments, base, **(_CAUSAL if form else {}))
+    with staging_dir(arguments.out, examples, asdict(config), start and start.version) as work:
         if form:
-            folder = causal.train_sft(causal.tokenized(load_tokenizer(base), examples), work, recipe, start)
+            folder = causal.train_sft(causal.tokenized(load_tokenizer(base), examples), work, config, start)
         else:
-            folder = t5.train_t5(examples, work, recipe, start)
-        describe(folder, "sft", recipe, start, form, data={"examples": len(examples), "hash": digest(examples)})
+            folder = t5.train_t5(examples, work, config, start)
+        write_policy_manifest(
+            folder, "sft", config, start, form, data={"examples": len(examples), "hash": digest(examples)}
+        )
     print(arguments.out)
 
 

@@ -49,6 +49,6 @@ def train(arguments: argparse.Namespace) -> None:
         from prostep_training.trainers import causal_verifier, t5_verifier
 
     trainer = t5_verifier if is_encoder_decoder(arguments.base) else causal_verifier
-    recipe = TrainingConfig.from_flags(arguments, arguments.base, **trainer.SETTINGS)
-    trainer.train(labels, arguments.out, recipe, arguments.limit, {"labels": origins, "left_out": arguments.leave_out})
+    config = TrainingConfig.from_flags(arguments, arguments.base, **trainer.SETTINGS)
+    trainer.train(labels, arguments.out, config, arguments.limit, {"labels": origins, "left_out": arguments.leave_out})
     print(arguments.out)

@@ -64,13 +64,13 @@ def fitting(items: Sequence[T], length: Callable[[T], int], base: str) -> list[T
 
 
 @scoring_steps_only
-def train_sft(rows: Sequence[Tokens], work: Path, recipe: TrainingConfig, start: Adapter | None = None) -> Path:
+def train_sft(rows: Sequence[Tokens], work: Path, config: TrainingConfig, start: Adapter | None = None) -> Path:
     """Fine-tune on tokenized rows, from `start` if given, and return the PEFT folder."""
     trainer = SFTTrainer(
-        trainable(load_causal(recipe.base), recipe, start),
-        SFTConfig(**trainer_arguments(recipe, work, at_once=1), max_length=None, completion_only_loss=True),
-        train_dataset=Dataset.from_list(fitting(rows, lambda row: len(row["input_ids"]), recipe.base)),
-        processing_class=load_tokenizer(recipe.base),
+        trainable(load_causal(config.base), config, start),
+        SFTConfig(**trainer_arguments(config, work, at_once=1), max_length=None, completion_only_loss=True),
+        train_dataset=Dataset.from_list(fitting(rows, lambda row: len(row["input_ids"]), config.base)),
+        processing_class=load_tokenizer(config.base),
     )
     fit(trainer, work)
     return save(trainer, work)
@@ -81,12 +81,12 @@ def train_dpo(
     pairs: Sequence[Pair],
     aside: Sequence[Pair],
     work: Path,
-    recipe: TrainingConfig,
+    config: TrainingConfig,
     start: Adapter,
     objective: Objective,
 ) -> tuple[Path, dict[str, float]]:
     """Train by DPO with `start` as the reference, and return the PEFT folder and the figures on `aside`."""
-    trainer = dpo_trainer(pairs, aside, work, recipe, start, objective)
+    trainer = dpo_trainer(pairs, aside, work, config, start, objective)
     fit(trainer, work)
     found = evaluate(trainer) if aside else None
     figures = {"margin": found["rewards/margins"], "accuracy": found["rewards/accuracies"]} if found else {}
@@ -97,29 +97,29 @@ def dpo_trainer(
     pairs: Sequence[Pair],
     aside: Sequence[Pair],
     work: Path,
-    recipe: TrainingConfig,
+    config: TrainingConfig,
     start: Adapter,
     objective: Objective,
 ) -> Any:
     """Return TRL's trainer for the pairs that fit the base's window."""
-    tokenizer = load_tokenizer(recipe.base)
+    tokenizer = load_tokenizer(config.base)
 
     def length(pair: Pair) -> int:
         return max(map(len, tokenizer([pair.prompt + pair.chosen, pair.prompt + pair.rejected]).input_ids)) + 1
 
     def data(some: Sequence[Pair]) -> Dataset:
-        kept = fitting(some, length, recipe.base)
+        kept = fitting(some, length, config.base)
         return Dataset.from_dict({side: [getattr(pair, side) for pair in kept] for side in Pair.SIDES})
 
     config = DPOConfig(
-        **trainer_arguments(recipe, work, at_once=1),
+        **trainer_arguments(config, work, at_once=1),
         max_length=None,
         disable_dropout=False,  # the adapter's own setting holds
         beta=objective.beta,
         loss_type=["sigmoid", "sft"],
         loss_weights=[1.0, objective.sft_weight],
     )
-    model = trainable(load_causal(recipe.base), recipe, start)
+    model = trainable(load_causal(config.base), config, start)
     held_out = data(aside) if aside else None
     return DPOTrainer(model, args=config, train_dataset=data(pairs), eval_dataset=held_out, processing_class=tokenizer)
 
@@ -129,7 +129,7 @@ def train_grpo(
     prompts: Sequence[dict[str, Any]],
     aside: Sequence[dict[str, Any]],
     work: Path,
-    recipe: TrainingConfig,
+    config: TrainingConfig,
     start: Adapter,
     reward: Callable[..., list[float | None]],
     *,
@@ -141,19 +141,19 @@ def train_grpo(
     `reward` is given each row's other fields by name. `group` steps are sampled for each prompt, and `kl` weighs the
     penalty for leaving `start`.
     """
-    tokenizer = load_tokenizer(recipe.base)
+    tokenizer = load_tokenizer(config.base)
     tokenizer.padding_side = "left"
 
     def data(rows: Sequence[dict[str, Any]]) -> Dataset:
         return Dataset.from_list(
-            fitting(rows, lambda row: len(tokenizer(row["prompt"]).input_ids) + MAX_TOKENS, recipe.base)
+            fitting(rows, lambda row: len(tokenizer(row["prompt"]).input_ids) + MAX_TOKENS, config.base)
         )
 
-    rows = data(prompts).shuffle(recipe.seed)
-    recipe = replace(recipe, batch_size=min(recipe.batch_size, group * len(rows)))  # TRL drops a batch that is not full
-    arguments: dict[str, Any] = trainer_arguments(recipe, work, at_once=group) | SAMPLING
+    rows = data(prompts).shuffle(config.seed)
+    config = replace(config, batch_size=min(config.batch_size, group * len(rows)))  # TRL drops a batch that is not full
+    arguments: dict[str, Any] = trainer_arguments(config, work, at_once=group) | SAMPLING
     dtype = "bfloat16" if arguments["bf16"] else None  # or every weight is rounded anew for each token drawn
-    base = load_causal(recipe.base, dtype=dtype)
+    base = load_causal(config.base, dtype=dtype)
     if not arguments["activation_checkpointing"] and can_share(base):
         share_prompts(base)
         arguments["steps_per_generation"] = 1  # or TRL would mix the rows of several prompts
@@ -166,7 +166,7 @@ def train_grpo(
         scale_rewards="none",  # or of two bad steps, 0.02 against 0.01 would teach as much as 1 against 0
     )
     trainer = GRPOTrainer(
-        trainable(base, recipe, start),
+        trainable(base, config, start),
         reward,
         config,
         train_dataset=rows,

@@ -24,17 +24,17 @@ MAX_TOKENS = 4096
 
 
 def train(
-    labels: Sequence[LabelledStep], out: Path, recipe: TrainingConfig, limit: int, provenance: dict[str, Any]
+    labels: Sequence[LabelledStep], out: Path, config: TrainingConfig, limit: int, provenance: dict[str, Any]
 ) -> None:
     """Train a verifier on at most `limit` of the labels, and write its adapter to `out`."""
-    tokenizer, window = load_tokenizer(recipe.base), min(MAX_TOKENS, window_of(recipe.base))
-    fitted = [tokenized(label, tokenizer, window) for label in _balanced(labels, limit, Random(recipe.seed))]
+    tokenizer, window = load_tokenizer(config.base), min(MAX_TOKENS, window_of(config.base))
+    fitted = [tokenized(label, tokenizer, window) for label in _balanced(labels, limit, Random(config.seed))]
     rows = [row for row, _ in fitted]
     print(f"Training on {len(rows)} steps; {sum(cut for _, cut in fitted)} were shortened", file=sys.stderr)
-    with staging_dir(out, rows, asdict(recipe)) as work:
-        folder = train_sft(rows, work, recipe)
+    with staging_dir(out, rows, asdict(config)) as work:
+        folder = train_sft(rows, work, config)
         facts = {"examples": len(rows), "hash": digest(rows), **provenance}
-        write_manifest(folder, "verifier", STEP_FORMAT, recipe.base, recipe=asdict(recipe), data=facts)
+        write_manifest(folder, "verifier", STEP_FORMAT, config.base, config=asdict(config), data=facts)
 
 
 def tokenized(label: LabelledStep, tokenizer: Any, window: int) -> tuple[Tokens, bool]:

@@ -26,44 +26,44 @@ _WHOLE = "whole"
 _NEARLY_FULL = 2**28
 
 
-def trainable(model: Any, recipe: TrainingConfig, start: Adapter | None = None) -> Any:
+def trainable(model: Any, config: TrainingConfig, start: Adapter | None = None) -> Any:
     """Return the model with the LoRA weights of `start`, or with new ones."""
-    set_seed(recipe.seed)
+    set_seed(config.seed)
     if start and start.lora:
         return with_adapter(model, start.lora, trainable=True)
-    config = LoraConfig(
-        r=recipe.rank,
-        lora_alpha=2 * recipe.rank,
-        lora_dropout=recipe.dropout,
+    lora = LoraConfig(
+        r=config.rank,
+        lora_alpha=2 * config.rank,
+        lora_dropout=config.dropout,
         target_modules="all-linear",
-        exclude_modules=recipe.frozen,
+        exclude_modules=config.frozen,
         task_type="SEQ_2_SEQ_LM" if model.config.is_encoder_decoder else "CAUSAL_LM",
     )
-    return get_peft_model(model, config)
+    return get_peft_model(model, lora)
 
 
-def trainer_arguments(recipe: TrainingConfig, work: Path, at_once: int | None = None) -> dict[str, Any]:
+def trainer_arguments(config: TrainingConfig, work: Path, at_once: int | None = None) -> dict[str, Any]:
     """Return the keywords that every Trainer's config shares.
 
     `at_once` is how many examples one process takes through the model together, if not its share of a batch.
     """
     on_cpu = not torch.cuda.is_available()
-    share = max(1, recipe.batch_size // PartialState(cpu=on_cpu).num_processes)
+    share = max(1, config.batch_size // PartialState(cpu=on_cpu).num_processes)
     at_once = at_once or share
     return {
         "output_dir": str(work),
-        "num_train_epochs": recipe.epochs,
-        "learning_rate": recipe.learning_rate,
+        "num_train_epochs": config.epochs,
+        "learning_rate": config.learning_rate,
         "warmup_steps": 0.04,
         "per_device_train_batch_size": at_once,
         "per_device_eval_batch_size": at_once,
         "gradient_accumulation_steps": max(1, share // at_once),
-        "seed": recipe.seed,
+        "seed": config.seed,
         "use_cpu": on_cpu,
         "bf16": has_bf16(),
         "activation_checkpointing": not on_cpu,
         "ddp_find_unused_parameters": False,
-        "save_steps": recipe.save_steps,
+        "save_steps": config.save_steps,
         "save_total_limit": 2,
         "logging_steps": 25,
         "dataloader_pin_memory": False,

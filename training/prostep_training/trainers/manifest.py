@@ -10,10 +10,10 @@ from prostep.policies import causal, planner_moves
 from prostep_training.trainers.config import TrainingConfig
 
 
-def describe(
+def write_policy_manifest(
     folder: Path,
     method: str,
-    recipe: TrainingConfig,
+    config: TrainingConfig,
     start: Adapter | None,
     form: causal.TextForm | None,
     **details: Any,
@@ -26,12 +26,12 @@ def describe(
     if start:
         own = {key: start.manifest[key] for key in ("method", "recipe", "data", "scores") if key in start.manifest}
         earlier = [*start.manifest.get("after", []), {"version": start.version, **own}]
-    settings = asdict(recipe)
+    settings = asdict(config)
     if start and start.lora:  # the adapter that is trained on keeps its own
         del settings["rank"], settings["dropout"]
     text_form = {"text_form": vars(form)} if form else {}
     step_format = causal.STEP_FORMAT if form else planner_moves.STEP_FORMAT
     details = {"method": method, "recipe": settings, **details, "after": earlier, **text_form}
-    write_manifest(folder, "policy", step_format, recipe.base, **details)
+    write_manifest(folder, "policy", step_format, config.base, **details)
     if scores := details.get("scores"):
         print(", ".join(f"{name.replace('_', ' ')} {value}" for name, value in scores.items()), file=sys.stderr)

@@ -22,15 +22,15 @@ from prostep_training.trainers.output_dir import ADAPTER
 _IGNORED = -100
 
 
-def train_t5(examples: Sequence[Example], work: Path, recipe: TrainingConfig, start: Adapter | None = None) -> Path:
+def train_t5(examples: Sequence[Example], work: Path, config: TrainingConfig, start: Adapter | None = None) -> Path:
     """Train, unless that is done already, and return the PEFT folder."""
     if (work / ADAPTER / WEIGHTS).exists():
         return work / ADAPTER
-    tokenizer = load_tokenizer(recipe.base)
+    tokenizer = load_tokenizer(config.base)
     rows: Any = [_row(tokenizer, *example) for example in examples]
     trainer = Seq2SeqTrainer(
-        model=_model(recipe, start),
-        args=Seq2SeqTrainingArguments(**_arguments(recipe, work)),
+        model=_model(config, start),
+        args=Seq2SeqTrainingArguments(**_arguments(config, work)),
         train_dataset=rows,
         data_collator=DataCollatorForSeq2Seq(tokenizer),
     )
@@ -42,14 +42,14 @@ def train_dpo(
     pairs: Sequence[Pair],
     aside: Sequence[Pair],
     work: Path,
-    recipe: TrainingConfig,
+    config: TrainingConfig,
     start: Adapter,
     objective: Objective,
 ) -> tuple[Path, dict[str, float]]:
     """DPO, with `start` as the reference. Returns the PEFT folder, and the figures on the pairs set aside."""
-    tokenizer = load_tokenizer(recipe.base)
-    arguments = Seq2SeqTrainingArguments(**_arguments(recipe, work), remove_unused_columns=False)
-    model = _model(recipe, start).to(arguments.device)
+    tokenizer = load_tokenizer(config.base)
+    arguments = Seq2SeqTrainingArguments(**_arguments(config, work), remove_unused_columns=False)
+    model = _model(config, start).to(arguments.device)
 
     def collate(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
         steps = [row[side] for side in ("chosen", "rejected") for row in rows]
@@ -68,7 +68,7 @@ def train_dpo(
 
     @torch.no_grad()
     def scored(rows: Sequence[dict[str, Any]]) -> torch.Tensor:
-        batches = [rows[n : n + recipe.batch_size] for n in range(0, len(rows), recipe.batch_size)]
+        batches = [rows[n : n + config.batch_size] for n in range(0, len(rows), config.batch_size)]
         model.eval()
         return torch.cat([logprobs(model, collate(batch)) for batch in progress(batches, len(batches))], dim=1).cpu()
 
@@ -105,8 +105,8 @@ def _margins(logprobs: torch.Tensor, reference: torch.Tensor, beta: float) -> to
     return beta * (gains[0] - gains[1])
 
 
-def _arguments(recipe: TrainingConfig, work: Path) -> dict[str, Any]:
-    return {**trainer_arguments(recipe, work), "train_sampling_strategy": "group_by_length"}
+def _arguments(config: TrainingConfig, work: Path) -> dict[str, Any]:
+    return {**trainer_arguments(config, work), "train_sampling_strategy": "group_by_length"}
 
 
 def _pair_rows(tokenizer: Any, pairs: Sequence[Pair]) -> list[dict[str, Any]]:
@@ -123,13 +123,13 @@ def _row(tokenizer: Any, source: str, target: str) -> dict[str, list[int]]:
     return dict(tokenizer(source, text_target=target, truncation=True, max_length=512))
 
 
-def _model(recipe: TrainingConfig, start: Adapter | None) -> Any:
+def _model(config: TrainingConfig, start: Adapter | None) -> Any:
     # Dropout is slow on a CPU, and a run of one or two epochs does not need it.
-    base = load_t5(recipe.base, dropout_rate=0.0, attn_implementation="eager")
+    base = load_t5(config.base, dropout_rate=0.0, attn_implementation="eager")
     for module in base.modules():
         if isinstance(getattr(module, "act", None), NewGELUActivation):
             module.act = torch.nn.GELU(approximate="tanh")  # the same function, in one kernel
-    model = trainable(base, recipe, start)
+    model = trainable(base, config, start)
     if has_bf16():  # autocast would convert the frozen weights anew at every step
         for weight in (weight for weight in model.parameters() if not weight.requires_grad):
             weight.data = weight.data.bfloat16()
