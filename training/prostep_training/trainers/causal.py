@@ -111,7 +111,7 @@ def dpo_trainer(
         kept = fitting(some, length, config.base)
         return Dataset.from_dict({side: [getattr(pair, side) for pair in kept] for side in Pair.SIDES})
 
-    config = DPOConfig(
+    arguments = DPOConfig(
         **trainer_arguments(config, work, at_once=1),
         max_length=None,
         disable_dropout=False,  # the adapter's own setting holds
@@ -121,7 +121,9 @@ def dpo_trainer(
     )
     model = trainable(load_causal(config.base), config, start)
     held_out = data(aside) if aside else None
-    return DPOTrainer(model, args=config, train_dataset=data(pairs), eval_dataset=held_out, processing_class=tokenizer)
+    return DPOTrainer(
+        model, args=arguments, train_dataset=data(pairs), eval_dataset=held_out, processing_class=tokenizer
+    )
 
 
 @scoring_steps_only
@@ -157,7 +159,7 @@ def train_grpo(
     if not arguments["activation_checkpointing"] and can_share(base):
         share_prompts(base)
         arguments["steps_per_generation"] = 1  # or TRL would mix the rows of several prompts
-    config = GRPOConfig(
+    grpo = GRPOConfig(
         **arguments,
         num_generations=group,
         max_completion_length=MAX_TOKENS,
@@ -168,7 +170,7 @@ def train_grpo(
     trainer = GRPOTrainer(
         trainable(base, config, start),
         reward,
-        config,
+        grpo,
         train_dataset=rows,
         eval_dataset=data(aside) if aside else None,
         processing_class=tokenizer,

@@ -34,7 +34,7 @@ def train(
     with staging_dir(out, rows, asdict(config)) as work:
         folder = train_sft(rows, work, config)
         facts = {"examples": len(rows), "hash": digest(rows), **provenance}
-        write_manifest(folder, "verifier", STEP_FORMAT, config.base, config=asdict(config), data=facts)
+        write_manifest(folder, "verifier", STEP_FORMAT, config.base, recipe=asdict(config), data=facts)
 
 
 def tokenized(label: LabelledStep, tokenizer: Any, window: int) -> tuple[Tokens, bool]:
