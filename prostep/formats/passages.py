@@ -6,5 +6,5 @@ TEXT_FIELDS = ("text", "contents", "content", "page_content")
 
 
 def passage_text(row: Row) -> str:
-    """The field may be empty, but not absent."""
+    """Return a row's text. The field may be empty, but not absent."""
     return row.text(*TEXT_FIELDS, required=not row.fields.keys() & TEXT_FIELDS)

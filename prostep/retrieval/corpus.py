@@ -18,22 +18,26 @@ from numpy.typing import NDArray
 
 from prostep.errors import InputError
 from prostep.retrieval.dense import EMBEDDER, DenseIndex
-from prostep.retrieval.loaders import SUFFIXES, corpus_files, read_member, read_passages
+from prostep.retrieval.folders import corpus_files
+from prostep.retrieval.loaders import SUFFIXES, read_member, read_passages
+from prostep.retrieval.tokens import identifier_terms, search_terms
 from prostep.schema.steps import Passage
 from prostep.storage.cache import cache_root, cached, digest, file_digest
-from prostep.storage.rows import NotRowsError
+from prostep.storage.text_files import check_encoding
 from prostep.storage.writing import json_line, write_rows
-from prostep.text.words import contains_phrase, stems, subject
+from prostep.text.words import contains_phrase, subject
 
 RetrievalMode = Literal["bm25", "dense", "hybrid"]
 
 _LOG = logging.getLogger("prostep")
 PASSAGES = 6
 
-_LAYOUT = 6
+_LAYOUT = 7
 """Part of the cache key. Raise it when reading, splitting or tokenizing changes."""
 _UNUSABLE = (EOFError, OSError, ValueError)
 """What opening an index raises if it is absent, or was cut short by a crash or a cache cleaner."""
+_OPTIONAL_READERS = ("docutils", "mammoth", "openpyxl", "pptx", "pyarrow", "pypdfium2")
+"""Which of them are installed is part of the cache key, since a file is skipped for want of one."""
 _NAMED_SKIPS = 10
 _CANDIDATES = 60
 _TITLE_BONUS = 0.5
@@ -42,7 +46,35 @@ _FUSION = 60
 
 
 class Corpus:
-    """A retriever over a file or a folder: call it with a query. `skip` names files in the folder to leave out."""
+    """A retriever over a file, or over a folder of files. Call it with a query.
+
+    It reads Markdown, text, HTML, PDF, Word, PowerPoint, reStructuredText, notebooks, source code, and tables in
+    CSV, Excel, JSON or Parquet. A passage's `metadata` has its `file`, and its `page`, `anchor`, `sheet` and `row`,
+    `slide`, `cell` or `line`. The index is built once, kept in the cache, and built again when a file changes.
+    `len(corpus)` counts the passages, and iterating gives them in the order of their files.
+
+    Args:
+        path: A file or a folder. In a folder, hidden files, installed packages and files of secrets are left out,
+            and any other file that gives no passage is named in a warning.
+        k: The most passages that one search returns.
+        skip: Files or folders inside `path` to leave out.
+        retrieval: `"bm25"` searches by words, `"dense"` by embeddings, and `"hybrid"` by both. The last two need
+            the `local` extra.
+        embedder: The name or folder of a sentence-transformers model, for `"dense"` and `"hybrid"`.
+        encoding: The encoding of the text files that are not UTF-8, such as `"cp1250"`. By default it is detected.
+
+    Raises:
+        InputError: The path does not exist or gives no passage, a table of passages is damaged, or an argument is
+            not valid. If `path` is one file, also when it is damaged or past a limit.
+        MissingExtraError: `path` is one file whose reader is not installed, or `retrieval` needs the `local` extra.
+
+    Example:
+        ```python
+        corpus = Corpus("manuals", k=3)
+        for passage in corpus("reset the pump"):
+            print(passage.title, passage.metadata["file"])
+        ```
+    """
 
     fingerprint: str
     """A hash of the passages and of how they are searched. Touching or moving the corpus leaves it the same."""
@@ -55,20 +87,25 @@ class Corpus:
         skip: Collection[Path] = (),
         retrieval: RetrievalMode = "bm25",
         embedder: str = EMBEDDER,
+        encoding: str | None = None,
     ) -> None:
         if retrieval not in get_args(RetrievalMode):
             raise InputError(f"retrieval must be one of {', '.join(get_args(RetrievalMode))}, not {retrieval!r}")
         if k < 1:
             raise InputError(f"k must be at least 1, not {k}")
+        if encoding is not None:
+            check_encoding(encoding)
         path = Path(path).expanduser()
         files, unreadable = corpus_files(path, [*skip, cache_root()])
         stats = [(str(file.relative_to(path)), file.stat()) for file in files]
-        readers = [find_spec(name) is not None for name in ("markitdown", "pyarrow")]  # files skipped for want of one
-        state = digest(_LAYOUT, readers, [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats])
+        readers = [find_spec(name) is not None for name in _OPTIONAL_READERS]
+        state = digest(
+            _LAYOUT, readers, encoding, [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats]
+        )
         home = cache_root() / "indexes" / digest(str(path.resolve()), bm25s.__version__)
         self._k = k
         skipped = [str(file.relative_to(path)) for file in unreadable]
-        self._open_or_build(home / state, lambda folder: _build(folder, path, files, skipped))
+        self._open_or_build(home / state, lambda folder: _build(folder, path, files, skipped, encoding))
         if skipped := skipped + self._textless:
             _LOG.warning("Skipped, as no passages can be read from them: %s", _listed(skipped))
         self._retrieval = retrieval
@@ -85,13 +122,14 @@ class Corpus:
         return map(self._passage, range(len(self)))
 
     def __call__(self, query: str) -> list[Passage]:
+        """Return the `k` passages that best match a query, best first. With BM25, each shares a word with it."""
         if self._retrieval == "hybrid":
             return _fused(self._by_words(query), self._by_meaning(query))[: self._k]
         return (self._by_words if self._retrieval == "bm25" else self._by_meaning)(query)[: self._k]
 
     def _by_words(self, query: str) -> list[Passage]:
-        """A passage whose whole title stands in the query gets a bonus: it is about the thing, not just its words."""
-        tokens = self._index.get_tokens_ids(list(dict.fromkeys(stems(query))))
+        """Rank by BM25. A passage whose whole title stands in the query gets a bonus, as it is about that thing."""
+        tokens = self._index.get_tokens_ids(list(dict.fromkeys(search_terms(query))))
         passages = self._best(self._index.get_scores_from_ids(tokens)) if tokens else []
         return _ranked(
             replace(item, score=(item.score or 0) * (1 + _TITLE_BONUS))
@@ -138,7 +176,7 @@ def _ranked(passages: Iterable[Passage]) -> list[Passage]:
 
 
 def _fused(*rankings: list[Passage]) -> list[Passage]:
-    """By ranks, since BM25's scores and cosines share no scale."""
+    """Join rankings by their ranks, since BM25's scores and cosines share no scale."""
     scores: dict[Passage, float] = defaultdict(float)
     for ranking in rankings:
         for rank, passage in enumerate(ranking, 1):
@@ -146,14 +184,14 @@ def _fused(*rankings: list[Passage]) -> list[Passage]:
     return _ranked(replace(passage, score=score) for passage, score in scores.items())
 
 
-def _build(folder: Path, corpus: Path, files: list[Path], unreadable: list[str]) -> None:
+def _build(folder: Path, corpus: Path, files: list[Path], unreadable: list[str], encoding: str | None) -> None:
     vocabulary: dict[str, int] = {}
     documents, offsets, textless = [], [0], list[str]()
     with (folder / "passages.jsonl").open("wb") as out:
-        for passage in _passages(files, corpus, textless):
+        for passage in _passages(files, corpus, encoding, textless.append):
             line = json_line([passage.text, passage.title, passage.id, passage.metadata])
             offsets.append(offsets[-1] + out.write(line))
-            documents.append([vocabulary.setdefault(stem, len(vocabulary)) for stem in stems(passage.whole)])
+            documents.append([vocabulary.setdefault(term, len(vocabulary)) for term in _terms(passage)])
     if not vocabulary:
         note = f" (skipped: {_listed(unreadable + textless)})" if unreadable or textless else ""
         cause = f"no text in files that end in {', '.join(SUFFIXES)}" if corpus.is_dir() else "it holds no text"
@@ -165,22 +203,13 @@ def _build(folder: Path, corpus: Path, files: list[Path], unreadable: list[str])
     write_rows(folder / "corpus.json", [{"fingerprint": file_digest(folder / "passages.jsonl"), "textless": textless}])
 
 
-def _passages(files: list[Path], corpus: Path, skipped: list[str]) -> Iterator[Passage]:
-    """Each file of a folder that gives none is added to `skipped`, with the cause."""
-    if files == [corpus]:
-        yield from read_passages(corpus, corpus)
-        return
+def _passages(files: list[Path], corpus: Path, encoding: str | None, skip: Callable[[str], None]) -> Iterator[Passage]:
     for file in files:
-        name, passage = str(file.relative_to(corpus)), None
-        try:
-            for passage in read_member(file, corpus):
-                yield passage
-        except NotRowsError as error:
-            if passage:
-                raise
-            skipped.append(f"{name} ({str(error).removeprefix(str(file)).lstrip(':, ')})")
-        else:
-            skipped += [] if passage else [f"{name} (no text)"]
+        yield from (read_passages if file == corpus else read_member)(file, corpus, encoding, skip)
+
+
+def _terms(passage: Passage) -> list[str]:
+    return search_terms(passage.whole) + (identifier_terms(passage.text) if "```" in passage.text else [])
 
 
 def _listed(names: list[str]) -> str:

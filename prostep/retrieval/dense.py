@@ -36,7 +36,7 @@ class DenseIndex:
         self._matrix = np.concatenate(vectors)
 
     def scores(self, query: str) -> NDArray[np.float32]:
-        """The cosine of each passage with the query. `@` would wake a pool of threads that starves the models."""
+        """Return the cosine of each passage with the query. `@` would wake threads that starve the models."""
         return np.asarray(np.einsum("pd,d->p", self._matrix, self._embedder.query(query)))
 
     def _vectors(self, texts: list[str], file: Path) -> NDArray[np.float32]:

@@ -1,123 +1,120 @@
-"""Passages from a file of rows, of prose or of a document, or from a folder of such files."""
+"""Give each file to the reader for its kind, and name the passages that come of it."""
 
-import os
+import logging
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import replace
-from itertools import islice, zip_longest
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from prostep.errors import InputError, MissingExtraError
-from prostep.formats import qa_datasets
-from prostep.formats.passages import TEXT_FIELDS, passage_text
-from prostep.retrieval import documents
+from prostep.formats.passages import TEXT_FIELDS
+from prostep.retrieval.chunking import chunks
+from prostep.retrieval.readers import source_code
+from prostep.retrieval.readers.blocks import Document
+from prostep.retrieval.readers.html import read_html
+from prostep.retrieval.readers.markdown import read_markdown, read_plain
+from prostep.retrieval.readers.office import read_slides, read_word
+from prostep.retrieval.readers.pdf import read_pdf
+from prostep.retrieval.readers.restructured_text import read_restructured_text
+from prostep.retrieval.readers.rows import has_gold, has_text, holds_paragraphs, is_result, read_rows, readable_name
+from prostep.retrieval.secrets import is_secret_file
 from prostep.schema.steps import Passage
-from prostep.storage import tables
-from prostep.storage.rows import NotRowsError, Row
-from prostep.storage.text_files import read_text
-from prostep.storage.writing import is_our_page
-from prostep.text.sentences import pieces
+from prostep.storage import tables, workbooks
+from prostep.storage.any_table import read_tables
+from prostep.storage.archives import MAX_BYTES, converting
+from prostep.storage.rows import NotRowsError
+from prostep.storage.text_files import MAX_FILE_BYTES, check_size, read_text
 
-PASSAGE_CHARACTERS = 800
-"""The length to which a file of prose is split."""
-ROW_CHARACTERS = 4000
-"""A row is a passage already, and is split only if it is longer than this."""
+__all__ = ["SUFFIXES", "holds_paragraphs", "read_member", "read_passages"]
 
-_PROSE = (".md", ".markdown", ".txt")
-SUFFIXES = (*_PROSE, *tables.SUFFIXES, *documents.SUFFIXES)
+_MB = 2**20
+_TEXT_READERS: dict[str, tuple[Callable[[str], Document], int]] = {
+    ".md": (read_markdown, MAX_FILE_BYTES),
+    ".markdown": (read_markdown, MAX_FILE_BYTES),
+    ".txt": (read_plain, MAX_FILE_BYTES),
+    ".html": (read_html, 16 * _MB),
+    ".htm": (read_html, 16 * _MB),
+    ".rst": (read_restructured_text, 2 * _MB),
+    ".ipynb": (source_code.read_notebook, 64 * _MB),
+}
+"""For each suffix, its reader and the most bytes that a file may have."""
+_BINARY_READERS: dict[str, Callable[[Path], Document]] = {".pdf": read_pdf, ".docx": read_word, ".pptx": read_slides}
+_MAX_CODE_BYTES = 2 * _MB
+SUFFIXES = (*_TEXT_READERS, *_BINARY_READERS, *tables.SUFFIXES, *source_code.SUFFIXES)
+
+_LOG = logging.getLogger("prostep")
 _TEXT_KEY = re.compile(rf'"(?:{"|".join(TEXT_FIELDS)})"\s*:'.encode(), re.IGNORECASE)
-# A longer line stays text: as a title it would be repeated in every passage under it.
-_HEADING = re.compile(
-    r"^(?:(```|~~~).*?^\1[^\n]*|\A---\n(?P<front>\S.*?)^---"
-    r"|(?P<marks>#{1,6})[ \t]+(?P<name>\S[^\n]{0,199})"
-    r"|(?<![^\n]\n)(?P<underlined>\w[^\n]{0,199})\n(?:(?P<top>={3,})|-{3,})[ \t]*)$",
-    re.MULTILINE | re.DOTALL,
-)
-"""Code and front matter match too, so that a comment in either is no heading."""
-_FRONT_TITLE = re.compile(r"""^title: *(["']?)(\w[^\n]{0,199}?)\1 *$""", re.MULTILINE | re.IGNORECASE)
-_HEADING_END = re.compile(r"[ \t]#+$|¶$")
-"""Markdown's closing marks, or the link that Sphinx and MkDocs put after a heading."""
+_MINIFIED = 300
+"""Characters in the average line of code that no person wrote."""
 
 
-def corpus_files(path: Path, skip: Collection[Path] = ()) -> tuple[list[Path], list[Path]]:
-    """The files that make up a corpus, and those that cannot be read. Hidden ones and `skip` are in neither list."""
-    if not path.exists():
-        raise InputError(f"the corpus {path} does not exist")
-    if not path.is_dir():
-        if not _readable(path):
-            raise InputError(f"{path}: a corpus file must end in one of {', '.join(SUFFIXES)}")
-        return [path], []
-    found = sorted(_walk(path, {os.path.realpath(item) for item in skip}))
-    found = [file for file in found if not (file.suffix.lower() == ".html" and file.is_file() and is_our_page(file))]
-    return [file for file in found if _readable(file)], [file for file in found if not _readable(file)]
+def _warn(skipped: str) -> None:
+    _LOG.warning("Skipped %s", skipped)
 
 
-def read_member(file: Path, corpus: Path) -> Iterator[Passage]:
-    """The passages of one file of a folder. NotRowsError says why the file is no part of the corpus.
-
-    A table of passages that is damaged stops the corpus, since it may be all of it. A document is only skipped.
-    """
-    suffix = file.suffix.lower()
-    try:
-        if suffix in tables.SUFFIXES and not any(row.fields.keys() & TEXT_FIELDS for row in _rows(file)):
-            raise NotRowsError(f"{file}: no 'text' field")
-        yield from read_passages(file, corpus)
-    except MissingExtraError as error:
-        raise NotRowsError(f"{file}: {error}") from error
-    except InputError as error:
-        if suffix in documents.SUFFIXES or (suffix in (".json", ".jsonl", ".ndjson") and not _mentions_text(file)):
-            raise NotRowsError(str(error)) from error
-        raise
-
-
-def read_passages(file: Path, corpus: Path) -> Iterator[Passage]:
+def read_passages(
+    file: Path, corpus: Path, encoding: str | None = None, skip: Callable[[str], None] = _warn
+) -> Iterator[Passage]:
+    """Yield a file's passages, named by its path within the corpus. `skip` is told of each row that gives none."""
     name = file.name if file == corpus else file.relative_to(corpus).as_posix()
-    if file.suffix.lower() not in tables.SUFFIXES:
-        parts = [(title, part) for title, text in _sections(file) for part in split(text, PASSAGE_CHARACTERS)]
-        for number, (title, text) in enumerate(parts, 1):
-            yield Passage(text, title, f"{name}#{number}" if len(parts) > 1 else name, metadata={"file": name})
+    if file.suffix.lower() in tables.SUFFIXES:
+        yield from read_rows(file, name, encoding, skip)
         return
-    for passage in _pooled(file) if holds_paragraphs(file) else _listed(file, name):
-        if len(passage.text) > ROW_CHARACTERS:
-            for part, text in enumerate(split(passage.text, PASSAGE_CHARACTERS), 1):
-                yield replace(passage, text=text, id=f"{passage.id}#{part}")
-        elif passage.text:
+    with converting(file):
+        found = list(chunks(_document(file, encoding), readable_name(file)))
+    for number, (title, text, location) in enumerate(found, 1):
+        yield Passage(text, title, f"{name}#{number}" if len(found) > 1 else name, metadata={"file": name, **location})
+
+
+def read_member(file: Path, corpus: Path, encoding: str | None, skip: Callable[[str], None]) -> Iterator[Passage]:
+    """Yield the passages of one file of a folder, or tell `skip` why it gives none.
+
+    A damaged table with a text column is an error, since it may be the whole corpus. Any other file is only skipped.
+    """
+    name, is_vital, count = str(file.relative_to(corpus)), False, 0
+    try:
+        is_vital = _is_table_of_passages(file, encoding)
+        if not is_vital and (cause := _why_unwanted(file, encoding)):
+            raise NotRowsError(cause)
+        passages = read_passages(file, corpus, encoding, skip)
+        for passage in passages if is_vital else list(passages):  # all of a file that may be skipped, or none
+            count += 1
             yield passage
+    except (InputError, MissingExtraError) as error:
+        if is_vital and (count or not isinstance(error, NotRowsError)):
+            raise
+        skip(f"{name} ({str(error).removeprefix(str(file)).lstrip(':, ')})")
+    else:
+        if not count:
+            skip(f"{name} (no text)")
 
 
-def holds_paragraphs(file: Path) -> bool:
-    """Whether it is a data set whose questions bring their own paragraphs, so that it can be its own corpus."""
+def _document(file: Path, encoding: str | None) -> Document:
+    suffix, size = file.suffix.lower(), file.stat().st_size
+    if suffix in _BINARY_READERS:
+        check_size(file, size, MAX_BYTES)
+        return _BINARY_READERS[suffix](file)
+    if suffix in source_code.SUFFIXES:
+        check_size(file, size, _MAX_CODE_BYTES)
+        return source_code.read_code(read_text(file, encoding), file)
+    reader, limit = _TEXT_READERS[suffix]
+    check_size(file, size, limit)
+    return reader(read_text(file, encoding))
+
+
+def _is_table_of_passages(file: Path, encoding: str | None) -> bool:
     suffix = file.suffix.lower()
-    return (
-        suffix in tables.SUFFIXES
-        and suffix not in (".csv", ".tsv")
-        and any(map(qa_datasets.is_native, islice(_rows(file), 1)))
-    )
-
-
-def split(text: str, limit: int) -> Iterator[str]:
-    """Exact stretches of a text, each of whole sentences and at most about `limit` characters."""
-    start = end = 0
-    for piece in pieces(text, limit):
-        at = text.index(piece, end)
-        if at + len(piece) - start > limit and end > start:
-            yield text[start:end].strip()
-            start = at
-        end = at + len(piece)
-    if end > start:
-        yield text[start:end].strip()
-
-
-def _walk(folder: Path, skip: set[str]) -> Iterator[Path]:
-    """A link to a folder is not followed, since it may lead in a circle."""
-    for entry in folder.iterdir():
-        if entry.name.startswith(".") or os.path.realpath(entry) in skip:
-            continue
-        yield from _walk(entry, skip) if entry.is_dir() and not entry.is_symlink() else [entry]
-
-
-def _readable(file: Path) -> bool:
-    return file.suffix.lower() in SUFFIXES and file.is_file()
+    if suffix not in tables.SUFFIXES or suffix in workbooks.SUFFIXES:
+        return False
+    try:
+        if suffix in tables.DELIMITED:
+            return tables.find_header(file, TEXT_FIELDS, encoding) is not None
+        rows = tables.read_table(file, TEXT_FIELDS, encoding)
+        return any(has_text(row) and not is_result(row) for row in islice(rows, None if suffix in tables.JSON else 1))
+    except NotRowsError:
+        return False
+    except InputError:
+        return suffix not in tables.JSON or _mentions_text(file)
 
 
 def _mentions_text(file: Path) -> bool:
@@ -125,45 +122,16 @@ def _mentions_text(file: Path) -> bool:
         return bool(_TEXT_KEY.search(stream.read(2**16).replace(b"\0", b"")))  # so that UTF-16 matches too
 
 
-def _rows(file: Path) -> Iterator[Row]:
-    return tables.read_table(file, TEXT_FIELDS)
-
-
-def _pooled(file: Path) -> Iterator[Passage]:
-    return iter(dict.fromkeys(passage for row in _rows(file) for passage in qa_datasets.paragraphs(row)))
-
-
-def _listed(file: Path, name: str) -> Iterator[Passage]:
-    return (_from_row(row, f"{name}:{number}") for number, row in enumerate(_rows(file), 1))
-
-
-def _from_row(row: Row, place: str) -> Passage:
-    title, text = row.text("title"), passage_text(row)
-    if not title and row.get("contents") and (flashrag := re.fullmatch(r'"([^\n]+)"\n(.+)', text, re.DOTALL)):
-        title, text = flashrag.groups()
-    if len(title) > ROW_CHARACTERS:  # it is repeated in each part of a text that is split
-        raise row.error(f"the title has {len(title):,} characters, and the limit is {ROW_CHARACTERS:,}")
-    metadata = row.get("metadata") if isinstance(row.get("metadata"), dict) else {}
-    return Passage(text.strip(), title.strip(), row.text("id", "_id") or place, metadata=metadata)
-
-
-def _sections(file: Path) -> Iterator[tuple[str, str]]:
-    """A file's text under each heading, titled by the headings above it, or else by the file's name."""
+def _why_unwanted(file: Path, encoding: str | None) -> str | None:
+    """Return why a table or a file of code that lies in a folder is likely not meant to be part of the corpus."""
     suffix = file.suffix.lower()
-    title, text = documents.convert(file) if suffix in documents.SUFFIXES else ("", read_text(file))
-    blocks = [] if suffix in (".txt", ".pdf") else list(_HEADING.finditer(text))
-    headings = [block for block in blocks if block["name"] or block["underlined"]]
-    if blocks and (stated := _FRONT_TITLE.search(blocks[0]["front"] or "")):
-        title = stated[2]
-    above = {1: title or re.sub(r"[_-]+", " ", file.stem)}
-    yield above[1], text[: headings[0].start()] if headings else text
-    for heading, following in zip_longest(headings, headings[1:]):
-        level, name = _level(heading), _HEADING_END.sub("", (heading["name"] or heading["underlined"]).strip()).strip()
-        above = {depth: title for depth, title in above.items() if depth < level} | {level: name}
-        body = text[heading.end() : following.start() if following else None].strip()
-        # A heading with nothing under it would be in no passage's title, so it is a passage itself.
-        yield ": ".join(above.values()), body or ("" if following and _level(following) > level else name)
-
-
-def _level(heading: re.Match[str]) -> int:
-    return len(heading["marks"] or "") or (1 if heading["top"] else 2)
+    if suffix in (*tables.SUFFIXES, *source_code.SUFFIXES, ".ipynb") and is_secret_file(file.name):
+        return "its name suggests secrets"
+    if suffix in source_code.SUFFIXES and (size := file.stat().st_size) <= _MAX_CODE_BYTES:
+        return "minified" if size > _MINIFIED * (file.read_bytes().count(b"\n") + 10) else None
+    if suffix not in tables.SUFFIXES:
+        return None
+    rows = list(islice((row for table in read_tables(file, TEXT_FIELDS, encoding) for row in table.rows), 2))
+    if any(map(has_gold, rows)):
+        return "results" if is_result(rows[0]) else "no 'text' field, and it holds questions for evaluation"
+    return "no 'text' field, and not a table" if suffix in tables.JSON and len(rows) == 1 else None

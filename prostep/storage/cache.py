@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 
 
 def digest(*parts: Any) -> str:
-    """A short, stable hash of JSON-like values."""
+    """Return a short, stable hash of JSON-like values."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
@@ -27,7 +27,7 @@ def cache_root() -> Path:
 
 
 def cached(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """A folder that is filled once. It appears whole or not at all, and of several processes only one fills it."""
+    """Return a folder, filled if it is new. It appears whole or not at all, and only one process fills it."""
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_name(f".{folder.name}.lock")):

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any, TextIO
@@ -28,21 +28,25 @@ class Row:
 
     fields: dict[str, Any]
     place: str
+    written: dict[str, Any] | None = field(default=None, compare=False, repr=False)
+    """The same, with the keys as the file has them."""
+    number: int | None = field(default=None, compare=False)
+    """Of the row in its sheet, if it comes from one."""
 
     def get(self, *names: str) -> Any:
-        """The value under the first of these names that has one. A blank counts only if the others have none."""
+        """Return the value under the first of these names that has one. A blank counts only if the others have none."""
         found = self._name(names)
         return None if found is None else self.fields[found]
 
     def text(self, *names: str, required: bool = False) -> str:
-        """Like `get`, for a field that holds text. A number counts as text."""
+        """Return a field that holds text, chosen as by `get`. A number counts as text."""
         found = self._name(names)
         if found is None and required:
             raise self.error(f"no '{names[0]}' field (found: {self.names})")
         return "" if found is None else self._text(found, self.fields[found])
 
     def texts(self, *names: str) -> list[str]:
-        """Like `text`, for a field that holds one text or a list of them. Blank ones are left out."""
+        """Return a field that holds one text or a list of them. Blank ones are left out."""
         name, value = self._name(names) or "", self.get(*names)
         found = (self._text(name, item) for item in (value if isinstance(value, list) else [value]))
         return [text for text in found if text.strip()]
@@ -52,7 +56,7 @@ class Row:
         return ", ".join(name for name, value in self.fields.items() if value is not None)[:200] or "none"
 
     def rows(self, name: str) -> list["Row"]:
-        """The objects in the list under a name."""
+        """Return the objects in the list under a name."""
         values = self.get(name) or []
         if not isinstance(values, list):
             raise self.error(f"'{name}' must be a list")
@@ -83,9 +87,9 @@ class Row:
         return "" if value is None else str(value)
 
 
-def read_rows(path: Path) -> Iterator[Row]:
-    """The objects of a file that holds JSON Lines or a JSON array. NaN, as pandas writes a gap, is read as null."""
-    with open_text(path) as file:
+def read_rows(path: Path, encoding: str | None = None) -> Iterator[Row]:
+    """Yield the objects of a JSON Lines file or a JSON array. NaN, as pandas writes a gap, is read as null."""
+    with open_text(path, encoding) as file:
         window = _Window(file, path)
         while window.peek():
             if not window.take("["):
@@ -113,7 +117,7 @@ class _Window:
         return f"{self._path}, line {self._line}"
 
     def peek(self) -> str:
-        """The next character that is not a gap. Empty at the end."""
+        """Return the next character that is not a gap, or nothing at the end."""
         while True:
             if not self._ended and len(self._text) - self._at <= MAX_ROW:
                 more = self._file.read(MAX_ROW + 1)
@@ -147,7 +151,7 @@ class _Window:
         raise InputError(f"{place}: longer than the limit of {MAX_ROW:,} characters a row")
 
     def _invalid(self, error: json.JSONDecodeError) -> InputError:
-        """A line that was cut short is noticed only on the next one."""
+        """Return the error with its lines. A line that was cut short is noticed only on the next one."""
         first = self._line
         self._move(error.pos)
         lines = f"line {first}" if self._line == first else f"lines {first} to {self._line}"
@@ -162,17 +166,17 @@ class _Window:
 
 
 def _is_too_deep(value: Any, depth: int = 0) -> bool:
-    """The parser's own limit is too high: what it lets through could overflow the stack when it is written again."""
+    """Return whether a value could overflow the stack when it is written again, which the parser allows."""
     items = value.values() if isinstance(value, dict) else value
     return depth == MAX_NESTING or any(_is_too_deep(item, depth + 1) for item in items if isinstance(item, dict | list))
 
 
 def field_name(key: str) -> str:
-    """A person writes "Golden Answers" for `golden_answers`."""
+    """Return a key as a field's name: `golden_answers` for "Golden Answers"."""
     return "_".join(key.lower().split())
 
 
-def row_of(value: Any, place: str) -> Row:
+def row_of(value: Any, place: str, number: int | None = None) -> Row:
     if isinstance(value, dict | list) and _is_too_deep(value):
         raise InputError(f"{place}: {_TOO_DEEP}")
     if not isinstance(value, dict):
@@ -180,4 +184,4 @@ def row_of(value: Any, place: str) -> Row:
     fields = {field_name(key): item for key, item in value.items()}
     if len(fields) < len(value):  # of "Text" and "text", the exact name wins
         fields |= {key: item for key, item in value.items() if key in fields}
-    return Row(fields, place)
+    return Row(fields, place, value, number)

@@ -1,24 +1,27 @@
-"""Rows from a table in any of its forms: JSON, a spreadsheet's export, or Parquet."""
+"""Read the rows of a table in any of its forms: JSON, CSV, Excel or Parquet."""
 
 import ast
 import csv
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from prostep.errors import InputError, needs_extra
+from prostep.storage import workbooks
+from prostep.storage.grids import TITLE_LINES
 from prostep.storage.rows import NotRowsError, Row, field_name, read_rows, row_of
 from prostep.storage.text_files import MAX_ROW, check_size, read_lines
 
-SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
+JSON = (".jsonl", ".ndjson", ".json")
+DELIMITED = (".csv", ".tsv")
+SUFFIXES = (*JSON, *DELIMITED, *workbooks.SUFFIXES, ".parquet")
 FENCE = re.compile(r"```\w*")
 """It is left around a file that was copied from a chat."""
 
-_TITLE_LINES = 20
 _WRAPPERS = ("data", "rows", "items", "records", "examples", "questions", "documents")
 _NESTED = frozenset(
     "golden_answers answers answer answer_aliases gold_answer gold_ids metadata context supporting_facts evidences "  # noqa: SIM905
@@ -28,89 +31,136 @@ _NESTED = frozenset(
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 
 
-def read_table(path: Path, names: Collection[str]) -> Iterator[Row]:
-    """The rows of a table that has a column of one of these names. A file of an unknown kind is read as JSON."""
-    if path.suffix.lower() == ".parquet":
-        return _parquet(path)
-    return _delimited(path, names) if path.suffix.lower() in (".csv", ".tsv") else _unwrapped(path, names)
+class Header(NamedTuple):
+    """The header of a CSV or TSV file."""
+
+    line: int
+    delimiter: str
+    cells: list[str]
 
 
-def _unwrapped(path: Path, names: Collection[str]) -> Iterator[Row]:
-    """JSON rows may stand in one object, as in `{"data": [...]}`. A question's own documents are not such rows."""
-    for row in read_rows(path):
-        wrapper = next((name for name in _WRAPPERS if isinstance(row.get(name), list)), None)
+def read_table(path: Path, names: Collection[str], encoding: str | None = None) -> Iterator[Row]:
+    """Yield the rows of a table that has a column of one of these names. A file of an unknown kind is read as JSON."""
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        yield from _parquet(path)
+    elif suffix in workbooks.SUFFIXES:
+        yield from _workbook(path, names)
+    elif suffix in DELIMITED:
+        yield from delimited_rows(path, find_header(path, names, encoding), encoding)
+    else:
+        yield from _unwrapped(path, names, encoding)
+
+
+def _unwrapped(path: Path, names: Collection[str], encoding: str | None) -> Iterator[Row]:
+    """Yield JSON rows, which may stand in one object, as in `{"data": [...]}`. A question's documents are not rows."""
+    for row in read_rows(path, encoding):
+        wrapper = next((name for name in _WRAPPERS if _is_list_of_rows(row.get(name))), None)
         if wrapper and row.fields.keys().isdisjoint({*names, "question", "query"}):
             yield from row.rows(wrapper)
-        elif isinstance(labels := row.get(*names), dict) and _is_frame(row, labels):
+        elif isinstance(labels := next(iter(row.fields.values()), None), dict) and _is_frame(row, labels):
             for label in labels:
-                yield Row({name: column[label] for name, column in row.fields.items()}, f"{row.place}, row {label}")
+                cells = {name: column[label] for name, column in (row.written or row.fields).items()}
+                yield row_of(cells, f"{row.place}, row {label}")
         else:
             yield row
 
 
+def _is_list_of_rows(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) for item in value[:1])
+
+
 def _is_frame(row: Row, labels: dict[str, Any]) -> bool:
-    """By default pandas writes a table as one object of columns, each of which maps a row's number to its cell."""
+    """Return whether it is a table as pandas writes one: an object of columns, each from row numbers to cells."""
     same = all(isinstance(column, dict) and column.keys() == labels.keys() for column in row.fields.values())
     return same and bool(labels) and all(map(str.isdigit, labels))
 
 
-def _delimited(path: Path, names: Collection[str]) -> Iterator[Row]:
-    """The rows under the header, which is the first line with a column of one of the names."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW))
-    top, delimiter, header = _header(path, names)
-    bare = delimiter == "\t" and not _is_quoted(path, top)
-    reader, line = _reader(path, top, delimiter, bare=bare), top + 1
+def delimited_rows(path: Path, header: Header, encoding: str | None = None) -> Iterator[Row]:
+    """Yield the rows under a header."""
+    top, delimiter, columns = header
+    names = _names(columns)
+    bare = delimiter == "\t" and not _is_quoted(path, top, encoding)
+    reader, line = csv_reader(islice(read_lines(path, encoding), top, None), delimiter, bare=bare), top + 1
     try:
         for cells in reader:
             place, line = f"{path}, line {line}", top + reader.line_num + 1
             cells = [cell.strip() for cell in cells]
-            if not any(cells) or FENCE.fullmatch("".join(cells)) or _names(cells) == header:
+            if not any(cells) or FENCE.fullmatch("".join(cells)) or _names(cells) == names:
                 continue
-            if any(cells[len(header) :]):
+            if any(cells[len(columns) :]):
                 raise InputError(
                     f"{place}: more cells than the header has; put text that holds {delimiter!r} in quotes"
                 )
-            if bare and len(cells) < len(header):
+            if bare and len(cells) < len(columns):
                 raise InputError(f"{place}: fewer cells than the header has; a quote may have been left open")
-            cells += [""] * len(header)
-            pairs = ((name, cell) for name, cell in zip(header, cells, strict=False) if name)
-            yield row_of({name: nested(cell) if name in _NESTED else cell for name, cell in pairs}, place)
+            yield row_of(_named(columns, cells), place)
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: not valid CSV ({error})") from error
 
 
-def _reader(path: Path, top: int, delimiter: str, *, bare: bool = False) -> Any:
-    lines, quote = islice(read_lines(path), top, None), None if bare else '"'
-    return csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=True)
+def sheet_rows(path: Path, sheet: str, header: list[str], rows: Iterable[tuple[int, list[str]]]) -> Iterator[Row]:
+    """Yield a sheet's rows, from each one's number and cells."""
+    return (row_of(_named(header, cells), f"{path}, sheet {sheet}, row {number}", number) for number, cells in rows)
 
 
-def _is_quoted(path: Path, top: int) -> bool:
-    """A spreadsheet quotes its TSV as it does its CSV. Most programs do not, and then a quote is just text."""
+def _named(header: Sequence[str], cells: list[str]) -> dict[str, Any]:
+    pairs = zip(header, chain(cells, repeat("")), strict=False)
+    return {name: nested(cell) if field_name(name) in _NESTED else cell for name, cell in pairs if name}
+
+
+def _workbook(path: Path, names: Collection[str]) -> Iterator[Row]:
+    """Yield the rows of each sheet that has a header with one of the names."""
+    found = False
+    for sheet, grid in workbooks.read_sheets(path):
+        rows = list(grid.items())
+        headers = [at for at, (_, cells) in enumerate(rows[:TITLE_LINES]) if set(_names(cells)) & set(names)]
+        if headers:  # a title may be "Question" too
+            at, found = next((at for at in headers if len(set(rows[at][1])) > 1), headers[0]), True
+            yield from sheet_rows(path, sheet, rows[at][1], rows[at + 1 :])
+    if not found:
+        raise _no_header(path, names)
+
+
+def csv_reader(lines: Iterable[str], delimiter: str, *, bare: bool = False, strict: bool = True) -> Any:
+    """Return a reader of cells. With `bare`, a quote is just text."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW))
+    quote = None if bare else '"'
+    return csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=strict)
+
+
+def _is_quoted(path: Path, top: int, encoding: str | None) -> bool:
+    """Return whether a TSV file is quoted, as a spreadsheet writes it. Most programs do not quote."""
     try:
-        return all(True for _ in _reader(path, top, "\t"))
+        return all(True for _ in csv_reader(islice(read_lines(path, encoding), top, None), "\t"))
     except csv.Error:
         return False
 
 
-def _header(path: Path, names: Collection[str]) -> tuple[int, str, list[str]]:
-    lines = enumerate(islice(read_lines(path), _TITLE_LINES), 1)
-    found = ((number, *_columns(line, names)) for number, line in lines if line.strip("\t\n ,;"))
-    for (number, delimiter, header), (_, _, following) in pairwise(chain(found, [(0, "", list[str]())])):
-        fuller = {"id", "_id", "title", *_NESTED}.intersection(following)
-        if not header or (fuller and sum(map(bool, header)) == 1):  # a title may be "Question" too
+def find_header(path: Path, names: Collection[str], encoding: str | None = None) -> Header:
+    """Return the first line that has a column of one of the names."""
+    lines = enumerate(islice(read_lines(path, encoding), TITLE_LINES), 1)
+    found = (Header(number, *_columns(line, names)) for number, line in lines if line.strip("\t\n ,;"))
+    for header, following in pairwise(chain(found, [Header(0, "", [])])):
+        columns, fuller = _names(header.cells), {"id", "_id", "title", *_NESTED}.intersection(_names(following.cells))
+        if not columns or (fuller and sum(map(bool, columns)) == 1):  # a title may be "Question" too
             continue
-        if twice := next((name for name in header if name in {*names, *_NESTED} and header.count(name) > 1), None):
-            raise InputError(f"{path}, line {number}: two columns have the same name, '{twice}'")
-        return number, delimiter, header
-    raise NotRowsError(f"{path}: no header with a '{next(iter(names))}' column in its first {_TITLE_LINES} lines")
+        if twice := next((name for name in columns if name in {*names, *_NESTED} and columns.count(name) > 1), None):
+            raise InputError(f"{path}, line {header.line}: two columns have the same name, '{twice}'")
+        return header
+    raise _no_header(path, names)
+
+
+def _no_header(path: Path, names: Collection[str]) -> NotRowsError:
+    return NotRowsError(f"{path}: no header with a '{next(iter(names))}' column in its first {TITLE_LINES} lines")
 
 
 def _columns(line: str, names: Collection[str]) -> tuple[str, list[str]]:
-    """A line's delimiter and its cells, or no cells if none is one of the names."""
-    for delimiter in "\t,;":  # tab first, so that the cells of a lone column may hold the others
-        (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
-        if set(header := _names(cells)) & set(names):
-            return delimiter, header
+    """Return a line's delimiter and its cells, or no cells if none is one of the names."""
+    for delimiter in "\t,;|":  # tab first, so that the cells of a lone column may hold the others
+        (cells,) = csv_reader([line], delimiter, strict=False)
+        if set(_names(cells)) & set(names):
+            return delimiter, [cell.strip() for cell in cells]
     return "", []
 
 
@@ -119,7 +169,7 @@ def _names(cells: list[str]) -> list[str]:
 
 
 def nested(cell: str) -> Any:
-    """A list or a mapping as JSON, Python or NumPy writes it. NumPy puts no commas between the items."""
+    """Return the list or mapping in a cell, as JSON, Python or NumPy writes it, or else the cell's text."""
     if cell[:1] + cell[-1:] not in ("[]", "{}"):
         return cell or None
     with suppress(RecursionError, ValueError):
@@ -150,7 +200,7 @@ def _parquet(path: Path) -> Iterator[Row]:
 
 
 def _as_text(value: Any) -> str | None:
-    """A date is text, and so are the bytes of a writer that marks no column as text. An image is left out."""
+    """Return a date as text, and bytes too, since some writers mark no column as text. An image is left out."""
     try:
         return value.decode() if isinstance(value, bytes) else str(value)
     except UnicodeDecodeError:

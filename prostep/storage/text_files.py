@@ -1,8 +1,9 @@
-"""Text from a file, in the encodings in which people save it, and never more than a limit at once."""
+"""Read text from a file, in whichever encoding it was saved, and never more than a limit at once."""
 
+import codecs
 import io
-import json
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -17,6 +18,10 @@ MAX_ROW = 16_000_000
 
 _LOG = logging.getLogger("prostep")
 _CHUNK = 2**20
+_WESTERN_PRIOR = 1.25
+"""A lone "£" or "°" fits many encodings about equally well, and Windows-1252 is by far the commonest of them."""
+_DECLARATION = re.compile(rb"<meta[^<>]+charset=(?![\"']?utf)", re.IGNORECASE)
+_ADVICE = "save it as UTF-8, or give the corpus an encoding"
 
 
 def check_size(path: Path, size: int, limit: int = MAX_FILE_BYTES) -> None:
@@ -24,62 +29,89 @@ def check_size(path: Path, size: int, limit: int = MAX_FILE_BYTES) -> None:
         raise InputError(f"{path}: larger than the limit of {limit // 2**20} MB for such a file; split it")
 
 
+def check_encoding(encoding: str) -> None:
+    try:
+        "a".encode(encoding)
+    except (LookupError, ValueError):
+        raise InputError(f"unknown encoding {encoding!r}; use a name such as cp1250, gbk or shift_jis") from None
+
+
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """From UTF-8, UTF-16 or Windows-1252, with plain newlines."""
+def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
+    """Open a file as text with plain newlines. `encoding` is for a file that is not UTF-8, and is else detected."""
     try:
         check_size(path, path.stat().st_size)
         with path.open("rb") as file:
             source = file if file.seekable() else io.BytesIO(piped := file.read(MAX_FILE_BYTES + 1))
             if source is not file:
                 check_size(path, len(piped))
-            yield io.TextIOWrapper(source, _encoding(source, path), errors="replace")
+            encoding = _encoding(source, path, encoding)
+            source.seek(0)
+            yield io.TextIOWrapper(source, encoding, errors="replace" if encoding == "utf-8-sig" else "strict")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeError as error:
+        raise InputError(f"{path}: damaged, or not {encoding}; {_ADVICE}") from error
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    with open_text(path) as file:
+def read_text(path: Path, encoding: str | None = None) -> str:
+    with open_text(path, encoding) as file:
+        return file.read()
+
+
+def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
+    with open_text(path, encoding) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_ROW + 1), ""), 1):
             if len(line) > MAX_ROW:
                 raise InputError(f"{path}, line {number}: longer than the limit of {MAX_ROW:,} characters")
             yield line.removeprefix("\ufeff")  # files that were joined keep their byte-order marks
 
 
-def _encoding(source: BinaryIO, path: Path) -> str:
-    """Windows-1252 only if most of what is not ASCII is not UTF-8 either. One bad byte must not garble the rest."""
-    encoding = json.detect_encoding(source.read(4))
+def _encoding(source: BinaryIO, path: Path, given: str | None) -> str:
+    """Return a file's encoding. UTF-8 is checked and never guessed, and a stray byte does not garble the rest of it."""
+    decoder = codecs.getincrementaldecoder("utf-8")("ignore")
+    sample, size, valid, letters = b"", 0, 0, 0
+    while chunk := source.read(_CHUNK):
+        if b"\0" in chunk:  # UTF-16, or no text at all
+            return given if given and b"\0" in "a".encode(given) else _detected(chunk, path)
+        text = decoder.decode(chunk)
+        size, valid = size + len(chunk), valid + len(text.encode())
+        letters += len(text) - len(text.encode("ascii", "ignore"))
+        sample = sample or (b"" if chunk.isascii() else chunk)
+    if size == valid:
+        return "utf-8-sig"
+    if given or size - valid > letters:
+        return given or _detected(sample, path)
     source.seek(0)
-    text, sound, bad, line = io.TextIOWrapper(source, encoding, errors="surrogateescape"), 0, 0, 1
-    try:
-        while chunk := text.read(_CHUNK):
-            if "\0" in chunk:
-                raise InputError(f"{path}: not a text file")
-            kept = chunk if chunk.isascii() else chunk.encode(errors="ignore").decode()
-            if not bad:
-                line += chunk.count("\n", 0, None if kept == chunk else _first_bad(chunk))
-            bad += len(chunk) - len(kept)
-            sound += len(kept) - len(kept.encode("ascii", "ignore"))
-    except UnicodeError as error:
-        raise InputError(f"{path}: not a text file, or damaged ({error})") from error
-    text.detach().seek(0)
-    if bad > sound and encoding == "utf-8":
-        return "cp1252"
-    if bad:
-        _warn_once(f"{path}, line {line}: a byte is not UTF-8, and is read as \ufffd ({bad} in all)")
+    line = next(n for n, line in enumerate(source, 1) if line.decode(errors="ignore").encode() != line)
+    _warn_once(f"{path}, line {line}: a byte is not UTF-8, and is read as \ufffd ({size - valid} in all)")
+    return "utf-8-sig"
+
+
+def _detected(sample: bytes, path: Path) -> str:
+    import chardet
+
+    era = chardet.EncodingEra  # a rare encoding is believed only of a page that declares it
+    guesses = chardet.detect_all(
+        sample,
+        ignore_threshold=True,
+        encoding_era=era.ALL if _DECLARATION.search(sample, 0, 4096) else era.MODERN_WEB,
+        max_bytes=_CHUNK - 4,  # so that it knows when a sample may end in the middle of a character
+        prefer_superset=True,
+        compat_names=False,
+    )
+    best = max(
+        guesses, key=lambda guess: guess["confidence"] * (_WESTERN_PRIOR if guess["encoding"] == "cp1252" else 1)
+    )
+    encoding = best["encoding"]
+    if not encoding or (b"\0" in sample and not encoding.startswith(("utf-16", "utf-32"))):
+        raise InputError(f"{path}: not a text file")
+    if not encoding.startswith("utf"):
+        _warn_once(f"{path}: not UTF-8, so it is read as {encoding}; if that is wrong, {_ADVICE}")
     return encoding
 
 
 @cache
 def _warn_once(message: str) -> None:
-    """A table is opened more than once."""
+    """Log a warning only the first time, since a table is opened more than once."""
     _LOG.warning("%s", message)
-
-
-def _first_bad(chunk: str) -> int:
-    return next(at for at, character in enumerate(chunk) if "\udc80" <= character <= "\udcff")
-
-
-def read_text(path: Path) -> str:
-    with open_text(path) as file:
-        return file.read()

@@ -20,7 +20,7 @@ def json_line(value: Any) -> bytes:
 
 
 def writable(path: Path) -> Path:
-    """Where an output goes, with its folder made. It is replaced by a move, which must spare links and devices."""
+    """Return where an output goes, with its folder made. It is replaced by a move, which must spare links."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file; choose another --out")
     target = Path(os.path.realpath(path))

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from prostep import Corpus
-from prostep.retrieval.loaders import PASSAGE_CHARACTERS
+from prostep.retrieval.chunking import PASSAGE_CHARACTERS
 from tests.support.files import write
 from tests.support.processes import kill_when, start
 
@@ -14,7 +14,7 @@ def test_a_long_file_is_split_under_its_headings(tmp_path):
     filler = "The pump hums all day. " * 100
     (tmp_path / "Pump.MD").write_text(f"# Pump\n{filler}\n## Seals\n{filler}Seals last nine weeks.")
     best = Corpus(tmp_path)("how many weeks")[0]
-    assert (best.title, best.metadata) == ("Pump: Seals", {"file": "Pump.MD"})
+    assert (best.title, best.metadata) == ("Pump: Seals", {"file": "Pump.MD", "anchor": "seals"})
     assert best.text.endswith("nine weeks.")
     assert len(best.text) <= PASSAGE_CHARACTERS
 
@@ -30,6 +30,25 @@ def test_accents_ideographs_and_titles_are_matched(tmp_path, query, id):
         tmp_path / "c.jsonl", *({"id": id, "title": title, "text": text} for id, (title, text) in rows.items())
     )
     assert Corpus(corpus)(query)[0].id == id
+
+
+@pytest.mark.parametrize(
+    ("query", "text"),
+    [
+        ("ポンプ", "このポンプはまいにちうごきます。"),
+        ("ﾎﾟﾝﾌﾟ", "このポンプはまいにちうごきます。"),
+        ("まいにち", "このポンプはまいにちうごきます。"),
+        ("펌프", "펌프는 매일 작동합니다."),
+        ("물", "물을 마십니다."),
+        ("ทำงาน", "ปั๊มทำงานทุกวัน"),
+        ("heron", "Heronポンプです。"),
+        ("水", "这台水泵很好。"),
+    ],
+)
+def test_a_word_is_found_in_a_script_without_spaces(tmp_path, query, text):
+    others = ["あのえきはとおいです。", "서울은 큽니다.", "แมวกินปลา", "谁在睡觉？"]
+    corpus = Corpus(write(tmp_path / "c.jsonl", *({"text": item} for item in (*others, text))))
+    assert [passage.text for passage in corpus(query)] == [text]
 
 
 def test_a_query_that_shares_no_word_finds_nothing(tmp_path):

@@ -58,7 +58,8 @@ def test_parquet_gives_its_rows_with_dates_gaps_and_bytes(tmp_path):
     row = {"ID": 1, "title": float("nan"), "Text": TEXT.encode(), "metadata": {"day": date(1902, 3, 4)}, "a": b"\xff"}
     write_table(pyarrow.Table.from_pylist([row]), tmp_path / "c.parquet")
     (passage,) = Corpus(tmp_path)("1902")
-    assert (passage.id, passage.title, passage.text, passage.metadata) == ("1", "", TEXT, {"day": "1902-03-04"})
+    assert (passage.id, passage.title, passage.text) == ("1", "", TEXT)
+    assert passage.metadata == {"file": "c.parquet", "day": "1902-03-04"}
 
 
 def test_a_tsv_with_no_quoting_keeps_its_quotes_and_a_cell_may_hold_a_book(tmp_path):
@@ -99,7 +100,7 @@ def test_without_the_extra_a_document_is_skipped_until_it_is_installed(tmp_path,
     (tmp_path / "a.txt").write_text("Pumps.")
     (tmp_path / "b.pdf").write_bytes(pdf(TEXT))
     with monkeypatch.context() as patch:
-        patch.setitem(sys.modules, "markitdown", None)
+        patch.setitem(sys.modules, "pypdfium2", None)
         assert (len(Corpus(tmp_path)), "prostep[documents]" in caplog.text) == (1, True)
         with pytest.raises(MissingExtraError):
             Corpus(tmp_path / "b.pdf")

@@ -1,0 +1,146 @@
+"""Take a PDF's lines of text, with the position and the font that tell what each one is."""
+
+import ctypes
+import math
+import re
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from prostep.errors import InputError, needs_extra
+from prostep.retrieval.readers.blocks import raised
+
+MAX_PAGES = 10_000
+MAX_CHARACTERS = 16_000_000
+BROKEN = "\xad"
+"""Ends a line whose last word goes on in the next."""
+
+_LOCK = threading.Lock()  # PDFium is not thread-safe
+_BOLD = re.compile(r"bold|black|demi|medi\b|cmb|sfb", re.IGNORECASE)
+_MONOSPACED = re.compile(r"mono|monl|courier|consol|menlo|cmtt|cmsltt|sftt|typewriter", re.IGNORECASE)
+_LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\uf0b7": "•", "\uf0a7": "•"})
+_COLUMN_GAP = 1.1
+"""In font sizes. A space is about a quarter of one, and seldom more than one even in justified text."""
+
+
+class Cell(NamedTuple):
+    text: str
+    left: float
+    right: float
+
+
+@dataclass(frozen=True)
+class Line:
+    cells: list[Cell]
+    """Its stretches of text between wide gaps. Prose has one."""
+    y: float
+    size: float
+    bold: bool
+    monospaced: bool
+
+    @property
+    def text(self) -> str:
+        return " ".join(cell.text for cell in self.cells)
+
+    @property
+    def left(self) -> float:
+        return self.cells[0].left
+
+    @property
+    def right(self) -> float:
+        return self.cells[-1].right
+
+
+class _Glyph(NamedTuple):
+    text: str
+    spaced: bool
+    left: float
+    right: float
+    y: float
+    size: float
+    font: bytes
+
+
+def read_pages(path: Path) -> list[list[Line]]:
+    with needs_extra("documents"):
+        import pypdfium2
+
+    pages, characters = [], 0
+    with _LOCK, closing(pypdfium2.PdfDocument(path)) as document:
+        if len(document) > MAX_PAGES:
+            raise InputError(f"more than the limit of {MAX_PAGES:,} pages; split it")
+        for page in document:
+            with closing(page), closing(page.get_textpage()) as text:
+                characters += text.count_chars()
+                if characters > MAX_CHARACTERS:
+                    raise InputError(f"more than the limit of {MAX_CHARACTERS:,} characters of text; split it")
+                pages.append(list(_lines(_glyphs(pypdfium2.raw, text.raw))))
+    return pages
+
+
+def _glyphs(pdfium: Any, page: Any) -> Iterator[_Glyph]:
+    """Yield a page's characters. Each is placed along its own baseline, so that a rotated page reads as others do."""
+    matrix, box, font = pdfium.FS_MATRIX(), pdfium.FS_RECTF(), ctypes.create_string_buffer(128)
+    x, y, spaced = ctypes.c_double(), ctypes.c_double(), False
+    for index in range(pdfium.FPDFText_CountChars(page)):
+        text = chr(min(pdfium.FPDFText_GetUnicode(page, index), 0x10FFFF))
+        if text in "\x02\ufffe":  # PDFium's marks for a hyphen at the end of a line
+            text = BROKEN
+        elif text.isspace() or text < " ":
+            spaced = True
+            continue
+        pdfium.FPDFText_GetMatrix(page, index, matrix)
+        pdfium.FPDFText_GetCharOrigin(page, index, x, y)
+        pdfium.FPDFText_GetLooseCharBox(page, index, box)
+        pdfium.FPDFText_GetFontInfo(page, index, font, len(font), None)
+        size = pdfium.FPDFText_GetFontSize(page, index) * math.hypot(matrix.c, matrix.d)
+        if abs(matrix.a) >= abs(matrix.b):
+            along, across, width = x.value, y.value, box.right - box.left
+        else:
+            turn = math.copysign(1, matrix.b)
+            along, across, width = turn * y.value, -turn * x.value, box.top - box.bottom
+        yield _Glyph(text, spaced, along, along + width, across, max(abs(size), 1), font.value)
+        spaced = False
+
+
+def _lines(glyphs: Iterator[_Glyph]) -> Iterator[Line]:
+    line: list[_Glyph] = []
+    for glyph in glyphs:
+        if line and abs(glyph.y - line[0].y) > 0.7 * max(glyph.size, line[0].size):
+            yield _line(line)
+            line = []
+        line.append(glyph)
+    if line:
+        yield _line(line)
+
+
+def _line(glyphs: list[_Glyph]) -> Line:
+    ((size, y), _) = Counter((round(glyph.size, 1), round(glyph.y)) for glyph in glyphs).most_common(1)[0]
+    fonts = [font.decode("latin-1") for font in {glyph.font for glyph in glyphs}]
+    runs = [[glyphs[0]]]
+    for glyph in glyphs[1:]:
+        if glyph.left - runs[-1][-1].right > _COLUMN_GAP * size:
+            runs.append([])
+        runs[-1].append(glyph)
+    cells = [Cell(_text(run, y, size), run[0].left, run[-1].right) for run in runs]
+    return Line(cells, y, size, all(map(_BOLD.search, fonts)), all(map(_MONOSPACED.search, fonts)))
+
+
+def _text(glyphs: list[_Glyph], baseline: float, size: float) -> str:
+    parts: list[str] = []
+    superscript = ""
+    for glyph in (*glyphs, None):
+        is_raised = glyph is not None and glyph.y - baseline > 0.2 * size and glyph.size < 0.9 * size
+        if superscript and not is_raised:
+            parts.append(raised("".join(parts[-30:]), superscript) if parts else f"{superscript} ")
+            superscript = ""
+        if glyph and is_raised:
+            superscript += glyph.text
+        elif glyph:
+            parts.append(" " * glyph.spaced + glyph.text)
+    text = "".join(parts).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return " ".join(text.translate(_LIGATURES).split())

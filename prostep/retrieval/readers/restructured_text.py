@@ -1,0 +1,84 @@
+"""Read reStructuredText, with the roles and directives that Sphinx adds to it."""
+
+import re
+from collections.abc import Iterator
+
+from prostep.errors import needs_extra
+from prostep.retrieval.readers.blocks import Document
+from prostep.retrieval.readers.html import read_html
+
+_SETTINGS = {
+    # A document must not pull in other files or addresses, nor a docutils.conf change these.
+    "file_insertion_enabled": False,
+    "raw_enabled": False,
+    "_disable_config": True,
+    "report_level": 3,
+    "halt_level": 5,
+    "warning_stream": False,
+    "traceback": True,
+    "doctitle_xform": False,
+    "initial_header_level": 1,
+    "syntax_highlight": "none",
+    "math_output": "mathjax unused",
+    "stylesheet_path": "",
+    "line_length_limit": 100_000,
+    "output_encoding": "unicode",
+}
+_KEPT = frozenset(
+    "admonition attention caution danger error hint important note tip warning table list-table csv-table topic "  # noqa: SIM905
+    "sidebar rubric parsed-literal epigraph container compound line-block".split()
+)
+_CODE = frozenset({"code", "code-block", "sourcecode", "doctest", "testcode", "math"})
+_DROPPED = frozenset(
+    "toctree contents index include literalinclude raw image meta highlight module currentmodule sectnum role "  # noqa: SIM905
+    "default-role tabularcolumns automodule autoclass autofunction autosummary".split()
+)
+_NOTES = {"versionadded": "Added in version", "versionchanged": "Changed in version", "deprecated": "Deprecated since"}
+_DIRECTIVE = re.compile(r"( *+)\.\. +([\w-]+(?::[\w-]+)*)::(?: +(.*))?")
+_OPTION = re.compile(r" +:[\w-]+:(?: .*)?")
+_SPHINX_ROLE = re.compile(r"(?<![\w:]):(?!sup:|sub:|superscript:|subscript:)(?:[\w-]+:)+`[~!]?([^`]{1,300})`")
+_ERROR_REPORT = re.compile(
+    r'<p class="system-message-title">.*?</p>\s*<p>.*?</p>|<section class="system-messages">.*', re.DOTALL
+)
+
+
+def read_restructured_text(text: str) -> Document:
+    with needs_extra("documents"):
+        from docutils.core import publish_parts
+
+    source = _SPHINX_ROLE.sub(_as_literal, "\n".join(_plain_directives(text)))
+    page = publish_parts(source, writer="html5", settings_overrides=_SETTINGS)["html_body"]
+    return read_html(_ERROR_REPORT.sub("", page))  # what could not be parsed stays, as a block of code
+
+
+def _as_literal(role: re.Match[str]) -> str:
+    """Return a role's words without its target. They are padded, since a table's columns must stay in line."""
+    words = role[1].partition(" <")[0].strip() or role[1]
+    return f"``{words}``".ljust(len(role[0])) if _in_table(role) else f"``{words}``"
+
+
+def _in_table(role: re.Match[str]) -> bool:
+    before = role.string[max(0, role.start() - 200) : role.start()].rpartition("\n")[2]
+    after = role.string[role.end() : role.end() + 200].partition("\n")[0]
+    return before.lstrip().startswith("|") or bool(re.search(r"[^\s.]  +\S", f"{before}x{after}"))
+
+
+def _plain_directives(text: str) -> Iterator[str]:
+    """Yield the lines, with each directive that Docutils lacks as one that it has, so that its body is still read."""
+    drops_options = False
+    for line in text.split("\n"):
+        if drops_options and _OPTION.fullmatch(line):
+            continue
+        directive = _DIRECTIVE.fullmatch(line.rstrip())
+        drops_options = directive is not None and not directive[2].endswith("table")
+        if not directive or directive[2].lower() in _KEPT:
+            yield line
+            continue
+        indent, name, argument = directive[1], directive[2].lower(), directive[3] or ""
+        if name in _CODE:
+            yield f"{indent}.. code::" + (f"\n\n{indent}   {argument}" if name == "math" and argument else "")
+        elif name in _DROPPED:
+            yield f"{indent}.. {name}"
+        else:
+            term = f"{_NOTES.get(name, '')} {argument}".strip() or name
+            yield f"{indent}``{term}``\n"

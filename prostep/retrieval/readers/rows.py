@@ -1,0 +1,160 @@
+"""Read a table as passages, one for each row."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from prostep.formats import qa_datasets
+from prostep.formats.passages import TEXT_FIELDS, passage_text
+from prostep.retrieval.chunking import PASSAGE_CHARACTERS, TITLE_CHARACTERS, pack, split
+from prostep.retrieval.readers import blocks
+from prostep.retrieval.secrets import is_secret_name, masked
+from prostep.schema.steps import Passage
+from prostep.storage import tables
+from prostep.storage.any_table import Table, read_tables
+from prostep.storage.rows import Row, field_name
+
+ROW_CHARACTERS = 4000
+"""A row's text is a passage already, and is split only if it is longer than this."""
+
+_OWN_FIELDS = frozenset({*TEXT_FIELDS, "title", "id", "_id", "metadata"})
+_GOLD_FIELDS = frozenset({"golden_answers", "gold_answer", "gold_ids", "answer_aliases", "answers"})
+_NOT_CONTENT = re.compile(r"unnamed:_\d+|__index_level_\d+__|\w*(?:embedding|vector)s?")
+_VECTOR = 32
+"""A longer list of numbers is an embedding or the like, and no text."""
+
+
+def read_rows(file: Path, name: str, encoding: str | None, skip: Callable[[str], None]) -> Iterator[Passage]:
+    """Yield a table's passages. `skip` is told of each row that lacks the text field which other rows have."""
+    if holds_paragraphs(file, encoding):
+        pooled = (passage for row in _rows(file, encoding) for passage in qa_datasets.paragraphs(row))
+        yield from (part for passage in dict.fromkeys(pooled) for part in _parts(passage))
+        return
+    needs_text = file.suffix.lower() in tables.JSON and any(map(has_text, _rows(file, encoding)))
+    for table in read_tables(file, TEXT_FIELDS, encoding):
+        if len(table.caption) > blocks.TERM_CHARACTERS:
+            id = ":".join(filter(None, (name, table.sheet, "0")))
+            yield from _parts(Passage(table.caption, table.sheet or readable_name(file), id, metadata={"file": name}))
+            table = table._replace(caption="")
+        for number, row in enumerate(table.rows, 1):
+            where = {"sheet": table.sheet, "row": row.number} if table.sheet else {}
+            id = f"{name}:{table.sheet}:{row.number}" if table.sheet else f"{name}:{number}"
+            own = row.get("metadata") if isinstance(row.get("metadata"), dict) else {}
+            blank = Passage("", _title(row), _id(row) or id, metadata={"file": name, **where, **own})
+            if has_text(row):
+                yield from _parts(_with_text(blank, row))
+            elif needs_text:
+                skip(f"{name}{row.place.removeprefix(str(file))} (no text)")
+            else:
+                yield from _with_columns(blank, row, table, readable_name(file))
+
+
+def has_text(row: Row) -> bool:
+    return not row.fields.keys().isdisjoint(TEXT_FIELDS)
+
+
+def is_result(row: Row) -> bool:
+    return {"question", "steps", "status"} <= row.fields.keys()
+
+
+def has_gold(row: Row) -> bool:
+    """Return whether a row is a question for evaluation or a trajectory, which no model may read."""
+    asks = not row.fields.keys().isdisjoint({"question", "query"})
+    metadata = row.get("metadata") if isinstance(row.get("metadata"), dict) else {}
+    marks = _GOLD_FIELDS | {"steps", "documents", "supporting_facts", "paragraphs"}
+    return asks and not marks.isdisjoint({*row.fields, *metadata})
+
+
+def holds_paragraphs(file: Path, encoding: str | None = None) -> bool:
+    """Return whether a file is a data set whose questions bring their own paragraphs, and so its own corpus."""
+    is_nested = file.suffix.lower() in (*tables.JSON, ".parquet")
+    return is_nested and any(map(qa_datasets.is_native, islice(_rows(file, encoding), 1)))
+
+
+def readable_name(file: Path) -> str:
+    return re.sub(r"[_-]+", " ", file.stem)
+
+
+def _rows(file: Path, encoding: str | None) -> Iterator[Row]:
+    return tables.read_table(file, TEXT_FIELDS, encoding)
+
+
+def _id(row: Row) -> str:
+    value = row.get("id", "_id")
+    return str(value["$oid"]) if isinstance(value, dict) and "$oid" in value else row.text("id", "_id")
+
+
+def _title(row: Row) -> str:
+    title = row.text("title").strip()
+    if len(title) > ROW_CHARACTERS:  # it is repeated in each part of a text that is split
+        raise row.error(f"the title has {len(title):,} characters, and the limit is {ROW_CHARACTERS:,}")
+    return title
+
+
+def _with_text(blank: Passage, row: Row) -> Passage:
+    """Return a row's text, and then any columns that have no other place in a passage."""
+    title, text = blank.title, passage_text(row)
+    if not title and row.get("contents") and (flashrag := re.fullmatch(r'"([^\n]{1,4000})"\n(.+)', text, re.DOTALL)):
+        title, text = flashrag.groups()
+    others = [] if row.fields.keys() <= _OWN_FIELDS else _cells(row, _OWN_FIELDS | _GOLD_FIELDS)
+    lines = [f"{name}: {cell}" for name, cell in others if (name, cell) != ("type", "Document")]  # LangChain's mark
+    return replace(blank, title=title.strip(), text="\n".join([text.strip(), *lines]).strip())
+
+
+def _parts(passage: Passage) -> Iterator[Passage]:
+    if len(passage.text) > ROW_CHARACTERS:
+        for number, text in enumerate(split(passage.text), 1):
+            yield replace(passage, text=text, id=f"{passage.id}#{number}")
+    elif passage.text:
+        yield passage
+
+
+def _with_columns(blank: Passage, row: Row, table: Table, file_name: str) -> Iterator[Passage]:
+    """Yield a row as its columns with their names. Its title is its table's name and the first cell that names it."""
+    if not (cells := _cells(row, frozenset({"metadata"}))):
+        return
+    names, values = zip(*cells, strict=True)
+    record = blocks.record(names, values)
+    key = row.get("name") if isinstance(row.get("name"), str) and row.get("name") else None
+    key = key or next((cell for name, cell in cells if re.search(r"[^\W\d]{2}", cell) and name.lower() != "id"), "")
+    sheet = "" if re.fullmatch(r"Sheet ?\d*", table.sheet) else table.sheet
+    title = f"{sheet or file_name}: {key}" if key and "\n" not in key else ""
+    title = blank.title or (title if 0 < len(title) <= TITLE_CHARACTERS else sheet or file_name)
+    whole = blocks.under(f"{table.caption}\n", [record]) if table.caption else record
+    texts = [whole.text] if len(whole.text) <= PASSAGE_CHARACTERS else list(pack([whole]))
+    for number, text in enumerate(texts, 1):
+        yield replace(blank, text=text, title=title, id=f"{blank.id}#{number}" if len(texts) > 1 else blank.id)
+
+
+def _cells(row: Row, left_out: frozenset[str]) -> list[tuple[str, str]]:
+    """Return each filled column's name as it was written, and its value as text."""
+    kept = ((name, value) for name, value in (row.written or row.fields).items() if field_name(name) not in left_out)
+    return [(name, masked(text)) for name, value in kept if _is_content(name) and (text := _as_text(value))]
+
+
+def _is_content(name: str) -> bool:
+    return not is_secret_name(name) and not _NOT_CONTENT.fullmatch(field_name(name))
+
+
+def _as_text(value: Any) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return "yes" if value else "no"
+        case float():
+            return str(value).removesuffix(".0")
+        case list() if len(value) > _VECTOR and all(isinstance(item, float | int) for item in value):
+            return ""
+        case list():
+            return ("; " if any(isinstance(item, dict) for item in value) else ", ").join(
+                filter(None, map(_as_text, value))
+            )
+        case dict():
+            return ", ".join(
+                f"{key}: {text}" for key, item in value.items() if _is_content(key) and (text := _as_text(item))
+            )
+    return str(value).strip()

@@ -1,0 +1,214 @@
+"""PDF, Word, PowerPoint, reStructuredText, notebooks and source code."""
+
+import docx
+import pptx
+import pytest
+from pptx.chart.data import CategoryChartData
+from pptx.enum.chart import XL_CHART_TYPE
+
+from prostep import Corpus, InputError
+from tests.support.documents import at, laid_out, notebook, passages_of, pdf, saved, texts_of
+
+pytestmark = pytest.mark.usefixtures("cache")
+
+LONG = "The pump by the old northern harbour wall hums all through the day and"
+
+
+def located(path, content, key):
+    return [(item.title, item.text, item.metadata.get(key)) for item in passages_of(path, content)]
+
+
+def test_a_word_broken_over_a_line_is_found_on_its_page(tmp_path):
+    second = [at(72, 700, "Odile Fenwick the painter was born in Harrow-"), at(72, 686, "down in 1871.")]
+    (tmp_path / "a.pdf").write_bytes(laid_out([at(72, 700, "It hums.")], second))
+    (found,) = Corpus(tmp_path)("Harrowdown")
+    assert (found.text[-19:], found.metadata) == ("Harrowdown in 1871.", {"file": "a.pdf", "page": 2})
+
+
+def test_a_hyphen_that_belongs_to_a_word_stays(tmp_path):
+    (text,) = texts_of(tmp_path / "a.pdf", pdf("A well-known mill and a well-", "known inn stand in Saxe-", "Coburg."))
+    assert text == "A well-known mill and a well-known inn stand in Saxe-Coburg."
+
+
+def test_a_pdf_has_headings_and_exponents_and_no_running_lines(tmp_path):
+    pages = [
+        [at(72, 720, "Heron", 24), at(72, 680, "Seals", 16), at(72, 650, LONG)],
+        [at(72, 700, "then it rests. It lasts 10"), at(196, 705, "6", 8), at(205, 700, "turns.")],
+        [at(72, 700, "Oil", font="bold"), at(72, 686, "Change it in May.")],
+    ]
+    framed = ([at(72, 770, "Acme Ltd"), *page, at(300, 40, f"Page {n} of 3")] for n, page in enumerate(pages, 1))
+    assert located(tmp_path / "a.pdf", laid_out(*framed), "page") == [
+        ("Heron: Seals", f"{LONG} then it rests.", 1),
+        ("Heron: Seals", "It lasts 10^6 turns.", 2),
+        ("Heron: Seals: Oil", "Change it in May.", 3),
+    ]
+
+
+def test_a_pdf_table_keeps_its_header_on_the_next_page(tmp_path):
+    rows = [("Model", "Weight"), *((f"pump{n}", f"{n} kg") for n in range(80))]
+    pages = (
+        [at(x, 720 - 14 * n, cell) for n, row in enumerate(part) for x, cell in zip((72, 200), row, strict=True)]
+        for part in (rows[:45], rows[45:])
+    )
+    parts = [text.split("\n") for text in texts_of(tmp_path / "a.pdf", laid_out(*pages))]
+    assert {part[0] for part in parts} == {"| Model | Weight |"}
+    assert [line for part in parts for line in part[2:]] == [f"| {model} | {weight} |" for model, weight in rows[1:]]
+
+
+def test_a_pdf_term_is_in_each_part_of_its_definition(tmp_path):
+    first = [at(72, 700, "--force"), at(100, 686, f"{LONG} night.")]
+    second = [at(100, 700, "It asks nothing."), at(72, 660, "That is all.")]
+    assert texts_of(tmp_path / "a.pdf", laid_out(first, second)) == [
+        f"--force: {LONG} night.",
+        "--force: It asks nothing.\n\nThat is all.",
+    ]
+
+
+def test_word_keeps_exponents_lists_and_merged_cells(tmp_path):
+    document = docx.Document()
+    document.add_heading("Heron", 1)
+    document.add_paragraph("It lasts 10").add_run("6").font.superscript = True
+    for step in ("Open it.", "Shut it."):
+        document.add_paragraph(step, style="List Number")
+    table = document.add_table(3, 2)
+    for place, text in {(0, 0): "Site", (0, 1): "Pumps", (1, 1): "3", (2, 1): "4"}.items():
+        table.cell(*place).text = text
+    table.cell(1, 0).merge(table.cell(2, 0)).text = "Oslo"
+    (passage,) = passages_of(tmp_path / "a.docx", saved(document))
+    assert (passage.title, passage.text.split("\n\n")) == (
+        "Heron",
+        ["It lasts 10^6", "1. Open it.\n2. Shut it.", "| Site | Pumps |\n| --- | --- |\n| Oslo | 3 |\n| Oslo | 4 |"],
+    )
+
+
+def test_a_slide_gives_its_text_table_chart_and_notes(tmp_path):
+    deck = pptx.Presentation()
+    hidden, slide = (deck.slides.add_slide(deck.slide_layouts[1]) for _ in range(2))
+    hidden.shapes.title.text, slide.shapes.title.text, slide.placeholders[1].text = "Old", "Sales", "Up by 10"
+    hidden.element.set("show", "0")
+    exponent = slide.placeholders[1].text_frame.paragraphs[0].add_run()
+    exponent.text = "6"
+    exponent.font._element.set("baseline", "30000")
+    table = slide.shapes.add_table(3, 2, 0, 4_000_000, 100, 100).table
+    for place, text in {(0, 0): "Site", (0, 1): "Pumps", (1, 0): "Oslo", (1, 1): "3", (2, 1): "4"}.items():
+        table.cell(*place).text = text
+    table.cell(1, 0).merge(table.cell(2, 0))
+    data = CategoryChartData()
+    data.categories = ["May"]
+    data.add_series("Sold", [7])
+    slide.shapes.add_chart(XL_CHART_TYPE.PIE, 0, 5_000_000, 100, 100, data)
+    slide.notes_slide.notes_text_frame.text = "Thank Bo."
+    parts = [
+        "Up by 10^6",
+        "| Site | Pumps |\n| --- | --- |\n| Oslo | 3 |\n| Oslo | 4 |",
+        "|  | Sold |\n| --- | --- |\n| May | 7 |",
+        "Notes: Thank Bo.",
+    ]
+    assert located(tmp_path / "deck.pptx", saved(deck), "slide") == [("deck: Sales", "\n\n".join(parts), 2)]
+
+
+RST = """\
+Heron
+=====
+
+.. toctree::
+   :maxdepth: 2
+
+   other
+
+Seals
+-----
+
+See :ref:`the list <list>` and :func:`~seal` for 10\\ :sup:`6` turns.
+
+.. option:: --force
+   :noindex:
+
+   Asks nothing.
+
+.. code-block:: python
+   :linenos:
+
+   seal()
+
+.. note:: Mind.
+
+==========  ======
+Call        Weight
+==========  ======
+:func:`on`  3
+==========  ======
+"""
+
+
+def test_restructured_text_with_sphinx_markup(tmp_path):
+    parts = [
+        "See the list and seal for 10^6 turns.",
+        "--force: Asks nothing.",
+        "```\nseal()\n```",
+        "Note: Mind.",
+        "| Call | Weight |\n| --- | --- |\n| on | 3 |",
+    ]
+    assert located(tmp_path / "a.rst", RST, "anchor") == [("Heron: Seals", "\n\n".join(parts), "seals")]
+
+
+@pytest.mark.parametrize("directive", ["include:: {}", "raw:: html\n   :file: {}", "csv-table::\n   :file: {}"])
+def test_restructured_text_reads_no_other_file(tmp_path, directive):
+    (other := tmp_path / "other").write_text("Private")
+    assert "Private" not in str(texts_of(tmp_path / "a.rst", f"It hums.\n\n.. {directive.format(other)}\n"))
+
+
+def test_a_notebook_gives_its_prose_code_and_output(tmp_path):
+    outputs = [{"name": "stdout", "text": ["42\n"]}, {"data": {"image/png": "AAAA", "text/plain": "<Figure>"}}]
+    content = notebook(
+        {"cell_type": "markdown", "source": ["# Heron\n", "Count them."]},
+        {"cell_type": "code", "source": "# count\nprint(n)", "outputs": outputs},
+        {"cell_type": "markdown", "source": "That is all."},
+    )
+    assert located(tmp_path / "a.ipynb", content, "cell") == [
+        ("Heron", "Count them.\n\n```python\n# count\nprint(n)\n```\n\nOutput:\n```\n42\n```", 1),
+        ("Heron", "That is all.", 3),
+    ]
+
+
+def test_code_is_titled_by_its_definitions_and_found_by_their_words(tmp_path):
+    source = "import os\n\nclass RetryPolicy:\n    tries = 3\n\n"
+    source += "    # In seconds.\n    def wait(self):\n        pass\n\nN = 2\n"
+    assert located(tmp_path / "a.py", source, "line") == [
+        ("a.py", "```py\nimport os\n```", 1),
+        ("a.py: RetryPolicy", "```py\nclass RetryPolicy:\n    tries = 3\n```", 3),
+        ("a.py: RetryPolicy: wait", "```py\n    # In seconds.\n    def wait(self):\n        pass\n```", 6),
+        ("a.py", "```py\nN = 2\n```", 10),
+    ]
+    assert Corpus(tmp_path)("retry policy")[0].metadata["line"] == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("a.go", "func (p *Pump) start(n int) error {"),
+        ("a.ts", "export const start = async (n) => {"),
+        ("a.java", "public static List<Pump> start(int n) {"),
+        ("a.rs", "pub fn start<T>(n: T) {"),
+        ("a.c", "static char *start(int n)"),
+        ("a.sql", "CREATE TABLE start ("),
+    ],
+)
+def test_definitions_are_found_in_other_languages(tmp_path, name, line):
+    assert [item.title for item in passages_of(tmp_path / name, f"{line}\n  x\n")] == [f"{name}: start"]
+
+
+@pytest.mark.parametrize(
+    ("name", "megabytes"), [("a.py", 2), ("a.rst", 2), ("a.ipynb", 64), ("a.pptx", 128), ("a.xlsx", 128)]
+)
+def test_a_file_past_its_limit_is_refused_unread(tmp_path, name, megabytes):
+    with (tmp_path / name).open("wb") as file:
+        file.truncate(megabytes * 2**20 + 1)
+    with pytest.raises(InputError, match=f"{name}: larger than the limit of {megabytes} MB"):
+        Corpus(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["a.ipynb", "a.pptx", "a.xlsx", "a.docx", "a.pdf"])
+def test_a_damaged_file_is_refused_by_name(tmp_path, name):
+    with pytest.raises(InputError, match=f"{name}: cannot be converted"):
+        passages_of(tmp_path / name, "oops")
