@@ -50,7 +50,7 @@ _GAP = re.compile(
     ),
     re.IGNORECASE,
 )
-_GOES_ON = re.compile(r"\b(?:but|however|though|although)\b|;", re.IGNORECASE)
+_GOES_ON = re.compile(r"\b(?:but|however|though|although|therefore)\b|;|, so\b", re.IGNORECASE)
 _FILLER = re.compile(
     r"\W{0,4}(?:(?:I(?:'m| am) )?(?:sorry|afraid)|(?:I |my )?apolog|unfortunately|please|sure|of course|certainly"
     r"|let me know|feel free|if you|you (?:may|might|could|can|should) (?:want|wish|try|ask|contact|check|consult)"

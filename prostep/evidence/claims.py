@@ -8,24 +8,30 @@ from prostep.evidence.answer_kinds import only_gap
 from prostep.evidence.facts import Fact, last_facts
 from prostep.evidence.quotes import SENTENCE_CHARACTERS, QuoteIndex
 from prostep.schema.steps import Evidence, Step, Trajectory
-from prostep.text.sentences import names, pieces
+from prostep.text.quantities import numerals
+from prostep.text.sentences import names, pieces, sentences
 from prostep.text.small_talk import is_courtesy
 from prostep.text.words import contains_phrase, coverage, stems, terms
 
 SHORT_ANSWER = 12
 """Words. A longer answer is judged sentence by sentence."""
 
+YES_NO = ("yes", "no")
+
 _LEAD_WORDS = 5
+_SENTENCE_WORDS = 3
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _MARKUP = re.compile(
-    r"^\W*(?:step \d+\W*|\d+[.)]\s+)|\*\*|^[-*•#>\s]+|\bstep \d+\b"
+    r"^[\s*#(]*(?:step \d+\W*|\d+[.)]\s+)|\*\*|^(?:\s|[*•#]|-(?![\d.])|>(?! ?\d))+|\bstep \d+(?=:)"
     r"|\(?\[?\b(?:passage|doc|document)s? \d+\b(?:(?:,|,? and| &) \d\b)*\]?\)?",
     re.IGNORECASE,
 )
 _NO_STATEMENT = re.compile(
-    r"[:?]$|^(?:good luck|enjoy|hope|happy|sure|certainly)\b.{0,30}!$|\bI hope\b|\blet me know\b", re.IGNORECASE
+    r"\?$|^(?:good luck|enjoy|hope|happy|sure|certainly)\b.{0,30}!$|^(?:I hope|(?:please )?let me know)\b",
+    re.IGNORECASE,
 )
 _PLAN = re.compile(
-    r"^(?:to (?:solve|answer|determine|find)|let)\b"
+    r":$|^(?:to (?:solve|answer|determine|find)|let)\b"
     r"|^(?:identify|determine|find|search|compare|check)\b"
     r"(?: (?:for|if|whether|that|out|wh[a-z]{1,3}|how)\b|(?!.*\b(?:is|are|was|were|has|have|can|must)\b))"
     r"|\b(?:I|we)(?:'ll| will| need| should| must| can search| cannot| couldn't)\b|\blet(?:'s| me)\b"
@@ -40,7 +46,8 @@ _GAP = re.compile(
     r" (?:find|answer|determine|confirm|provide|give|have)\b",
     re.IGNORECASE,
 )
-_CARRIES_ON = re.compile(r"\b(?:but|however|though)\b", re.IGNORECASE)
+_ON_SOURCES = re.compile(r"\b(?:passages?|documents?|search results)\b", re.IGNORECASE)
+_CARRIES_ON = re.compile(r"\b(?:but|however|though|therefore)\b|, so\b", re.IGNORECASE)
 _DISCOURSE = terms(
     "about above according additionally after again all also although another answer any based because before being "
     "below between both can conclusion could document each etc even example finally first following found further "
@@ -62,18 +69,32 @@ def claims_of(trajectory: Trajectory) -> list[str]:
     step = trajectory.steps[-1]
     known = known_terms(trajectory.before)
     facts = last_facts(trajectory.steps)
-    thought = [line for line in step.thought.splitlines() if Fact.parse(line) not in facts]
-    plans = {claim for claim in _sentences(thought) if _PLAN.search(claim)}
-    stated = _sentences([step.answer] if step.answer and is_prose(step) else [])
-    found = _sentences(thought) | stated
-    if step.kind != "whole":
-        found = {claim: piece for claim, piece in found.items() if not is_courtesy(piece) and not only_gap(piece)}
-    return [
+    thought = _sentences([line for line in step.thought.splitlines() if Fact.parse(line) not in facts])
+    answer = _sentences([step.answer] if step.answer and is_prose(step) else [])
+    claims = [
         claim
-        for claim, piece in found.items()
-        if unknown_names(claim, known)
-        or (_states_something(claim) and not _is_gap(piece) and (claim in stated or claim not in plans))
+        for claim, piece in thought.items()
+        if unknown_names(claim, known) or (_states_something(claim) and not _is_gap(piece) and not _PLAN.search(claim))
     ]
+    claims += [claim for claim, piece in answer.items() if _tells_the_reader(claim, piece, trajectory.question, known)]
+    return list(dict.fromkeys(claims))
+
+
+def _tells_the_reader(claim: str, written: str, question: str, known: frozenset[str]) -> bool:
+    """An answer is shown, so far less of it is let off than of a thought."""
+    unknown = unknown_names(claim, known)
+    if is_courtesy(written) or only_gap(written):
+        return any(name[0].isdigit() for name in unknown)
+    if unknown:
+        return True
+    if not (said := terms(claim) - _DISCOURSE) or _NO_STATEMENT.search(claim):
+        return False
+    if claim.endswith(":"):  # a lead-in, unless it says more than the question did
+        return len(said - terms(question)) > 1
+    if _ON_SOURCES.search(written) and _is_gap(written):
+        return False
+    is_heading = len(claim.split()) < _SENTENCE_WORDS and said <= known
+    return not is_heading and claim.lower().strip(".!") not in YES_NO
 
 
 def _sentences(lines: Sequence[str]) -> dict[str, str]:
@@ -104,24 +125,29 @@ def bare_sentence(sentence: str) -> str:
 def is_prose(step: Step) -> bool:
     """Whether a step's answer is judged as sentences, and not as one value."""
     count = len((answer := step.answer or "").split())
-    return step.kind != "whole" or count > SHORT_ANSWER or (count > _LEAD_WORDS and answer.rstrip().endswith("."))
+    has_sentence = count > _LEAD_WORDS and (answer.rstrip().endswith((".", "!")) or len(sentences(answer)) > 1)
+    return step.kind != "whole" or count > SHORT_ANSWER or has_sentence
 
 
 def bare_lead(answer: str) -> str | None:
     """A few words that open a long answer, as in "Oslo. The mill…". They are the real answer, whatever follows them."""
     lead = next(iter(pieces(answer, SENTENCE_CHARACTERS)), "")
     bare = bare_sentence(lead).rstrip(".!")
-    return bare if terms(bare) and len(bare.split()) <= _LEAD_WORDS and not _NO_STATEMENT.search(bare) else None
+    frames = _NO_STATEMENT.search(bare_sentence(lead)) or bare.endswith(":") or is_courtesy(lead) or only_gap(lead)
+    return bare if terms(bare) and len(bare.split()) <= _LEAD_WORDS and not frames else None
 
 
 def known_terms(trajectory: Trajectory) -> frozenset[str]:
     """Every term that the question, the conversation and the passages have given."""
     texts = [trajectory.question, *(text for _, text in trajectory.history)]
-    return frozenset().union(*map(terms, texts), *(terms(item.whole) for item in trajectory.passages))
+    texts += [passage.whole for passage in trajectory.passages]
+    return frozenset().union(*map(terms, texts), *map(numerals, texts))
 
 
 def unknown_names(text: str, known: frozenset[str]) -> list[str]:
-    return [name for name in dict.fromkeys(names(text)) if not terms(name) <= known]
+    """Return a text's names and numbers that are not among the known terms, however a number is written."""
+    found = dict.fromkeys(names(_THOUSANDS.sub("", text)))
+    return [name for name in found if not (terms(name) <= known or (name[0].isdigit() and numerals(name) <= known))]
 
 
 def unknown_run(text: str, known: frozenset[str]) -> int:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from prostep.schema.steps import Message, Trajectory
-from prostep.text.words import STOP_WORDS
+from prostep.text.words import STOP_WORDS, terms
 
 _TURNS = 6
 _CHARACTERS = 400
@@ -16,17 +16,29 @@ _OPENING = re.compile(r"(?:(?:and|so|ok|okay),? )?(?:(?:what|how) about|same for
 _WHOLE_QUESTION = re.compile(r"(?:wh[a-z]{1,3}|how|is|are|was|were|do|does|did|can|has|have|will)\b", re.IGNORECASE)
 _NAME = re.compile(r"(?:\b[Tt]he )?\b[A-Z][\w-]*(?: (?:(?:of|and|&) )?[A-Z0-9][\w-]*)*")
 _NUMBER = re.compile(r"(?:\b(?:in|on|at) )?\b\d[\d.,:]*\b")
-_PRONOUN = re.compile(r"\b(?:(?P<person>he|she|him|his|her)|it|its|they|them|their)\b", re.IGNORECASE)
-_POSSESSIVE = re.compile(r"(?:his|its|their|her(?= (?!in|to|for|at|on|from|by)\w))\b", re.IGNORECASE)
+_PRONOUN = re.compile(r"\b(?:(?P<person>he|she|him|his|her)|its?)\b", re.IGNORECASE)
+_POINTS_BACK = re.compile(r"\b(?:he|she|him|his|her|its?|they|them|their|there|th(?:at|is|ose|ese)(?: one)?\W*$)", re.I)
+_POSSESSIVE = re.compile(r"(?:his|its|her(?= (?!(?:in|to|for|at|on|from|by)\b)\w))\b", re.IGNORECASE)
+_OWN_SUBJECT = re.compile(r"\s(?:an?|any|my|our|each|every|when|if|after|before|while|because|once|and)\b")
 _EMPTY_IT = re.compile(r"it(?: \w{1,20}){1,3} (?:to|that|if)\b", re.IGNORECASE)
 _ASKS_FOR_A_THING = re.compile(r"(?:which|what) (?!is\b|was\b|are\b|does\b|did\b|year\b)", re.IGNORECASE)
-_ANSWER_WORDS = 6
+_TWO_PEOPLE = re.compile(
+    r"\b(?:husband|wife|spouse|marr|father|mother|son\b|daughter|brother|sister|boss|manage)|['’]s\b"
+)
+_FRAGMENT_WORDS = 3
 
 
 def standalone(trajectory: Trajectory) -> Trajectory:
     """Return the trajectory with its question spelled out and no history, or unchanged if that cannot be done."""
     question = _rewritten(trajectory.question, trajectory.history[-_TURNS:])
     return trajectory if question == trajectory.question else replace(trajectory, question=question, history=())
+
+
+def leans_on_history(trajectory: Trajectory) -> bool:
+    """Return whether a question makes no sense without an earlier one: it is a fragment, or it points back."""
+    question = trajectory.question[:_CHARACTERS]
+    leans = len(question.split()) <= _FRAGMENT_WORDS or _OPENING.match(question) or _POINTS_BACK.search(question)
+    return bool(leans) and any(role == "user" for role, _ in trajectory.history)
 
 
 def _rewritten(question: str, history: Sequence[Message]) -> str:
@@ -51,15 +63,16 @@ def _rewritten(question: str, history: Sequence[Message]) -> str:
 
 def _refers_within(question: str, pronoun: re.Match[str]) -> bool:
     """Whether a pronoun may mean something earlier in its own question, or nothing, as in "Is it safe to…"."""
-    named = any(name.start() < pronoun.start() for name in _names(question))
-    indefinite = re.search(r"\b(?:an?|any|my|our|each|every)\b", question[: pronoun.start()], re.IGNORECASE)
-    return named or bool(indefinite or _EMPTY_IT.match(question, pronoun.start()))
+    before = question[: pronoun.start()]
+    owner = _POSSESSIVE.match(question, pronoun.start()) and terms(before)
+    return bool(_names(before) or owner or _OWN_SUBJECT.search(before) or _EMPTY_IT.match(question, pronoun.start()))
 
 
 def _with_subject(question: str, subject: str) -> str | None:
     """Put a new subject in place of the question's one name or number. With two to choose from, give up."""
-    old = list(_NUMBER.finditer(question)) if _NUMBER.fullmatch(subject) else _names(question)
-    if len(old) != 1:
+    is_number = _NUMBER.fullmatch(subject)
+    old = list(_NUMBER.finditer(question)) if is_number else _names(question)
+    if len(old) != 1 or not (is_number or _NAME.fullmatch(subject)):
         return None
     bare_number = subject[0].isdigit() and old[0][0][0].isalpha()
     return question[: old[0].start() + 3 * bare_number] + subject + question[old[0].end() :]
@@ -67,10 +80,9 @@ def _with_subject(question: str, subject: str) -> str | None:
 
 def _referent(question: str, reply: str, *, person: bool) -> str | None:
     """The last answer, if it names what the pronoun can mean, and otherwise the last question's subject."""
-    answer = reply.rpartition(": ")[2].strip(". ")  # without its mark, if it was unverified
-    is_name = len(answer.split()) <= _ANSWER_WORDS and _NAME.match(answer)
-    if is_name and (question.lower().startswith("who") if person else _ASKS_FOR_A_THING.match(question)):
-        return answer
+    answer = reply[-_CHARACTERS:].rpartition(": ")[2].strip(". ")  # without its mark, if it was unverified
+    if question.lower().startswith("who") if person else _ASKS_FOR_A_THING.match(question):
+        return answer if _NAME.fullmatch(answer) and not (person and _TWO_PEOPLE.search(question)) else None
     names = _names(question)
     return names[0][0] if len(names) == 1 else None
 

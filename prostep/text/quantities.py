@@ -19,7 +19,15 @@ _DAY = re.compile(r"\b(\d{1,2})(?:st|nd|rd|th)?\b")
 _CLOCK = re.compile(r"(\d\d?)(?:[:.](\d\d))? ?([ap])\.?m\.?")
 _AMOUNT = re.compile(r"((?<!\w)-)?([$€£¥]?) ?(\d+(?:,\d{3})*(?:\.\d+)?)\s*([a-z]*) ?([a-z]*)")
 _VERSION = re.compile(r"\bv(?:ersion )?\d+\.\d")
-_NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_NUMBER_WORDS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "  # noqa: SIM905
+    "eighteen nineteen".split()
+)
+_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+_SPELLED = re.compile(
+    rf"\b(?:({'|'.join(_TENS)})(?:[- ]({'|'.join(_NUMBER_WORDS[1:10])}))?|({'|'.join(_NUMBER_WORDS)}))\b"
+)
+_DIGITS = re.compile(r"\d+(?:,\d{3}\b)*")
 _NUMBER_WORD = re.compile(rf"\b({'|'.join(_NUMBER_WORDS)})\b")
 _SCALES = {"hundred": 1e2, "thousand": 1e3, "k": 1e3, "million": 1e6, "billion": 1e9, "bn": 1e9, "bc": -1, "bce": -1}
 _MONEY_SCALES = {**_SCALES, "m": 1e6, "b": 1e9}
@@ -55,6 +63,17 @@ def compare(first: str, second: str) -> int | None:
         if a != b:
             return -1 if a < b else 1
     return None
+
+
+def numerals(text: str) -> frozenset[str]:
+    """Return each whole number in a text as bare digits: those of "1,500", "400mg" and "twenty-five" too."""
+    found = {match.replace(",", "") for match in _DIGITS.findall(text)}
+    for tens, unit, small in _SPELLED.findall(text.lower()):
+        value = (
+            10 * (_TENS.index(tens) + 2) + _NUMBER_WORDS.index(unit or "zero") if tens else _NUMBER_WORDS.index(small)
+        )
+        found.add(str(value))
+    return frozenset(found)
 
 
 def is_date(text: str) -> bool:

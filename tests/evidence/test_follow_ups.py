@@ -14,7 +14,7 @@ def rewritten(*turns):
     ("turns", "expected"),
     [
         (("Who runs Pellam Mill?", "Ann", "And the Town Library?"), "Who runs the Town Library?"),
-        (("When did the Owl Tower open?", "1900", "what about the goose fair"), "When did the goose fair open?"),
+        (("When did the Owl Tower open?", "1900", "what about the Goose Fair"), "When did the Goose Fair open?"),
         (("What was the revenue in 2022?", "4 million", "And in 2023?"), "What was the revenue in 2023?"),
         (("What was the revenue in 2022?", "4 million", "And 2023?"), "What was the revenue in 2023?"),
         (("Who runs Pellam Mill?", "Ann Lowe", "Where was she born?"), "Where was Ann Lowe born?"),
@@ -36,6 +36,13 @@ def test_a_follow_up_is_spelled_out(turns, expected):
     "turns",
     [
         ("Who built it?",),
+        ("Who runs Pellam Mill?", "Ann", "And ?"),
+        ("Who runs Pellam Mill?", "Ann", "Can employees carry over their leave?"),
+        ("Who runs Pellam Mill?", "Ann", "Does the pump stop when it overheats?"),
+        ("Who runs Pellam Mill?", "Ann", "Does the pump keep its settings?"),
+        ("Who runs Pellam Mill?", "Ann Lee runs Pellam Mill [1].", "Where was she born?"),
+        ("What is the dose of Zentrol for adults?", "400 mg", "And for children?"),
+        ("Who is the husband of Ann Lee?", "Bo Kim", "Where was she born?"),
         ("Who runs Pellam Mill?", "Ann", "Who runs the Town Library?"),
         ("Who runs Pellam Mill?", "Ann", "When did the Owl Tower get its clock?"),
         ("Who runs Pellam Mill?", "Ann", "Is it possible to carry leave over?"),

@@ -1,18 +1,20 @@
 """Split a step into checks. Training and serving both build them here."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-from prostep.evidence.claims import bare_lead, bare_sentence, claims_of, is_prose, known_terms
+from prostep.evidence.claims import YES_NO, bare_lead, bare_sentence, claims_of, is_prose, known_terms
 from prostep.evidence.facts import Fact, chain_end, end_values, facts_of, last_facts
+from prostep.evidence.follow_ups import leans_on_history
 from prostep.evidence.quotes import Quote, QuoteIndex, supporting
 from prostep.evidence.reader import Reader, passage_containing, titled
 from prostep.runtime.tasks import Task, gather
 from prostep.schema.steps import Passage, PlannedSearch, Trajectory
 from prostep.text.quantities import compare, is_date
 from prostep.text.sentences import excerpt, sentences
-from prostep.text.words import contains_phrase, normalize
+from prostep.text.words import contains_phrase, coverage, normalize
 from prostep.verifiers.checks import signals, vetoes
 from prostep.verifiers.checks.check import Check, Veto
 
@@ -21,7 +23,9 @@ _FACT_CONTEXT = 380
 _ANSWER_CONTEXT = 620
 _CLAIM_CONTEXT = 700
 _GIST = 300
-_YES_NO = ("yes", "no")
+_BRIEF = 3
+"""Sentences. An answer of no more has one that is the answer, unless the question asks for an explanation."""
+_ASKS_FOR_PROSE = re.compile(r"\W*(?:how(?! (?:many|much|long|old|often))|why|explain|describe|list|compare)\b", re.I)
 
 
 @dataclass
@@ -41,22 +45,31 @@ class StepChecks:
         step = self.trajectory.steps[-1]
         if step.search is not None:
             return [] if isinstance(step, PlannedSearch) else [(yield from self._search(step.search))]
-        if step.answer is None or step.kind not in ("whole", "partial"):  # the other kinds answer no question
+        if step.answer is None or step.declines or step.kind == "small_talk":
             return []
         if not is_prose(step):
             return (yield from self._value(step.answer))
+        parts = list(map(bare_sentence, sentences(step.answer)))
+        values = {part.strip(".!") for part in parts if part.lower().strip(".!") in YES_NO}
+        explains = _ASKS_FOR_PROSE.match(self._asked)
+        if len(parts) > 1 and step.kind != "correction" and not explains and (lead := bare_lead(step.answer)):
+            values.add(lead)
+        checks = [check for found in (yield from gather(map(self._value, sorted(values)))) for check in found]
+        if step.kind == "correction":  # it answers no question, so its claims are all that there is to it
+            return checks
         gist = excerpt(step.answer, self._asked, _GIST)
         reply = Check("reply", step.answer, "", gist, self._asked, signals.of_cover(self._asked, step.answer))
-        if step.kind == "partial":
-            return [reply]
-        if len(sentences(step.answer)) == 1:
-            check = yield from self.answer(bare_sentence(step.answer))
-            return [replace(check, subject=step.answer) if check.kind == "fact" else reply]
-        return [reply, *((yield from self._value(lead)) if (lead := bare_lead(step.answer)) else [])]
+        is_brief = len(parts) == 1 or (len(parts) <= _BRIEF and not explains)
+        if step.kind == "whole" and is_brief and not checks:
+            # Its claims may all be true of something else than was asked about, which only the passage can show.
+            main = max(parts, key=lambda part: coverage(self._asked, part))
+            if (check := (yield from self.answer(main))).kind == "fact":
+                return [check]
+        return [reply, *checks]
 
     def answer(self, answer: str) -> Task[Check]:
         """Return the check of an answer against the passages. If one of them holds all the evidence, it is a fact's."""
-        question, closed = self._asked, answer.lower() in _YES_NO
+        question, closed = self._asked, answer.lower() in YES_NO
         used = yield from self.reader.best_passages(self.trajectory.before)
         index = QuoteIndex(used) if closed or passage_containing(answer, used) else self._index
         chosen = index.nearest(f"{question} {answer}", 4, "" if closed else answer)
@@ -81,14 +94,14 @@ class StepChecks:
     def _asked(self) -> str:
         """A follow-up that could not be rewritten means what its last search spelled out."""
         searches = [step.search for step in self.trajectory.steps if step.search]
-        return searches[-1] if searches and self.trajectory.history else self.trajectory.question
+        return searches[-1] if searches and leans_on_history(self.trajectory) else self.trajectory.question
 
     def _value(self, answer: str) -> Task[list[Check]]:
         """An answer that is drawn from facts is checked against them, since each was checked against its passage."""
-        facts, question = facts_of(self.trajectory.steps), self._asked
+        facts, question = facts_of(self.trajectory.steps), self.trajectory.question
         if len(facts) == 1 and facts[0].value == answer and normalize(facts[0].question) == normalize(question):
             return [] if last_facts(self.trajectory.steps) else [(yield from self._fact(facts[0]))]
-        chooses = len(facts) > 1 and (answer.lower() in _YES_NO or contains_phrase(question, answer))
+        chooses = len(facts) > 1 and (answer.lower() in YES_NO or contains_phrase(question, answer))
         if not chooses and answer not in end_values(facts):
             return [(yield from self.answer(answer))]
         lines, veto = _lines(facts) + _order(answer, facts), vetoes.comparison(question, facts, answer)
@@ -98,7 +111,7 @@ class StepChecks:
         before, value = self.trajectory.before, fact.value or ""
         own = (step.passages for step in reversed(before.steps) if step.search == fact.question)
         ranked = yield from self.reader.rank(fact.question, next(own, before.passages))
-        holder = None if value.lower() in _YES_NO else passage_containing(value, list(ranked))
+        holder = None if value.lower() in YES_NO else passage_containing(value, list(ranked))
         passages = [holder] if holder else list(ranked)
         return (yield from self._from_one_passage(str(fact), fact.question, value, passages, ranked))
 
@@ -115,7 +128,7 @@ class StepChecks:
         return Check("fact", subject, context, value, question, found, supporting(about, chosen), veto)
 
     def _veto(self, question: str, value: str, quote: Quote) -> Veto | None:
-        return None if value.lower() in _YES_NO else vetoes.of_value(question, value, quote, self._index, self._known)
+        return None if value.lower() in YES_NO else vetoes.of_value(question, value, quote, self._index, self._known)
 
     def _claim(self, claim: str) -> Check:
         chosen, question = self._index.nearest(claim, 4), self.trajectory.question

@@ -39,11 +39,11 @@ _FIELD_CHARACTERS = 400
 
 @dataclass(frozen=True)
 class Veto:
-    """A fault that code found, and that no model overrules."""
+    """A fault that code found. The check fails, whatever a model says."""
 
     reason: str
-    refutes: bool = True
-    """False if it only casts doubt, as when two sources disagree."""
+    refutes: bool | None = True
+    """False if it only casts doubt, as when two sources disagree. None if it refutes where the model says no too."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,8 @@ class Check:
         """The check as a question for a T5 model."""
         return _PROMPTS[self.kind].format(
             context=transliterate(self.context),
-            statement=transliterate(self.statement[-_FIELD_CHARACTERS:]),
-            question=transliterate(self.question[-_FIELD_CHARACTERS:]),
+            statement=transliterate(_clipped(self.statement)),
+            question=transliterate(_clipped(self.question)),
         )
 
     @property
@@ -76,4 +76,10 @@ class Check:
         """A grounding check as a sentence that its context should entail."""
         if self.kind == "claim":
             return self.statement
-        return f'The answer to "{self.question[-_FIELD_CHARACTERS:]}" is: {self.statement}'
+        return f'The answer to "{_clipped(self.question)}" is: {self.statement}'
+
+
+def _clipped(text: str) -> str:
+    """The question in a long message is at its start or at its end, so both are kept."""
+    half = _FIELD_CHARACTERS // 2
+    return text if len(text) <= _FIELD_CHARACTERS else f"{text[:half]} ... {text[-half:]}"

@@ -13,6 +13,8 @@ GOOD = 0.5
 REFUTED = 0.15
 """The probability under which a failed check withholds the answer. Above it, the answer is shown as unverified."""
 
+_VETOED = 0.25
+"""What a veto leaves of a score: a sure failure, which still ranks the less bad first."""
 _NOUNS = {"fact": "claim", "conclusion": "answer", "reply": "answer"}
 _USUAL_FAULTS = {"search": "off", "conclusion": "early", "reply": "off"}
 
@@ -30,7 +32,8 @@ class CheckScore:
     @property
     def score(self) -> float:
         """The probability, rescaled so that it is `GOOD` at the odds that this kind of check must reach."""
-        return self.probability / (self.probability + self.min_odds * (1 - self.probability))
+        score = self.probability / (self.probability + self.min_odds * (1 - self.probability))
+        return score * _VETOED if self.check.veto else score
 
     @property
     def passes(self) -> bool:
@@ -39,8 +42,8 @@ class CheckScore:
     @property
     def refutes(self) -> bool:
         """Whether it shows something to be unsupported, and not just weakly supported. A poor search never does."""
-        if self.check.veto:
-            return self.check.veto.refutes
+        if veto := self.check.veto:
+            return self.probability < 0.5 if veto.refutes is None else veto.refutes or self.probability < REFUTED
         invented = self.check.signals.get("invented")
         return not self.passes and self.check.kind != "search" and (self.probability < REFUTED or bool(invented))
 
@@ -84,7 +87,7 @@ def _critique(item: CheckScore) -> str:
     check = item.check
     text = f'The {_NOUNS.get(check.kind, check.kind)} "{excerpt(check.subject, "", 300)}"'
     if check.veto:
-        return f"{text} is {'rejected' if check.veto.refutes else 'in doubt'}: {check.veto.reason}."
+        return f"{text} is {'rejected' if item.refutes else 'in doubt'}: {check.veto.reason}."
     cause = FAULTS.get(item.fault) or FAULTS[_USUAL_FAULTS.get(check.kind, "missing")]
     sure = item.refutes or check.kind == "search"
     text += f" is rejected: {cause}." if sure else " may be right, but the evidence is too weak to verify it."

@@ -65,10 +65,14 @@ class CheckVerifier(BaseVerifier):
         ]
 
     def score(self, checks: Sequence[Check]) -> Task[list[CheckScore]]:
-        """Return each check's score. The model is asked about all but those that code has vetoed."""
-        asked = [check for check in checks if not check.veto]
+        """Return each check's score. The model is asked about all but those that code has refuted."""
+        settled = [bool(check.veto and check.veto.refutes) for check in checks]
+        asked = [check for check, done in zip(checks, settled, strict=True) if not done]
         replies = iter((yield from self._scorer.score(asked)) if asked else [])
-        return [CheckScore(check, 0.0) if check.veto else self._weighed(check, next(replies)) for check in checks]
+        return [
+            CheckScore(check, 0.0) if done else self._weighed(check, next(replies))
+            for check, done in zip(checks, settled, strict=True)
+        ]
 
     def _weighed(self, check: Check, reply: Reply) -> CheckScore:
         probability = logistic.predict(self._scoring.weights[check.kind], {**check.signals, "model": reply.logit})

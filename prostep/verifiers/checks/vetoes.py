@@ -12,24 +12,24 @@ from prostep.text.words import contains_phrase, terms
 from prostep.verifiers.checks.check import Veto
 
 _TAKEN_BACK = re.compile(
-    r"^\W*(?:correction|erratum)\b|^\W*(?:(?:update|note|however|but)\W+)?(?:this|that|these|the above)\b.{0,60}"
+    r"^\W*(?:correction|erratum)\b|^\W*(?:(?:update|note|however|but)\W+)?(?:this|that|these|the above)\b"
+    r"(?:(?!\b(?:if|unless|when|may|can)\b).){0,60}"
     r"\b(?:withdrawn|retracted|superseded|revoked|cancell?ed|incorrect|wrong|obsolete|no longer (?:valid|true|appl))",
     re.IGNORECASE,
 )
 _ORDER_IN_TIME = re.compile(r"\b(?:(?P<earlier>first|earlier)|later|more recently)\s*[,:?]")
 """Only as the last word of its clause: "Who joined first, A or B?", but not "Who won first prize?"."""
 _SIMILAR = 0.7
-_VALUE_WORDS = 4
 
 
 def of_value(question: str, value: str, quote: Quote, index: QuoteIndex, known: frozenset[str]) -> Veto | None:
-    """Return the fault of a value that names what nothing has given, or that the passages dispute."""
-    is_value = len(value.split()) <= _VALUE_WORDS and not re.match(r"(?:yes|no)\b", value, re.IGNORECASE)
-    is_count = value.isdigit() and "how many" in question.lower()  # it may have been counted
-    # A value's first capital makes it a name, while a sentence's does not.
-    unknown = unknown_names(f"is {value}" if is_value else value, known)
-    if unknown and not is_count:
-        return Veto(f"no passage mentions {', '.join(unknown[:4])}")
+    """Return the fault of a value that names what nothing has given, or that the passages dispute.
+
+    A name or number that no passage has may be a rewording or a sum, so it takes the model's no as well to refute it.
+    """
+    is_name = value.istitle() and not re.match(r"(?:yes|no)\b|.*\d", value, re.IGNORECASE)  # so its first word counts
+    if unknown := unknown_names(f"is {value}" if is_name else value, known):
+        return Veto(f"no passage mentions {', '.join(unknown[:4])}", refutes=None)
     return _disputed(question, value, quote, index)
 
 

@@ -73,7 +73,7 @@ def labelled_checks(label: LabelledStep, reader: Reader) -> Task[list[LabelledCh
     grounding, action = yield from gather([parts.grounding(), parts.action()])
     checks = [*grounding, *action] if label.good else list(_blamed(label, grounding, action))
     # Code vetoes a wrong comparison in few wordings, so the model must learn from those too.
-    asked = [check for check in checks if not check.veto or check.kind == "conclusion"]
+    asked = [check for check in checks if not (check.veto and check.veto.refutes) or check.kind == "conclusion"]
     return passages + [LabelledCheck(check, label.good, label) for check in asked]
 
 
