@@ -16,11 +16,10 @@ from prostep.retrieval.readers.markdown import read_markdown, read_plain
 from prostep.retrieval.readers.office import read_slides, read_word
 from prostep.retrieval.readers.pdf import read_pdf
 from prostep.retrieval.readers.restructured_text import read_restructured_text
-from prostep.retrieval.readers.rows import has_gold, has_text, holds_paragraphs, is_result, read_rows, readable_name
+from prostep.retrieval.readers.rows import has_text, holds_paragraphs, is_result, read_rows, readable_name
 from prostep.retrieval.secrets import is_secret_file
 from prostep.schema.steps import Passage
 from prostep.storage import tables, workbooks
-from prostep.storage.any_table import read_tables
 from prostep.storage.archives import MAX_BYTES, converting
 from prostep.storage.rows import NotRowsError
 from prostep.storage.text_files import MAX_FILE_BYTES, check_size, read_text
@@ -58,7 +57,7 @@ def read_passages(
     """Yield a file's passages, named by its path within the corpus. `skip` is told of each row that gives none."""
     name = file.name if file == corpus else file.relative_to(corpus).as_posix()
     if file.suffix.lower() in tables.SUFFIXES:
-        yield from read_rows(file, name, encoding, skip)
+        yield from read_rows(file, name, encoding, skip, chosen=file == corpus)
         return
     with converting(file):
         found = list(chunks(_document(file, encoding), readable_name(file)))
@@ -129,9 +128,7 @@ def _why_unwanted(file: Path, encoding: str | None) -> str | None:
         return "its name suggests secrets"
     if suffix in source_code.SUFFIXES and (size := file.stat().st_size) <= _MAX_CODE_BYTES:
         return "minified" if size > _MINIFIED * (file.read_bytes().count(b"\n") + 10) else None
-    if suffix not in tables.SUFFIXES:
-        return None
-    rows = list(islice((row for table in read_tables(file, TEXT_FIELDS, encoding) for row in table.rows), 2))
-    if any(map(has_gold, rows)):
-        return "results" if is_result(rows[0]) else "no 'text' field, and it holds questions for evaluation"
-    return "no 'text' field, and not a table" if suffix in tables.JSON and len(rows) == 1 else None
+    if suffix in tables.JSON:
+        rows = list(islice(tables.read_table(file, TEXT_FIELDS, encoding), 2))
+        return "no 'text' field, and not a table" if len(rows) == 1 and not is_result(rows[0]) else None
+    return None

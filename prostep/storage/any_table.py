@@ -4,7 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice, pairwise
+from itertools import accumulate, islice, pairwise, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,11 +48,12 @@ def _delimited(path: Path, names: Collection[str], encoding: str | None) -> Iter
             yield Table(tables.delimited_rows(path, named, encoding))
             return
     has_header = is_header(rows[start]) or _is_numbered_header(rows[start:])
-    header = _column_names(rows[start] if has_header else [""] * len(rows[start]), rows[start + 1 :])
-    line = ends[start] if has_header else ends[start - 1] if start else 0
-    yield Table(
-        tables.delimited_rows(path, tables.Header(line, delimiter, header), encoding), "", _caption(rows[:start])
+    end = start + has_header
+    start, end, columns = _with_groups_and_units(
+        rows, start, end, rows[start] if has_header else [""] * len(rows[start])
     )
+    header = tables.Header(ends[end - 1] if end else 0, delimiter, _column_names(columns, rows[end:]))
+    yield Table(tables.delimited_rows(path, header, encoding), caption=_caption(rows[:start]))
 
 
 def _sample(path: Path, delimiter: str, encoding: str | None) -> dict[int, list[str]]:
@@ -85,16 +86,17 @@ def _stacked_tables(grid: workbooks.Grid) -> Iterator[workbooks.Grid]:
     numbers, start, seen = list(grid), 0, False
     for at, (above, number) in enumerate(pairwise(numbers), 1):
         seen = seen or any(map(is_value, grid[above]))
-        if seen and number > above + 1:
-            following = [grid[n] for n in numbers[at : at + 4]]
-            header = next((n for n, cells in enumerate(following) if len(set(cells) - {""}) > 1), len(following))
-            if any(map(is_value, (cell for cells in following[header + 1 : header + 2] for cell in cells))) and all(
-                map(is_header, following[: header + 1])
-            ):
-                yield {n: grid[n] for n in numbers[start:at]}
-                start, seen = at, False
+        if seen and number > above + 1 and _opens_table([grid[n] for n in numbers[at : at + 4]]):
+            yield {n: grid[n] for n in numbers[start:at]}
+            start, seen = at, False
     if numbers:
         yield {n: grid[n] for n in numbers[start:]}
+
+
+def _opens_table(rows: list[list[str]]) -> bool:
+    """Return whether rows are any titles, then a header, and then a row with a number."""
+    header = next((n for n, cells in enumerate(rows) if len(set(cells) - {""}) > 1), len(rows))
+    return header + 1 < len(rows) and any(map(is_value, rows[header + 1])) and all(map(is_header, rows[: header + 1]))
 
 
 def _from_grid(path: Path, sheet: str, grid: workbooks.Grid) -> Table:
@@ -105,10 +107,32 @@ def _from_grid(path: Path, sheet: str, grid: workbooks.Grid) -> Table:
         end += 1
         while end < len(rows) - 1 and _spans_columns(stacked(rows[start:end])) and is_header(rows[end]):
             end += 1
-    names = stacked(rows[start:end])
+    start, end, names = _with_groups_and_units(rows, start, end, stacked(rows[start:end]))
     header = _column_names(names + [""] * (max(map(len, rows)) - len(names)), rows[end : end + _SAMPLE_ROWS])
     body = ((number, cells) for number, cells in zip(numbers[end:], rows[end:], strict=True) if cells != names)
     return Table(tables.sheet_rows(path, sheet, header, body), sheet, _caption(rows[:start]))
+
+
+def _with_groups_and_units(rows: list[list[str]], start: int, end: int, names: list[str]) -> tuple[int, int, list[str]]:
+    """Widen a header to the row above, if that tells columns of one name apart, and to a row of units below."""
+    filled = [name for name in names if name]
+    if start and len(set(filled)) < len(filled) and len(set(rows[start - 1]) - {""}) > 1:
+        start -= 1
+        groups = accumulate(rows[start] + [""] * (len(names) - len(rows[start])), lambda left, group: group or left)
+        names = stacked([list(groups), names])
+    if filled and len(rows) > end + 1 and _is_units(rows[end], rows[end + 1]):
+        units = [f"({unit.strip('()[]')})" if unit else "" for unit in rows[end]]
+        end, names = end + 1, stacked([names, units])
+    return start, end, names
+
+
+def _is_units(cells: list[str], below: list[str]) -> bool:
+    pairs = [(unit, value) for unit, value in zip_longest(cells, below, fillvalue="") if unit]
+    return (
+        bool(pairs)
+        and all(len(unit) <= 12 and not is_value(unit) and is_value(value) for unit, value in pairs)
+        and not cells[0]
+    )
 
 
 def _spans_columns(names: Sequence[str]) -> bool:

@@ -11,7 +11,7 @@ from prostep.errors import InputError, ProStepError
 MAX_BYTES = 128 * 2**20
 """Of a PDF or Office file."""
 
-_MEDIA = (".png", ".jpg", ".jpeg", ".gif", ".tif", ".tiff", ".bmp", ".emf", ".wmf", ".mp4")
+_MARKUP = (".xml", ".rels")
 _MAX_MEDIA_BYTES = 512 * 2**20
 
 
@@ -20,7 +20,7 @@ def check_unpacked(path: Path, limit: int) -> None:
     if not zipfile.is_zipfile(path):
         raise InputError(f"{path}: cannot be converted (it is damaged, has a password, or is in an older format)")
     with zipfile.ZipFile(path) as archive:
-        sizes = [(part.file_size, part.filename.lower().endswith(_MEDIA)) for part in archive.infolist()]
+        sizes = [(part.file_size, not part.filename.lower().endswith(_MARKUP)) for part in archive.infolist()]
     for of_media, most in ((False, limit), (True, _MAX_MEDIA_BYTES)):
         if sum(size for size, is_media in sizes if is_media == of_media) > most:
             raise InputError(f"{path}: unpacks to more than the limit of {most // 2**20} MB; split it")

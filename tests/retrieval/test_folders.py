@@ -24,6 +24,7 @@ UNWANTED = {
     "Chrome Passwords.csv": "site,user\na,b",
     "package.json": '{"name": "app", "version": "1"}',
     "questions.jsonl": '{"question": "When?", "golden_answers": ["1902"]}\n' * 2,
+    "gold.csv": "question,golden_answers\nWhen?,1902",
     "results.jsonl": '{"question": "When?", "status": "verified", "steps": [], "text": "1902"}',
     "ragged.csv": "a,b\n1,2\n3,4\n5,6,7",
     "photo.txt": "\0\1\2" * 9,

@@ -57,6 +57,8 @@ def test_a_row_with_no_text_column_is_its_columns_with_their_names(tmp_path, nam
         ),
         ("In euros\n\nItem;Price\nHeron;4,50", ["In euros\nItem: Heron\nPrice: 4,50"]),
         ("Site,2023,2024\nOslo,1,2", ["Site: Oslo\n2023: 1\n2024: 2"]),
+        ("Site,2023,,2024\n,Q1,Q2,Q1\nOslo,1,2,3", ["Site: Oslo\n2023 Q1: 1\n2023 Q2: 2\n2024 Q1: 3"]),
+        ("Item,Weight\n,kg\nHeron,4", ["Item: Heron\nWeight (kg): 4"]),
         ("Site,2024-01\nOslo,1", ["Site: Oslo\n2024-01: 1"]),
         ("Heron,45\nEgret,50", ["Column 1: Heron\nColumn 2: 45", "Column 1: Egret\nColumn 2: 50"]),
         ("Item,Size,Size\nHeron,1,2", ["Item: Heron\nSize: 1\nSize (2): 2"]),

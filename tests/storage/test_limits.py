@@ -27,7 +27,7 @@ def test_each_limit_holds_under_a_memory_cap(tmp_path, cache, server, monkeypatc
         "deep.jsonl": (b'{"text": "a", "metadata": ' + b"[" * 10**6, "nested deeper"),
         "title.jsonl": (json.dumps({"text": "a", "title": long[:5000]}).encode(), "the limit is 4,000"),
         "page.html": (long.encode(), "limit of 16 MB"),
-        "bomb.docx": (docx("", long * 2), "unpacks to more than the limit of 64 MB"),
+        "bomb.docx": (docx("", long * 2), "unpacks to more than the limit of 40 MB"),
     }
     for name, (content, _) in contents.items():
         (tmp_path / name).write_bytes(content)

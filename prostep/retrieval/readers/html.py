@@ -269,10 +269,10 @@ def _is_box(element: HtmlElement, found: list[Element]) -> bool:
 
 def _boxed(found: list[Element]) -> list[Block]:
     first, *rest = _as_blocks(found)
-    if first.kind == "label" or first.text.lower() in _BOX_NAMES:
-        return [blocks.definition(first.text, rest)]
-    if first.head.strip().lower() in _BOX_NAMES:
-        return [blocks.definition(first.head.strip(), [*first.children, *rest])]
+    if first.kind == "label" or first.text.lower().rstrip("!:") in _BOX_NAMES:
+        return [blocks.definition(first.text.rstrip("!"), rest)]
+    if (name := first.head.strip().rstrip("!:")).lower() in _BOX_NAMES:
+        return [blocks.definition(name, [*first.children, *rest])]
     return [first, *rest]
 
 

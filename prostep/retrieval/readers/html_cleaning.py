@@ -29,7 +29,7 @@ def parse(text: str) -> HtmlElement | None:
     parser = HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     root = etree.fromstring(_PAGE_END.sub("", text).encode(errors="replace") or b" ", parser)
     if fatal := parser.error_log.filter_from_fatals():  # the parser would drop the rest in silence
-        raise InputError(f"line {fatal[0].line}: {fatal[0].message}")
+        raise InputError(f"line {fatal[0].line}: {fatal[0].message.partition(', use ')[0]}")
     return root
 
 

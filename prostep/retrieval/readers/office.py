@@ -11,7 +11,8 @@ from prostep.retrieval.readers.html import read_html
 from prostep.storage.archives import check_unpacked
 from prostep.storage.grids import is_header
 
-MAX_UNPACKED_BYTES = 64 * 2**20
+MAX_UNPACKED_BYTES = 40 * 2**20
+"""Its parsed form takes dozens of times as much."""
 
 _WORD_STYLES = """
 p[style-name='Title'] => h1:fresh

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from prostep.errors import needs_extra
+from prostep.errors import InputError, needs_extra
 from prostep.retrieval.readers.blocks import Document
 from prostep.retrieval.readers.html import read_html
+
+MAX_LINE = 10_000
+"""Characters. Docutils may take time as the square of a line's length."""
 
 _SETTINGS = {
     # A document must not pull in other files or addresses, nor a docutils.conf change these.
@@ -21,7 +24,7 @@ _SETTINGS = {
     "syntax_highlight": "none",
     "math_output": "mathjax unused",
     "stylesheet_path": "",
-    "line_length_limit": 100_000,
+    "line_length_limit": 2 * MAX_LINE,
     "output_encoding": "unicode",
 }
 _KEPT = frozenset(
@@ -46,6 +49,9 @@ def read_restructured_text(text: str) -> Document:
     with needs_extra("documents"):
         from docutils.core import publish_parts
 
+    for number, line in enumerate(text.split("\n"), 1):
+        if len(line) > MAX_LINE:
+            raise InputError(f"line {number} is longer than the limit of {MAX_LINE:,} characters")
     source = _SPHINX_ROLE.sub(_as_literal, "\n".join(_plain_directives(text)))
     page = publish_parts(source, writer="html5", settings_overrides=_SETTINGS)["html_body"]
     return read_html(_ERROR_REPORT.sub("", page))  # what could not be parsed stays, as a block of code

@@ -15,7 +15,7 @@ from prostep.retrieval.secrets import is_secret_name, masked
 from prostep.schema.steps import Passage
 from prostep.storage import tables
 from prostep.storage.any_table import Table, read_tables
-from prostep.storage.rows import Row, field_name
+from prostep.storage.rows import NotRowsError, Row, field_name
 
 ROW_CHARACTERS = 4000
 """A row's text is a passage already, and is split only if it is longer than this."""
@@ -23,23 +23,32 @@ ROW_CHARACTERS = 4000
 _OWN_FIELDS = frozenset({*TEXT_FIELDS, "title", "id", "_id", "metadata"})
 _GOLD_FIELDS = frozenset({"golden_answers", "gold_answer", "gold_ids", "answer_aliases", "answers"})
 _NOT_CONTENT = re.compile(r"unnamed:_\d+|__index_level_\d+__|\w*(?:embedding|vector)s?")
+_FOR_EVALUATION = "no 'text' field, and it holds questions for evaluation"
 _VECTOR = 32
 """A longer list of numbers is an embedding or the like, and no text."""
 
 
-def read_rows(file: Path, name: str, encoding: str | None, skip: Callable[[str], None]) -> Iterator[Passage]:
-    """Yield a table's passages. `skip` is told of each row that lacks the text field which other rows have."""
-    if holds_paragraphs(file, encoding):
+def read_rows(
+    file: Path, name: str, encoding: str | None, skip: Callable[[str], None], *, chosen: bool
+) -> Iterator[Passage]:
+    """Yield a table's passages. `skip` is told of each row that lacks the text field which other rows have.
+
+    Questions with gold answers, and results, are refused unless the file was `chosen`, and not just found in a folder.
+    """
+    if chosen and holds_paragraphs(file, encoding):
         pooled = (passage for row in _rows(file, encoding) for passage in qa_datasets.paragraphs(row))
         yield from (part for passage in dict.fromkeys(pooled) for part in _parts(passage))
         return
+    stem = readable_name(file)
     needs_text = file.suffix.lower() in tables.JSON and any(map(has_text, _rows(file, encoding)))
     for table in read_tables(file, TEXT_FIELDS, encoding):
         if len(table.caption) > blocks.TERM_CHARACTERS:
             id = ":".join(filter(None, (name, table.sheet, "0")))
-            yield from _parts(Passage(table.caption, table.sheet or readable_name(file), id, metadata={"file": name}))
+            yield from _parts(Passage(table.caption, table.sheet or stem, id, metadata={"file": name}))
             table = table._replace(caption="")
         for number, row in enumerate(table.rows, 1):
+            if not chosen and (is_result(row) or (not needs_text and not has_text(row) and _has_gold(row))):
+                raise NotRowsError(f"{file}: " + ("results" if is_result(row) else _FOR_EVALUATION))
             where = {"sheet": table.sheet, "row": row.number} if table.sheet else {}
             id = f"{name}:{table.sheet}:{row.number}" if table.sheet else f"{name}:{number}"
             own = row.get("metadata") if isinstance(row.get("metadata"), dict) else {}
@@ -49,7 +58,7 @@ def read_rows(file: Path, name: str, encoding: str | None, skip: Callable[[str],
             elif needs_text:
                 skip(f"{name}{row.place.removeprefix(str(file))} (no text)")
             else:
-                yield from _with_columns(blank, row, table, readable_name(file))
+                yield from _with_columns(blank, row, table, stem)
 
 
 def has_text(row: Row) -> bool:
@@ -60,7 +69,7 @@ def is_result(row: Row) -> bool:
     return {"question", "steps", "status"} <= row.fields.keys()
 
 
-def has_gold(row: Row) -> bool:
+def _has_gold(row: Row) -> bool:
     """Return whether a row is a question for evaluation or a trajectory, which no model may read."""
     asks = not row.fields.keys().isdisjoint({"question", "query"})
     metadata = row.get("metadata") if isinstance(row.get("metadata"), dict) else {}
