@@ -100,7 +100,7 @@ class StepVerifierMiddleware(AgentMiddleware[Any, Any, Any]):
         rejected: list[Step] = []
         costs: list[Cost] = []
         while True:
-            response = draft.invoke([*request.messages, *_feedback(rejected)], _DRAFT)
+            response = draft.invoke(_with_feedback(request.messages, rejected), _DRAFT)
             if not _is_step(request, response):
                 return response
             output = self._judge.invoke([*request.messages, *response.result])
@@ -125,7 +125,7 @@ class StepVerifierMiddleware(AgentMiddleware[Any, Any, Any]):
         rejected: list[Step] = []
         costs: list[Cost] = []
         while True:
-            response = await draft.ainvoke([*request.messages, *_feedback(rejected)], _DRAFT)
+            response = await draft.ainvoke(_with_feedback(request.messages, rejected), _DRAFT)
             if not _is_step(request, response):
                 return response
             output = await self._judge.ainvoke([*request.messages, *response.result])
@@ -183,14 +183,20 @@ def _total(costs: Sequence[Cost]) -> Cost:
     return Cost(*map(sum, zip(*map(astuple, costs), strict=True)))
 
 
-def _feedback(rejected: Sequence[Step]) -> list[HumanMessage]:
+def _with_feedback(messages: Sequence[BaseMessage], rejected: Sequence[Step]) -> list[BaseMessage]:
+    """Return the messages for the model's next try, which end with why its earlier tries were rejected."""
     notes = [
         f"A reviewer rejected this step of yours ({escape_tags(step.verdict.reason)}):\n{written_action(step)}"
         for step in rejected
         if step.verdict
     ]
+    if not notes:
+        return list(messages)
     closing = "Take a different step towards my question, in your usual form. The user has seen none of this."
-    return [HumanMessage("\n\n".join([*notes, closing]))] if notes else []
+    # Mistral refuses a user's message straight after a tool's, and some chat templates refuse two in a row. The draft
+    # itself cannot stand between them, since its tool calls would need results.
+    between = [] if isinstance(messages[-1], AIMessage) else [AIMessage("My next step is ready for review.")]
+    return [*messages, *between, HumanMessage("\n\n".join([*notes, closing]))]
 
 
 def _noted(message: AIMessage, notes: dict[str, Any]) -> AIMessage:

@@ -9,7 +9,7 @@ from langchain_core.runnables import Runnable
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
 from langchain_prostep.chat import LangChainChat
-from langchain_prostep.wrappers import unwrapped
+from langchain_prostep.wrappers import has_structured_output, unwrapped
 from prostep import Ensemble, InputError
 from prostep.engine.factory import make_verifier
 from prostep.models.chat.base import ChatModel
@@ -53,6 +53,7 @@ class WithVerifier(WithModels):
 def chat_model(llm: Any) -> ChatModel | None:
     """Return what was given as `llm`, as the core's chat model."""
     if isinstance(llm, Runnable):
+        _refuse_structured_output(llm, "llm")
         return LangChainChat(llm)
     if llm is None or isinstance(llm, ChatModel):
         return llm
@@ -67,6 +68,15 @@ def for_role(value: Any, role: str) -> Any:
         return [for_role(member, role) for member in value]
     if not isinstance(value, Runnable):
         return value
+    _refuse_structured_output(value, role)
     if not isinstance(unwrapped(value)[0], BaseChatModel):
         raise InputError(f"a Runnable given as {role} must be a chat model, not {type(value).__name__}")
     return LangChainChat(value)
+
+
+def _refuse_structured_output(model: Runnable[Any, Any], role: str) -> None:
+    if any(map(has_structured_output, unwrapped(model))):
+        raise InputError(
+            f"with_structured_output is not supported on {role}, which must write text: give the plain chat model, "
+            "and pass the output's 'answer' to the structured one"
+        )

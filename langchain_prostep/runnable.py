@@ -28,8 +28,9 @@ Configs = RunnableConfig | list[RunnableConfig] | None
 class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
     """A Runnable that answers multi-hop questions from a retriever, and judges every step on the way.
 
-    It stands in for `create_retrieval_chain`. The input is a question, a list of messages that ends with it, or a dict
-    of `input` (or `question`) and an optional `chat_history`. The output is a dict:
+    It stands in for `create_retrieval_chain`. The input is a question, a prompt or a list of messages that ends with
+    it, or a dict of `input` (or `question`) and an optional `chat_history`. The output is a dict of these keys, and of
+    any others that the input had:
 
     - `input` is the question.
     - `answer` is the text to show: the answer, marked if it is unverified, or a sentence that says why there is none.
@@ -134,7 +135,7 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
             **kwargs: Only `retriever`, a retriever for this call alone.
 
         Returns:
-            A dict of `input`, `answer`, `context` and `prostep`.
+            A dict of `input`, `answer`, `context` and `prostep`, and of the input's other keys.
 
         Raises:
             InputError: If the input has the wrong shape, or the call has no retriever.
@@ -152,7 +153,7 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
             **kwargs: Only `retriever`, a retriever for this call alone.
 
         Returns:
-            A dict of `input`, `answer`, `context` and `prostep`.
+            A dict of `input`, `answer`, `context` and `prostep`, and of the input's other keys.
 
         Raises:
             InputError: If the input has the wrong shape, or the call has no retriever.
@@ -238,14 +239,14 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
         with closing(engine.stream(question, **keywords)) as items:
             while isinstance(item := next(items), Step):
                 dispatch_custom_event(STEP_EVENT, step_to_dict(item), config=config)
-        return to_output(item)
+        return _passed_through(input) | to_output(item)
 
     async def _aanswer(self, input: Input, run_manager: object, config: RunnableConfig, **kwargs: Any) -> Output:
         engine, question, keywords = self._read(input, config, **kwargs)
         async with aclosing(engine.astream(question, **keywords)) as items:
             while isinstance(item := await anext(items), Step):
                 await adispatch_custom_event(STEP_EVENT, step_to_dict(item), config=config)
-        return to_output(item)
+        return _passed_through(input) | to_output(item)
 
     def _read(
         self, input: Input, config: RunnableConfig, retriever: Any = None, _engine: ProStep | None = None
@@ -273,6 +274,10 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
     ) -> AsyncIterator[Output]:
         for key, value in (await self._aanswer(await anext(inputs), run_manager, config, **kwargs)).items():
             yield AddableDict({key: value})
+
+
+def _passed_through(input: Input) -> Output:
+    return dict(input) if isinstance(input, Mapping) else {}
 
 
 def to_output(result: Result) -> Output:

@@ -1,14 +1,18 @@
 """The engine as a LangChain tool."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import ArgsSchema, BaseTool
+from langchain_core.tools import ArgsSchema, BaseTool, ToolException
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
 from langchain_prostep.runnable import Output, ProStepRunnable
 from langchain_prostep.scope import with_scope
+from prostep import InputError, Result
+from prostep.engine.engine import check_question
 from prostep.engine.tool import TOOL_DESCRIPTION, TOOL_NAME
+from prostep.results.source_names import with_source_list
 
 
 class Question(BaseModel):
@@ -17,17 +21,23 @@ class Question(BaseModel):
     question: str = Field(description="The whole question, clear without the conversation.")
 
 
+class QuestionError(ToolException, InputError):
+    """A question that the agent can put right, such as an empty one."""
+
+
 class ProStepTool(BaseTool):
     """A tool that lets an agent ask a multi-hop question of your documents, with every step judged.
 
-    The agent reads the same text as a person would, followed by the titles that it cites. The message's `artifact` is
-    the output of `ProStepRunnable`.
+    The agent reads the same text as a person would, followed by the names of the sources that it cites. The message's
+    `artifact` is the output of `ProStepRunnable`.
 
     Args:
         name: The name by which the agent calls the tool. The default is `ask_documents`.
         description: What the agent is told about it. The default asks it to say when an answer is unverified.
         args_schema: The schema of a call, which has the one argument `question`.
         response_format: Leave it at `"content_and_artifact"`, which is what the tool returns.
+        handle_tool_error: By default, an empty or overlong question goes back to the agent as an error message. With
+            False, it raises a `ToolException` that is also an `InputError`. Any other failure is always raised.
         **keywords: Those of any tool, such as `tags` or `return_direct`, and those of `ProStepRunnable` below.
 
     Keyword Args:
@@ -77,6 +87,7 @@ class ProStepTool(BaseTool):
     description: str = TOOL_DESCRIPTION
     args_schema: ArgsSchema | None = Question
     response_format: Literal["content", "content_and_artifact"] = "content_and_artifact"
+    handle_tool_error: bool | str | Callable[[ToolException], Any] | None = True
 
     _chain: ProStepRunnable = PrivateAttr()
 
@@ -115,17 +126,21 @@ class ProStepTool(BaseTool):
         return with_scope(config, self._chain.retriever_key, kwargs.pop("retriever", None))
 
     def _run(self, question: str) -> tuple[str, Output]:
-        return _reply(self._chain.invoke(question))
+        return _reply(self._chain.invoke(_checked(question)))
 
     async def _arun(self, question: str) -> tuple[str, Output]:
-        return _reply(await self._chain.ainvoke(question))
+        return _reply(await self._chain.ainvoke(_checked(question)))
+
+
+def _checked(question: str) -> str:
+    """Return a usable question. Other input errors, such as a missing retriever, are not the agent's to correct."""
+    try:
+        check_question(question)
+    except InputError as error:
+        raise QuestionError(str(error)) from None
+    return question
 
 
 def _reply(output: Output) -> tuple[str, Output]:
-    """Return the tool's text and artifact. The agent cannot read the artifact, so the text lists the cited titles."""
-    legend = [
-        f"[{number}] {' '.join((source['title'] or source['id']).split())}"
-        for number, source in enumerate(output["prostep"]["sources"], 1)
-        if f"[{number}]" in output["answer"]
-    ]
-    return "\n".join([output["answer"], *(["", "Sources:", *legend] if legend else [])]), output
+    """Return the tool's text and its artifact."""
+    return with_source_list(Result.from_dict(output["prostep"])), output

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import Runnable, RunnableWithFallbacks
+from langchain_core.runnables import Runnable, RunnableParallel, RunnableSequence, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.runnables.configurable import DynamicRunnable
 
@@ -18,6 +18,15 @@ def unwrapped(runnable: Runnable[Any, Any]) -> list[Runnable[Any, Any]]:
     if isinstance(runnable, RunnableWithFallbacks):
         return [inner for choice in runnable.runnables for inner in unwrapped(choice)]
     return [runnable]
+
+
+def has_structured_output(runnable: Runnable[Any, Any]) -> bool:
+    """Return whether a Runnable is what `with_structured_output` returns: a marked model, and then a parser."""
+    if not isinstance(runnable, RunnableSequence) or runnable.middle:
+        return False
+    first = runnable.first
+    model = first.steps__.get("raw") if isinstance(first, RunnableParallel) else first  # with `include_raw`
+    return isinstance(model, RunnableBindingBase) and "ls_structured_output_format" in model.kwargs
 
 
 def with_options(runnable: Runnable[Any, Any], options: Mapping[str, Any]) -> Runnable[Any, Any]:

@@ -45,6 +45,10 @@ class ProStepChatEngine(BaseChatEngine):
             budget.
         streaming: Ignored. `stream_chat` and `astream_chat` stream, and the other methods do not.
         callback_manager: It gets the `QUERY` event. The default is `Settings.callback_manager`.
+        response_mode: `"compact"` (the default) or `"simple_summarize"`. Either way, the passages go to the LLM in one
+            prompt. The other modes are refused.
+        use_async: Ignored. The async methods make async calls, and the others start no event loop.
+        verbose: Whether to print each step with its verdict, rejected ones too.
         policy: What writes the steps in place of `llm`: a chat model, a function, `"cpu"`, an adapter's folder,
             `"hf:OWNER/NAME"` or a `prostep.ServedPolicy`.
         verifier: What judges in place of `llm`: a chat model, a function, `"cpu"`, `"cpu-large"`, the folder or

@@ -11,8 +11,10 @@ from typing import Any
 from llama_index.core import Settings
 from llama_index.core.constants import DEFAULT_CONTEXT_WINDOW
 from llama_index.core.llms import LLM, ChatMessage, ChatResponse, CustomLLM, LLMMetadata, MockLLM
+from llama_index.core.llms.structured_llm import StructuredLLM
 
 from llama_index_prostep.overrides import inherits
+from llama_index_prostep.stock_keywords import NO_STRUCTURED_ANSWERS
 from prostep import Ensemble, InputError, ModelError, UnreachableError
 from prostep.engine.factory import make_verifier
 from prostep.models.chat.base import LIMIT_OPTIONS, ChatModel, ChatReply, ChatRequest, learned_about
@@ -53,6 +55,8 @@ class LlamaIndexChat(ChatModel):
     """
 
     def __init__(self, llm: LLM) -> None:
+        if isinstance(llm, StructuredLLM):
+            raise InputError(f"as_structured_llm is not supported; give the plain LLM: {NO_STRUCTURED_ANSWERS}")
         self._llm: Any = llm
         self._metadata = self._read_metadata()
         # Azure needs only a deployment. The LLM then gives the name and the window of a default model.

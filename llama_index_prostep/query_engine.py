@@ -20,18 +20,22 @@ from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.prompts import BasePromptTemplate, PromptTemplate
 from llama_index.core.prompts.mixin import PromptDictType, PromptMixinType
 from llama_index.core.retrievers import BaseRetriever
-from llama_index.core.schema import QueryBundle
+from llama_index.core.schema import NodeWithScore, QueryBundle, QueryType
 from llama_index.core.tools import QueryEngineTool
 
 from llama_index_prostep.checks import check, check_each
 from llama_index_prostep.llms import adapted, chat_model, configured_llm
 from llama_index_prostep.retrievers import NodeRetriever
+from llama_index_prostep.stock_keywords import check_response_mode, without_stock_keywords
+from llama_index_prostep.tool import CitingTool
 from prostep import InputError, ProStep, Result, Source, Step
 from prostep.engine.tool import TOOL_DESCRIPTION, TOOL_NAME
 from prostep.models.chat.base import ChatModel
+from prostep.reports.terminal import action_lines, field
+from prostep.results.outline import verdict_text
 from prostep.results.result import step_to_dict
-from prostep.retrieval.sources import as_retriever
-from prostep.runtime.tasks import T
+from prostep.retrieval.sources import Sources, as_retriever
+from prostep.runtime.tasks import Service, T
 from prostep.schema.steps import Message
 
 Retrievers = BaseRetriever | Sequence[Source]
@@ -86,6 +90,10 @@ class ProStepQueryEngine(BaseQueryEngine):
             budget.
         streaming: Whether to return a streaming response. The answer is judged whole, so it comes as one piece.
         callback_manager: It gets the `QUERY` event. The default is `Settings.callback_manager`.
+        response_mode: `"compact"` (the default) or `"simple_summarize"`. Either way, the passages go to the LLM in one
+            prompt. The other modes are refused.
+        use_async: Ignored. The async methods make async calls, and the others start no event loop.
+        verbose: Whether to print each step with its verdict, rejected ones too.
         policy: What writes the steps in place of `llm`: a chat model, a function, `"cpu"`, an adapter's folder,
             `"hf:OWNER/NAME"` or a `prostep.ServedPolicy`.
         verifier: What judges in place of `llm`: a chat model, a function, `"cpu"`, `"cpu-large"`, the folder or
@@ -112,7 +120,8 @@ class ProStepQueryEngine(BaseQueryEngine):
         reranker: The Hub name or folder of the cross-encoder with which the CPU policy chooses the passage to read.
 
     Raises:
-        InputError: If a setting is invalid, or conflicts with another.
+        InputError: If a setting is invalid, or conflicts with another. Also for a keyword of `as_query_engine` that has
+            no meaning here, such as `text_qa_template`; the message says what to use in its place.
         ModelError: If a local model or an adapter cannot be loaded.
 
     Example:
@@ -133,6 +142,9 @@ class ProStepQueryEngine(BaseQueryEngine):
         node_postprocessors: Sequence[BaseNodePostprocessor] | None = None,
         streaming: bool = False,
         callback_manager: CallbackManager | None = None,
+        response_mode: str = "compact",
+        use_async: bool = False,
+        verbose: bool = False,
         policy: Any = None,
         verifier: Any = None,
         **settings: Any,
@@ -140,11 +152,15 @@ class ProStepQueryEngine(BaseQueryEngine):
         check_each("node_postprocessors", node_postprocessors, BaseNodePostprocessor, "a node postprocessor")
         check("streaming", streaming, bool, "True or False")
         check("callback_manager", callback_manager, CallbackManager | None, "a CallbackManager")
+        check("use_async", use_async, bool, "True or False")
+        check("verbose", verbose, bool, "True or False")
+        check_response_mode(response_mode)
+        settings = without_stock_keywords(settings)
         super().__init__(callback_manager or Settings.callback_manager)
 
         if llm is None and policy != "cpu":
             llm = configured_llm()
-        self._postprocessors, self._streaming = tuple(node_postprocessors or ()), streaming
+        self._postprocessors, self._streaming, self._verbose = tuple(node_postprocessors or ()), streaming, verbose
         self._search_with(retriever)
         self._settings = {"llm": chat_model(llm), "policy": adapted(policy), "verifier": adapted(verifier)}
         self._configure(**settings)
@@ -191,7 +207,7 @@ class ProStepQueryEngine(BaseQueryEngine):
         return engine
 
     def as_tool(self, name: str = TOOL_NAME, description: str = TOOL_DESCRIPTION) -> QueryEngineTool:
-        """Return the engine as an agent's tool. The agent reads the same text as a person would.
+        """Return the engine as an agent's tool. The agent reads the reader's text, and the sources that it cites.
 
         Args:
             name: The name by which the agent calls the tool.
@@ -200,7 +216,34 @@ class ProStepQueryEngine(BaseQueryEngine):
         Returns:
             A tool that takes a question.
         """
-        return QueryEngineTool.from_defaults(self, name, description)
+        return CitingTool.from_defaults(self, name, description)
+
+    def retrieve(self, query_bundle: QueryType) -> list[NodeWithScore]:
+        """Return the nodes of a question's first search, after the postprocessors. No step is written or judged.
+
+        Args:
+            query_bundle: The question, as a string or a `QueryBundle`.
+
+        Returns:
+            The retriever's own nodes. Those of several sources take turns, each source's best first.
+
+        Raises:
+            InputError: If the engine has no retriever.
+        """
+        service, request = self._first_search(query_bundle)
+        return [passage.original for passage in service.call(request, None)]
+
+    async def aretrieve(self, query_bundle: QueryType) -> list[NodeWithScore]:
+        """Return the nodes of a question's first search, as `retrieve` does, without blocking the event loop.
+
+        Args:
+            query_bundle: The question, as a string or a `QueryBundle`.
+
+        Returns:
+            The retriever's own nodes.
+        """
+        service, request = self._first_search(query_bundle)
+        return [passage.original for passage in await service.acall(request, None)]
 
     def query_many(self, questions: Iterable[str]) -> list[Response]:
         """Answer many questions at once. Local models run them in shared batches, and no query or step event is sent.
@@ -219,9 +262,33 @@ class ProStepQueryEngine(BaseQueryEngine):
         return [Response(result.text, **_evidence(result)) for result in results]
 
     def _search_with(self, retriever: Retrievers | None) -> None:
-        wrap = partial(NodeRetriever, postprocessors=self._postprocessors)
-        self._service = None if retriever is None else as_retriever(retriever, wrap)
         self._retriever = retriever
+        self._service = self._service_for(None)
+
+    def _service_for(self, query: QueryBundle | None) -> Service | None:
+        """Return the retriever as a service, whose search for the question gets all that `query` holds."""
+        if self._retriever is None:
+            return None
+        if query is not None:
+            # Sources may each have an embedding model of their own, and a ready embedding fits only one.
+            embedding = query.embedding if isinstance(self._retriever, BaseRetriever) else None
+            query = QueryBundle(query.query_str, query.image_path, query.custom_embedding_strs, embedding)
+        wrap = partial(NodeRetriever, postprocessors=self._postprocessors, question=query)
+        return as_retriever(self._retriever, wrap)
+
+    def _first_search(self, query: QueryType) -> tuple[Service, Any]:
+        """Return the service and the request that search for a question."""
+        bundle = QueryBundle(query) if isinstance(query, str) else query
+        question, _ = _read(bundle)
+        if (service := self._service_for(bundle)) is None:
+            raise InputError("this engine was built with no retriever, so use with_retriever")
+        return service, (question, None) if isinstance(service, Sources) else question
+
+    def _report(self, question: str, step: Step) -> None:
+        dispatcher.event(StepEvent(question=question, step=step_to_dict(step)))
+        if self._verbose:
+            reason = [field("  ", "reason", step.verdict.reason)] if step.verdict and step.label != "good" else []
+            print(f"{step.id} {verdict_text(step)}", *action_lines("  ", step), *reason, sep="\n")
 
     def _configure(self, **changes: Any) -> None:
         self._prostep = ProStep(self._service, **self._settings | changes)
@@ -229,11 +296,12 @@ class ProStepQueryEngine(BaseQueryEngine):
 
     def _query(self, query_bundle: QueryBundle) -> RESPONSE_TYPE:
         question, history = _read(query_bundle)
-        items = self._prostep.stream(question, history=history, retriever=self._service, context=threading.Lock())
+        service = self._service_for(query_bundle)
+        items = self._prostep.stream(question, history=history, retriever=service, context=threading.Lock())
         with self.callback_manager.event(CBEventType.QUERY, {EventPayload.QUERY_STR: question}) as event:
             with closing(items):
                 while isinstance(item := next(items), Step):
-                    dispatcher.event(StepEvent(question=question, step=step_to_dict(item)))
+                    self._report(question, item)
             response: RESPONSE_TYPE
             if self._streaming:
                 response = StreamingResponse(one_piece(item.text), **_evidence(item))
@@ -244,11 +312,12 @@ class ProStepQueryEngine(BaseQueryEngine):
 
     async def _aquery(self, query_bundle: QueryBundle) -> RESPONSE_TYPE:
         question, history = _read(query_bundle)
-        items = self._prostep.astream(question, history=history, retriever=self._service, context=asyncio.Lock())
+        service = self._service_for(query_bundle)
+        items = self._prostep.astream(question, history=history, retriever=service, context=asyncio.Lock())
         with self.callback_manager.event(CBEventType.QUERY, {EventPayload.QUERY_STR: question}) as event:
             async with aclosing(items):
                 while isinstance(item := await anext(items), Step):
-                    dispatcher.event(StepEvent(question=question, step=step_to_dict(item)))
+                    self._report(question, item)
             response: RESPONSE_TYPE
             if self._streaming:
                 response = AsyncStreamingResponse(aone_piece(item.text), **_evidence(item))

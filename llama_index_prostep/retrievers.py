@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
@@ -18,26 +19,29 @@ from prostep.runtime.tasks import Service
 class NodeRetriever(Service):
     """A LlamaIndex retriever and its postprocessors, as a service.
 
-    Each search gets a new `QueryBundle`, since a retriever stores the query's embedding in it.
+    Each search gets a new `QueryBundle`, since a retriever stores the query's embedding in it. A search for `question`
+    gets a copy of that bundle, with what a transform such as HyDE has put in it.
     """
 
     is_model = False
     inline = True
 
-    def __init__(self, retriever: BaseRetriever, postprocessors: Sequence[BaseNodePostprocessor]) -> None:
+    def __init__(
+        self, retriever: BaseRetriever, postprocessors: Sequence[BaseNodePostprocessor], question: QueryBundle | None
+    ) -> None:
         super().__init__()
         check("retriever", retriever, BaseRetriever, "a LlamaIndex retriever, such as index.as_retriever()")
-        self._retriever, self._postprocessors = retriever, postprocessors
+        self._retriever, self._postprocessors, self._question = retriever, postprocessors, question
 
     def call(self, request: str, context: Any) -> list[Passage]:
-        bundle = QueryBundle(request)
+        bundle = self._bundle(request)
         nodes = self._retriever.retrieve(bundle)
         for postprocessor in self._postprocessors:
             nodes = postprocessor.postprocess_nodes(nodes, query_bundle=bundle)
         return [to_passage(node) for node in nodes]
 
     async def acall(self, request: str, context: Any) -> list[Passage]:
-        bundle = QueryBundle(request)
+        bundle = self._bundle(request)
         if _sync_only(self._retriever):
             nodes = await asyncio.to_thread(self._retriever.retrieve, bundle)
         else:
@@ -45,6 +49,9 @@ class NodeRetriever(Service):
         for postprocessor in self._postprocessors:
             nodes = await postprocessor.apostprocess_nodes(nodes, query_bundle=bundle)
         return [to_passage(node) for node in nodes]
+
+    def _bundle(self, query: str) -> QueryBundle:
+        return replace(self._question) if self._question and self._question.query_str == query else QueryBundle(query)
 
 
 def to_passage(found: NodeWithScore) -> Passage:

@@ -111,7 +111,9 @@ def fronts(server, capsys):
         "core batch": lambda q, s: core(server, s).ask_many([q])[0].text,
         "query engine": lambda q, s: str(ProStepQueryEngine(nodes, llm, **s).query(q)),
         "query stream": lambda q, s: "".join(ProStepQueryEngine(nodes, llm, streaming=True, **s).query(q).response_gen),
-        "query tool": lambda q, s: ProStepQueryEngine(nodes, llm, **s).as_tool()(q).content,
+        "query tool": lambda q, s: (
+            ProStepQueryEngine(nodes, llm, **s).as_tool()(q).content.partition("\n\nSources:\n")[0]
+        ),
         "chat": chat,
         "chat stream": lambda q, s: chat(q, s, streams=True),
         "runnable": lambda q, s: ProStepRunnable(**parts, **s).invoke(q)["answer"],

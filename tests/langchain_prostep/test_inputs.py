@@ -1,8 +1,10 @@
 import pytest
 from langchain_core.messages import AIMessage, AIMessageChunk, ChatMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.prompts import ChatPromptTemplate, PromptTemplate
+from langchain_core.runnables import RunnableLambda
 
 from langchain_prostep.inputs import read_input
-from prostep import InputError
+from prostep import InputError, Source
 
 TURNS = [("user", "Hi"), ("assistant", "Hello")]
 
@@ -19,6 +21,10 @@ TURNS = [("user", "Hi"), ("assistant", "Hello")]
         ([SystemMessage("Be brief"), *TURNS, {"role": "user", "content": "Why?"}], [("system", "Be brief"), *TURNS]),
         ([ToolMessage("42", tool_call_id="1"), ChatMessage("Why?", role="user")], [("tool", "42")]),
         ([HumanMessage([{"type": "text", "text": "Why?"}])], []),
+        ({"input": "Why?", "question": "Why?", "language": "pl", "purchase_history": ["a pump"]}, []),
+        ({"input": "Why?", "chat_history": TURNS, "messages": [HumanMessage("Why?")]}, TURNS),
+        (PromptTemplate.from_template("{word}?").invoke("Why"), []),
+        ({"input": ChatPromptTemplate([*TURNS, ("user", "{word}?")]).invoke("Why")}, TURNS),
     ],
 )
 def test_every_form_gives_the_question_and_its_history(given, history):
@@ -28,10 +34,14 @@ def test_every_form_gives_the_question_and_its_history(given, history):
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
-        ({"input": "Why?", "history": []}, "unknown input key 'history'"),
-        ({"query": "Why?"}, "unknown input key 'query'"),
-        ({}, "exactly one of the keys"),
-        ({"input": "Why?", "question": "How?"}, "exactly one of the keys"),
+        ({"input": "Why?", "history": []}, "'history' would not be read; give the conversation as 'chat_history'"),
+        ({"input": "Why?", "chatHistory": TURNS}, "'chatHistory' would not be read"),
+        ({"input": "Why?", "earlier": [HumanMessage("Hi")]}, "'earlier' would not be read"),
+        ({"input": "Why?", "retriever": RunnableLambda(list)}, "'retriever' would not be searched"),
+        ({"input": "Why?", "scope": [Source("wiki", "", None)]}, "'scope' would not be searched"),
+        ({"query": "Why?"}, "needs the key 'input' or 'question', and has 'query'"),
+        ({}, "and has none"),
+        ({"input": "Why?", "question": "How?"}, "'input' and 'question' differ"),
         (7, "the input must be a string, a dict or a list of messages, not int"),
         ({"question": None}, "'question' must be a string or a list of messages, not NoneType"),
         ({"input": "Why?", "chat_history": "Hi"}, "'chat_history' must be a list of messages, not str"),

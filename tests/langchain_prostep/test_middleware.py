@@ -61,6 +61,21 @@ def test_a_rejected_step_goes_back_with_its_reason_and_is_never_run_or_kept(agen
     assert sum(asked.is_judge for asked in server.asked) == result["cost"]["verifier_calls"] == 5
 
 
+@pytest.mark.parametrize("awaits", [False, True])
+def test_feedback_follows_the_models_own_turn_as_mistral_demands(agent, server, awaits):
+    graph = agent(searching("Oslo"), searching("Ida Varnek"), "Oslo", "In Oslo", ANSWER)
+    state = asyncio.run(graph.ainvoke(ASKED, THREAD)) if awaits else graph.invoke(ASKED, THREAD)
+    sent = [asked["messages"] for asked in server.asked if not asked.is_judge]
+    assert [" ".join(message["role"] for message in messages) for messages in sent] == [
+        "user",
+        "user assistant user",
+        "user assistant tool",
+        *["user assistant tool assistant user"] * 2,
+    ]
+    assert all(message["content"] or message["tool_calls"] for message in sent[-1])
+    assert [message.type for message in state["messages"]] == ["human", "ai", "tool", "ai"]
+
+
 def test_no_draft_or_critique_is_streamed(agent):
     streamed = agent(searching("Ida Varnek"), "Oslo", ANSWER).stream(ASKED, THREAD, stream_mode="messages")
     assert [message.text for message, _ in streamed if message.type != "tool"] == ["", ANSWER]

@@ -6,10 +6,11 @@ from operator import itemgetter
 
 import pytest
 from langchain_core.load import dumps
+from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import ConfigurableField, RunnableLambda, RunnablePassthrough
 from langchain_core.runnables.utils import aadd, add
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 import langchain_prostep
 from langchain_prostep import ProStepRunnable
@@ -76,8 +77,34 @@ def test_history_reaches_the_model(chain, server, run):
     assert server.asked[0].prompt.startswith("Conversation so far:\nuser: I study bridges.\nassistant: Ask away.\n")
 
 
+def test_other_keys_pass_through_and_reach_no_model(chain, server, run):
+    given = {"input": QUESTION, "chat_history": [("human", "Hi")], "ticket": "T-4711", "answer": "stale", "note": None}
+    output = run(chain, dict(given))
+    assert {key: output[key] for key in given} == given | {"answer": ANSWER}
+    assert output.keys() - given.keys() == {"context", "prostep"}
+    assert "T-4711" not in str(server.asked)
+
+
+def test_a_prompt_can_be_piped_into_it(chain, server, run):
+    prompt = ChatPromptTemplate([("system", "The user studies {subject}."), ("human", "{text}")])
+    output = run(prompt | chain, {"subject": "bridges", "text": QUESTION})
+    assert (output["input"], output["answer"]) == (QUESTION, ANSWER)
+    assert "The user studies bridges." in str(server.asked[0]["messages"])
+
+
+@pytest.mark.parametrize("role", ["llm", "policy", "verifier"])
+@pytest.mark.parametrize("how", [{}, {"method": "function_calling"}, {"include_raw": True}])
+def test_a_model_with_structured_output_is_refused_when_the_chain_is_built(retriever, chat, role, how):
+    class Town(BaseModel):
+        name: str
+
+    models = {"llm": chat, role: chat.with_structured_output(Town, **how).with_retry()}
+    with pytest.raises(InputError, match=f"with_structured_output is not supported on {role}.*plain chat model"):
+        ProStepRunnable(retriever=retriever, **models)
+
+
 def test_a_bad_input_fails_before_any_model_call(chain, server, run):
-    with pytest.raises(InputError, match="unknown input key 'qestion'"):
+    with pytest.raises(InputError, match="needs the key 'input' or 'question', and has 'qestion'"):
         run(chain, {"qestion": QUESTION})
     assert server.asked == []
 

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import threading
 from datetime import date
@@ -5,12 +6,15 @@ from datetime import date
 import numpy as np
 import pytest
 from llama_index.core import StorageContext, VectorStoreIndex
+from llama_index.core.indices.query.query_transform import HyDEQueryTransform
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
+from llama_index.core.query_engine import TransformQueryEngine
 from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 from llama_index.core.vector_stores import SimpleVectorStore
 
 from llama_index_prostep import ProStepQueryEngine
-from tests.llama_index_prostep.parts import Finder, WordHash, aquery, bridge_nodes, ids, query, scored
+from prostep import InputError, Source
+from tests.llama_index_prostep.parts import DECOY, Finder, Local, WordHash, aquery, bridge_nodes, ids, query, scored
 from tests.support.bridge import ANSWER, FOUNDER, QUESTION
 
 
@@ -26,6 +30,48 @@ def test_postprocessors_run_in_order_on_every_hop(index, llm, ask):
     response = ask(ProStepQueryEngine.from_args(retriever, llm=llm, node_postprocessors=[DropLast(), DropLast()]))
     assert seen == [(QUESTION, 3), (QUESTION, 2), ("Ida Varnek birthplace", 3), ("Ida Varnek birthplace", 2)]
     assert ids(response.source_nodes) == ["bridge", "founder"]
+
+
+def searches(response):
+    return [step["passage_ids"] for step in response.metadata["prostep"]["steps"] if "search" in step]
+
+
+@pytest.mark.parametrize("as_source", [False, True])
+def test_hyde_steers_the_first_search_alone(retriever, llm, server, ask, as_source):
+    engine = ProStepQueryEngine([Source("notes", "", retriever)] if as_source else retriever, llm)
+    hyde = HyDEQueryTransform(Local(write=lambda prompt: f"{DECOY} Invented."), include_original=False)
+    transformed = TransformQueryEngine(engine, hyde)
+    assert searches(ask(transformed)) == [["decoy"], ["founder"]]
+    assert ids(transformed.retrieve(QueryBundle(QUESTION))) == ["decoy"]
+    assert searches(query(engine)) == [["bridge"], ["founder"]]
+    assert "Invented" not in str(server.asked)
+
+
+def test_a_ready_embedding_goes_to_one_retriever_and_a_bundle_is_never_changed(retriever, llm):
+    ready, plain = QueryBundle(QUESTION, embedding=WordHash().get_query_embedding(DECOY)), QueryBundle(QUESTION)
+    engine = ProStepQueryEngine(retriever, llm)
+    assert [searches(engine.query(bundle))[0] for bundle in (ready, plain)] == [["decoy"], ["bridge"]]
+    assert plain.embedding is None
+    assert ids(engine.with_retriever([Source("notes", "", retriever)]).retrieve(ready)) == ["bridge"]
+
+
+@pytest.mark.parametrize(
+    "retrieve", [ProStepQueryEngine.retrieve, lambda *given: asyncio.run(given[0].aretrieve(given[1]))]
+)
+def test_retrieve_gives_one_searchs_nodes_and_calls_no_model(llm, server, retrieve):
+    class DropDecoy(BaseNodePostprocessor):
+        def _postprocess_nodes(self, nodes, query_bundle=None):
+            return [node for node in nodes if node.node_id != "decoy"]
+
+    bridge, decoy, founder = bridge_nodes()
+    first, second = Finder(lambda query: [decoy, bridge]), Finder(lambda query: [founder])
+    engine = ProStepQueryEngine(None, llm, node_postprocessors=[DropDecoy()])
+    assert list(map(id, retrieve(engine.with_retriever(first), QUESTION))) == [id(bridge)]
+    both = engine.with_retriever([Source("works", "", first), Source("people", "", second)])
+    assert ids(retrieve(both, QueryBundle(QUESTION))) == ["bridge", "founder"]
+    with pytest.raises(InputError, match="no retriever"):
+        retrieve(engine, QUESTION)
+    assert server.asked == []
 
 
 def test_the_questions_embedding_is_not_reused_for_a_later_hop(retriever, llm, ask):
