@@ -22,13 +22,13 @@ from tests.support import bridge
 ROOT = Path(__file__).parent.parent
 MODEL = "--model --base-url --timeout"
 ENGINE = (
-    f"{MODEL} --policy --verifier --reranker --strategy --checking --answer-style --instructions --on-unverified "
-    "--notice --min-confidence --calibration --max-model-calls --max-retrievals --max-tokens --max-seconds "
-    "--max-depth --max-prompt-tokens --seed"
+    f"{MODEL} --reply-limit --context-window --policy --verifier --reranker --strategy --checking --answer-style "
+    "--instructions --on-unverified --notice --min-confidence --calibration --max-model-calls --max-retrievals "
+    "--max-tokens --max-seconds --max-depth --max-prompt-tokens --seed"
 )
 RAY = "--ray --workers --worker-gpus"
 RECIPE = "--out --epochs --learning-rate --batch-size --rank --dropout --seed --limit"
-SOURCE = "--corpus --retriever --retrieval --embedder --passages"
+SOURCE = "--corpus --retriever --retrieval --embedder --passages --encoding"
 
 
 def test_the_public_names_are_pinned():
@@ -54,7 +54,7 @@ def test_the_public_names_are_pinned():
         (prostep.ProStep.ask_many, "self questions concurrency context"),
         (prostep.ProStep.as_completed, "self questions concurrency context"),
         (prostep.Budget, "model_calls retrievals tokens seconds depth prompt_tokens"),
-        (prostep.Corpus, "path k skip retrieval embedder"),
+        (prostep.Corpus, "path k skip retrieval embedder encoding"),
         (prostep.Ensemble, "members combine weights"),
         (prostep.OpenAIChat, "model base_url api_key timeout max_concurrency max_tokens context_window"),
         (prostep.Passage, "text title id score source metadata original"),

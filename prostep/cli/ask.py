@@ -19,6 +19,7 @@ from prostep.jobs.work import Work
 from prostep.reports.terminal import one_line, printable
 from prostep.results import outline
 from prostep.results.result import NOTICES, Result
+from prostep.results.source_names import source_name
 from prostep.schema.budget import Budget
 from prostep.schema.options import AnswerStyle, Checking, OnUnverified
 from prostep.schema.steps import Step
@@ -51,6 +52,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def add_engine(parser: argparse.ArgumentParser) -> None:
     """Add the flags that stand for the keywords of `ProStep`."""
     options.add_model(parser, "to write and judge the steps")
+    options.add_model_limits(parser)
     options.add_adapter(parser, "policy")
     options.add_adapter(parser, "verifier")
     parser.add_argument(
@@ -176,9 +178,11 @@ def _step_lines(step: Step) -> list[str]:
 
 
 def _result_lines(result: Result) -> list[str]:
-    sources = [
-        f"source: {passage.id}{f' ({passage.title})' * bool(passage.title)}{f' [{n}]' * (f'[{n}]' in result.text)}"
-        for n, passage in enumerate(result.sources, 1)
-    ]
+    sources = []
+    for n, passage in enumerate(result.sources, 1):
+        name = source_name(passage)
+        title = f" ({name})" if passage.title or name != passage.id else ""
+        marker = f" [{n}]" if f"[{n}]" in result.text else ""
+        sources.append(f"source: {passage.id}{title}{marker}")
     warnings = [f"warning: {warning}" for warning in result.warnings]
     return [printable(result.text), *map(one_line, [f"status: {outline.status_text(result)}", *sources, *warnings])]

@@ -7,6 +7,7 @@ import pkgutil
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
@@ -39,6 +40,22 @@ def add_model(parser: argparse.ArgumentParser, purpose: str) -> None:
     parser.add_argument("--timeout", type=positive, default=TIMEOUT, help="seconds to wait for one of its replies")
 
 
+def add_model_limits(parser: argparse.ArgumentParser) -> None:
+    """Add the flags for that model's limits. A job that has them must use `working`, which ties it to their values."""
+    parser.add_argument(
+        "--reply-limit",
+        type=positive,
+        metavar="TOKENS",
+        help="for one reply of --model, thinking included (default: raised as needed)",
+    )
+    parser.add_argument(
+        "--context-window",
+        type=positive,
+        metavar="TOKENS",
+        help="that the server of --model has for a prompt and its reply; passages are cut to fit",
+    )
+
+
 def add_adapter(parser: argparse.ArgumentParser, role: str) -> None:
     """Add `--policy` or `--verifier`."""
     parser.add_argument(f"--{role}", help=ROLE_HELP[role])
@@ -52,15 +69,25 @@ def add_retriever(parser: argparse.ArgumentParser, *, required: bool = True) -> 
     parser.add_argument("--retrieval", choices=get_args(RetrievalMode), default="bm25", help="how --corpus is searched")
     parser.add_argument("--embedder", default=EMBEDDER, help="for dense and hybrid (default: %(default)s)")
     parser.add_argument("--passages", type=positive, default=PASSAGES, help="from one search (default: %(default)s)")
+    parser.add_argument("--encoding", help="of the text files in --corpus that are not UTF-8 (default: detected)")
 
 
 def model(arguments: argparse.Namespace) -> OpenAIChat | None:
     """Return the chat model that `--model` names, if any."""
     if arguments.base_url and not arguments.model and not vars(arguments).get("policy"):
         raise InputError("--base-url needs --model")
+    limits = _model_limits(arguments)
     if not arguments.model:
+        if limits:
+            raise InputError("--reply-limit and --context-window need --model")
         return None
-    return OpenAIChat(arguments.model, base_url=arguments.base_url, timeout=arguments.timeout)
+    return OpenAIChat(arguments.model, base_url=arguments.base_url, timeout=arguments.timeout, **limits)
+
+
+def _model_limits(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the limits that were given, as keywords of `OpenAIChat`."""
+    flags = {"max_tokens": "reply_limit", "context_window": "context_window"}
+    return {keyword: tokens for keyword, flag in flags.items() if (tokens := vars(arguments).get(flag))}
 
 
 def policy(arguments: argparse.Namespace) -> ServedPolicy | str | None:
@@ -77,11 +104,13 @@ def retriever(arguments: argparse.Namespace, *own_files: Path | None) -> tuple[R
         if reused and not holds_paragraphs(arguments.corpus):
             raise InputError(f"{arguments.corpus} is the corpus, so it cannot also be the questions or --out")
         skip = [path for path in own_files if path]
-        k, retrieval = arguments.passages, arguments.retrieval
-        corpus = Corpus(arguments.corpus, k=k, skip=skip, retrieval=retrieval, embedder=arguments.embedder)
+        k, shared = arguments.passages, ("retrieval", "embedder", "encoding")
+        corpus = Corpus(arguments.corpus, k=k, skip=skip, **{name: getattr(arguments, name) for name in shared})
         return corpus, corpus.fingerprint if k == PASSAGES else f"{corpus.fingerprint}/{k}"
     if (arguments.retrieval, arguments.passages) != ("bm25", PASSAGES):
         raise InputError("--retrieval and --passages are for --corpus; your own retriever searches in its own way")
+    if arguments.encoding:
+        raise InputError("--encoding is for --corpus; your own retriever reads its own files")
     return own_retriever(arguments.retriever), arguments.retriever
 
 
@@ -121,13 +150,20 @@ def working(
 
     `prepare` runs once in each process that does the work. `width` is how many items each has in flight.
     """
+    start = partial(_prepare_with_limits, prepare, arguments)
     if not arguments.ray:
         if arguments.workers or arguments.worker_gpus:
             raise InputError("--workers and --worker-gpus need --ray")
-        return nullcontext(prepare(arguments))
+        return nullcontext(start())
     from prostep.jobs.ray_cluster import on_ray
 
-    return on_ray(partial(prepare, arguments), arguments.ray, arguments.workers, arguments.worker_gpus, width)
+    return on_ray(start, arguments.ray, arguments.workers, arguments.worker_gpus, width)
+
+
+def _prepare_with_limits(prepare: Callable[[argparse.Namespace], Work], arguments: argparse.Namespace) -> Work:
+    """Return the work, with the model's limits after its settings: they change its rows, but not the model's name."""
+    work, limits = prepare(arguments), _model_limits(arguments)
+    return replace(work, settings=(*work.settings, limits)) if limits else work
 
 
 def _share(text: str) -> float:

@@ -10,7 +10,7 @@ from prostep.engine.factory import make_verifier
 from prostep.errors import InputError, needs_extra
 from prostep.schema.options import Checking
 
-_FOR_VERIFIER = ("verifier", "model", "base_url", "timeout")
+_FOR_VERIFIER = ("verifier", "model", "base_url", "timeout", "reply_limit", "context_window")
 
 
 def register(commands: Any) -> None:
