@@ -17,7 +17,7 @@ from prostep.errors import InputError
 from prostep.evaluation import usage
 from prostep.evaluation.answer_match import RIGHT
 from prostep.evaluation.answers import measure_answers
-from prostep.evaluation.metrics import EvalRun
+from prostep.evaluation.metrics import EvalRun, Measures
 from prostep.evaluation.steps import measure_step, read_labelled
 from prostep.evaluation.summary import Summary, read_baseline, read_summary
 from prostep.formats.labels import LabelledStep
@@ -27,7 +27,7 @@ from prostep.jobs.failures import Failure, result_failure, verdict_failure
 from prostep.jobs.run import IncompleteError, run_job
 from prostep.jobs.work import Work
 from prostep.reports import page
-from prostep.reports.plots import plots
+from prostep.reports.conclusions import comparisons
 from prostep.reports.terminal import one_line
 from prostep.results.html import Entry
 from prostep.retrieval.corpus import RetrievalMode
@@ -77,13 +77,14 @@ def evaluate(arguments: argparse.Namespace) -> int:
         read_summary(summary_file)  # it is replaced only if it is ours
     summary, entries = (_of_answers if arguments.corpus or arguments.retriever else _of_steps)(arguments)
     write_rows(summary_file, [summary.to_dict()])
-    parts = {"table": summary.table(), "gate": summary.gate(), "plots": plots(summary)}
-    page.write_page(report, arguments.questions.name, entries, "report.html", **parts)
+    page.write_report(report, arguments.questions.name, summary, entries)
 
     table = [list(map(one_line, row)) for row in summary.table()]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row in table:
         print("   ".join(map(str.ljust, row, widths)).rstrip())
+    for comparison in comparisons(summary):
+        print(one_line(comparison.headline))
     for _, sentence in summary.gate():
         print(one_line(sentence))
     print(one_line(f"Brackets hold a 95% interval. The report is {report}"), file=sys.stderr)
@@ -113,10 +114,15 @@ def _of_answers(arguments: argparse.Namespace) -> tuple[Summary, list[Entry]]:
         items = measure_answers(asked, results, rates, arguments.prices)
         runs.append(EvalRun(name, keys, items, about={"results": out.name, "run": results[0].run}))
         entries += [
-            Entry(result, name, question.answers, (item.get("f1") or 0) >= RIGHT)
+            Entry(result, name, question.answers if question.covered else (), _is_right(question, item))
             for question, result, item in zip(asked, results, items, strict=True)
         ]
     return Summary("answers", runs, baseline), entries
+
+
+def _is_right(question: Question, item: Measures) -> bool:
+    """Return the report's mark for a result. If the question is not covered, it is right to decline."""
+    return (item.get("f1") or 0) >= RIGHT if question.covered else bool(item.get("declined_uncovered"))
 
 
 def _answer(questions: list[Question], variant: argparse.Namespace, out: Path) -> dict[str, float]:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from prostep.results.support import Support
 from prostep.schema.budget import Cost
-from prostep.schema.steps import Step
+from prostep.schema.steps import Passage, Step
 
 if TYPE_CHECKING:
     from prostep.results.result import Result
@@ -28,6 +30,10 @@ _REMARKS = {
     "clarification": "asks the user",
     "small_talk": "small talk",
 }
+_FILE_KEYS = ("file", "file_name", "source")
+"""Where prostep, LlamaIndex and LangChain keep the name of a passage's file."""
+_PLACE_KEYS = ("page", "slide", "sheet", "row", "cell", "line", "anchor")
+_OPENING_CHARACTERS = 40
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,33 @@ def forks(result: Result) -> list[Fork]:
 
 def titles(result: Result) -> dict[str, str]:
     """Return the display name of each passage, by its id."""
-    return {passage.id: passage.title or passage.id for passage in (*result.sources, *result.passages)}
+    return {passage.id: passage.title.strip() or _untitled(passage) for passage in (*result.sources, *result.passages)}
+
+
+def _untitled(passage: Passage) -> str:
+    """Return a passage's file or its opening words, since its id is often a hash."""
+    if file := next(filter(None, map(_metadata(passage).get, _FILE_KEYS)), None):
+        return str(file)
+    words = " ".join(passage.text[: 10 * _OPENING_CHARACTERS].split())
+    return f"“{words[:_OPENING_CHARACTERS].rstrip()}{'…' if len(words) > _OPENING_CHARACTERS else ''}”"
+
+
+def location(passage: Passage) -> str:
+    """Return a passage's id, with its place in its file and its source, as far as they are known."""
+    metadata = _metadata(passage)
+    places = [f"{key} {metadata[key]}" for key in _PLACE_KEYS if key in metadata]
+    return " · ".join([str(passage.id), *places, *([f"from {passage.source}"] if passage.source else [])])
+
+
+def _metadata(passage: Passage) -> Mapping[str, Any]:
+    return passage.metadata if isinstance(passage.metadata, Mapping) else {}  # an edited file may hold anything
+
+
+def origin(support: Support) -> str:
+    """Return the sentence that says how a claim's quotes were chosen, or that none is shown."""
+    if not support.quotes:
+        return "No sentence is close enough to quote."
+    return "Nearest by shared words; the judge did not pick it." if support.nearest else "Checked by the verifier."
 
 
 def judges(result: Result) -> str:
@@ -67,12 +99,20 @@ def judges(result: Result) -> str:
     return ", ".join(sorted({step.verdict.by for step in (*result.steps, *result.tree) if step.verdict} - {""}))
 
 
-def searched(result: Result) -> str:
-    """Return the text that the page's search box matches against."""
-    texts = [result.id, result.question, result.text, result.draft, *result.warnings]
-    for step in (*result.steps, *result.tree):
-        texts += [step.thought, step.search, step.answer, step.verdict.reason if step.verdict else None]
-    return " ".join(dict.fromkeys(map(str, filter(None, texts))))
+def searched(results: Iterable[Result], gold: Iterable[str] = ()) -> str:
+    """Return the text that the page's search box matches against.
+
+    Of the passages it has the quotes and the cited titles. Their whole texts would match nearly every search.
+    """
+    texts: list[str | None] = [*gold]
+    for result in results:
+        texts += [result.id, result.question, result.text, result.draft, *result.warnings]
+        texts += [passage.title for passage in result.sources]
+        for step in (*result.steps, *result.tree):
+            texts += [step.thought, step.search, step.answer]
+            if step.verdict:
+                texts += [step.verdict.reason, *(item.quote for item in step.verdict.evidence)]
+    return " ".join(dict.fromkeys(" ".join(map(str, filter(None, texts))).split()))
 
 
 def action(step: Step) -> list[tuple[str, str]]:
