@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from prostep.evaluation.metrics import METRICS, Metric
+import numpy as np
+
+from prostep.evaluation.metrics import METRICS, EvalRun, Metric
 from prostep.evaluation.summary import Summary
 from prostep.results.outline import counted
 from prostep.stats.intervals import Estimate
@@ -26,7 +28,8 @@ class Comparison:
     run: str
     minus: str
     differences: Mapping[Metric, Estimate]
-    count: int
+    counts: Mapping[Metric, int]
+    """How many items each metric applies to, in the run where they are fewer."""
     noun: str
 
     def winner(self, metric: Metric) -> str | None:
@@ -42,7 +45,9 @@ class Comparison:
             return f"{winner} is better"
         if sign := self._sign(metric):
             return f"{self.run} is {'higher' if sign > 0 else 'lower'}"
-        return "too few to tell" if self.count < _FEWEST else "within noise"
+        if self._rounds_to_zero(metric):
+            return "no difference"
+        return "too few to tell" if self.counts[metric] < _FEWEST else "within noise"
 
     @property
     def headline(self) -> str:
@@ -50,13 +55,15 @@ class Comparison:
         metric = next((item for item in self.differences if item.better), None)
         if metric is None:
             return f"{self.run} and {self.minus} have no main figure in common."
-        found, size = self.differences[metric], counted(self.count, self.noun)
+        found, size = self.differences[metric], counted(self.counts[metric], self.noun)
         if winner := self.winner(metric):
             gap = found if found.value > 0 else Estimate(-found.value, -found.high, -found.low)
             loser = self.minus if winner == self.run else self.run
             return f"{winner} is better than {loser} on {metric.title}, by {metric.text(gap)} over {size}."
+        if self._rounds_to_zero(metric):
+            return f"{self.run} and {self.minus} are level on {metric.title}: {metric.text(found)} over {size}."
         subject = f"The difference in {metric.title} between {self.run} and {self.minus}, {metric.text(found)},"
-        why = f"it rests on only {size}" if self.count < _FEWEST else f"its interval over {size} includes zero"
+        why = f"it rests on only {size}" if self.counts[metric] < _FEWEST else f"its interval over {size} includes zero"
         return f"{subject} may be noise: {why}."
 
     @property
@@ -67,8 +74,13 @@ class Comparison:
                 yield f"Beyond noise, {run} is better on: {' · '.join(titles)}."
 
     def _sign(self, metric: Metric) -> int:
+        if self.counts[metric] < _FEWEST or self._rounds_to_zero(metric):
+            return 0
         found = self.differences[metric]
-        return 0 if self.count < _FEWEST else int(found.low > 0) - int(found.high < 0)
+        return int(found.low > 0) - int(found.high < 0)
+
+    def _rounds_to_zero(self, metric: Metric) -> bool:
+        return round(metric.scale * self.differences[metric].value, metric.digits) == 0
 
 
 def comparisons(summary: Summary) -> list[Comparison]:
@@ -78,5 +90,13 @@ def comparisons(summary: Summary) -> list[Comparison]:
     for column in (*stored["differences"], *stored["gate"]):
         figures = column["figures"]
         differences = {item: Estimate(**figures[item.name]) for item in METRICS[summary.kind] if item.name in figures}
-        found.append(Comparison(column["run"], column["minus"], differences, stored["count"], noun))
+        runs = [run for run in summary.runs if run.name in (column["run"], column["minus"])]
+        counts = {item: min(_count(item, run) for run in runs) for item in differences}
+        found.append(Comparison(column["run"], column["minus"], differences, counts, noun))
     return found
+
+
+def _count(metric: Metric, run: EvalRun) -> int:
+    """Return how many of a run's items have any of a metric's measures."""
+    known = [~np.isnan(run.column(name)) for name in metric.columns or (metric.name,)]
+    return int(np.count_nonzero(np.any(known, axis=0)))

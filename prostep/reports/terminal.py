@@ -71,7 +71,7 @@ def _step(head: str, margin: str, step: Step, result: Result) -> Iterator[str]:
         yield from [field(margin, "claim", support.claim)] if support.quotes else []
         for item in support.quotes:
             title = titles.get(item.passage_id, item.passage_id)
-            yield field(margin, "nearest" if support.nearest else "quote", f"{item.quote} ({title})")
+            yield field(margin, "quote" if support.origin == "verifier" else "nearest", f"{item.quote} ({title})")
 
 
 def _titled(text: str, step: Step | None, result: Result) -> str:

@@ -30,6 +30,11 @@ _REMARKS = {
     "clarification": "asks the user",
     "small_talk": "small talk",
 }
+_ORIGINS = {
+    "verifier": "Checked by the verifier.",
+    "nearest": "Nearest by shared words; the judge did not pick it.",
+    "either": "From an ensemble; it may be only the nearest by shared words.",
+}
 _FILE_KEYS = ("file", "file_name", "source")
 """Where prostep, LlamaIndex and LangChain keep the name of a passage's file."""
 _PLACE_KEYS = ("page", "slide", "sheet", "row", "cell", "line", "anchor")
@@ -91,7 +96,7 @@ def origin(support: Support) -> str:
     """Return the sentence that says how a claim's quotes were chosen, or that none is shown."""
     if not support.quotes:
         return "No sentence is close enough to quote."
-    return "Nearest by shared words; the judge did not pick it." if support.nearest else "Checked by the verifier."
+    return _ORIGINS[support.origin] + (" It may cover only part of the claim." if support.partial else "")
 
 
 def judges(result: Result) -> str:

@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from prostep.schema.steps import Evidence, Passage, Step
 from prostep.text.sentences import names, sentences
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 _CHAT_JUDGE = re.compile(r"/[0-9a-f]{8}\b|\boverlap/1\b")
 """A chat judge's name ends in its prompt's hash. The name is all that a stored verdict says about its kind."""
+_ENSEMBLE = ("min(", "mean(")
+_CLAUSE_BREAK = re.compile(r"[,;:.]\s|\s(?:and|but|because|so|says|said)\s")
 _VALUE_WORDS = 5
 _ENOUGH = 0.6
 """The share of a claim's terms that its nearest sentence must have. It was chosen, not fitted."""
@@ -32,8 +34,10 @@ class Support:
 
     claim: str
     quotes: Sequence[Evidence]
-    nearest: bool
-    """Whether they may be only the nearest sentences by shared words, as against what the verifier accepted it on."""
+    origin: Literal["verifier", "nearest", "either"]
+    """Whether the verifier checked the quotes, or they are only nearest by shared words. An ensemble may mix both."""
+    partial: bool = False
+    """Whether a nearest sentence could support only one of the claim's clauses."""
 
 
 def supports(step: Step, result: Result) -> list[Support]:
@@ -41,17 +45,22 @@ def supports(step: Step, result: Result) -> list[Support]:
     if step.verdict is None or not step.verdict.evidence:
         return []
     passages = {passage.id: passage for passage in (*result.sources, *result.passages)}
-    nearest, by_claim = bool(_CHAT_JUDGE.search(step.verdict.by)), defaultdict(list)
+    judge, by_claim = step.verdict.by, defaultdict(list)
     for item in dict.fromkeys(step.verdict.evidence):
         by_claim[item.claim].append(item)
     found = []
     for claim, items in by_claim.items():
-        pairs = [(item, passages.get(item.passage_id, Passage(""))) for item in items]
         topic = terms(f"{claim} {result.question}" if claim == step.answer else claim)
-        related = [(item, passage) for item, passage in pairs if topic & terms(item.quote)]
-        if nearest and not _could_support(claim, related, step, result.question):
-            related = []
-        found.append(Support(claim, [item for item, _ in related], nearest))
+        related = [item for item in items if topic & terms(item.quote)]
+        if not _CHAT_JUDGE.search(judge):
+            found.append(Support(claim, related, "verifier"))
+            continue
+        pairs = [(item, passages.get(item.passage_id, Passage(""))) for item in related]
+        whole = _could_support(claim, pairs, step, result.question)
+        clauses = [] if whole else _clauses(claim, " ".join(item.quote for item in related))
+        partial = any(_could_support(clause, pairs, step, result.question) for clause in clauses)
+        quotes = related if whole or partial else []
+        found.append(Support(claim, quotes, "either" if judge.startswith(_ENSEMBLE) else "nearest", partial))
     return found
 
 
@@ -82,13 +91,22 @@ def _could_support(claim: str, quotes: Sequence[tuple[Evidence, Passage]], step:
         stated = terms(value) <= terms(quoted) and not terms(value) <= {"yes", "no"}
         return stated and bool((terms(about) - terms(value)) & terms(quoted))
     around = " ".join([question, *(passage.whole for _, passage in quotes)])  # the sentence may only say "it"
-    predicate = " ".join(word for word in claim.split() if word.islower())
     return (
         _numbers(claim) <= terms(f"{quoted} {question}")
         and terms(" ".join(names(claim))) <= terms(around)
         and coverage(claim, quoted) >= _ENOUGH
-        and coverage(predicate, quoted) >= 0.5
+        and coverage(_predicate(claim), quoted) >= 0.5
     )
+
+
+def _clauses(claim: str, quoted: str) -> list[str]:
+    """Return the clauses of a claim that share more than a name with the quoted words."""
+    parts = [] if " → " in claim else _CLAUSE_BREAK.split(claim)
+    return [part for part in parts if len(terms(part)) > 2 and terms(_predicate(part)) & terms(quoted)]
+
+
+def _predicate(text: str) -> str:
+    return " ".join(word for word in text.split() if word.islower())
 
 
 def _numbers(text: str) -> set[str]:

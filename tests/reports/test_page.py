@@ -179,12 +179,15 @@ def test_a_chat_judges_nearest_sentence_is_shown_only_where_it_could_support_the
         "Ida Varnek was born in Oslo.": False,
         "Where was Ida Varnek born? → Łeba": True,
         "Where did Ida Varnek die? → Oslo": False,
+        "Ida Varnek, an engineer, built bridges.": False,
+        "Ida Varnek was born in Łeba, and she founded Tessel Works.": True,
     }
     evidence = tuple(Evidence(claim, "founder", bridge.FOUNDER.text) for claim in shown)
     rows = view(answered("Łeba", evidence=evidence, by="model/7412672a")).locator(".evidence").all()
     assert {row.locator("> p").inner_text(): row.locator("blockquote").is_visible() for row in rows} == shown
     expect(rows[0]).to_contain_text("Nearest by shared words")
     expect(rows[2]).to_contain_text("No sentence is close enough")
+    expect(rows[-1]).to_contain_text("only part of the claim")
 
 
 def test_a_claims_quotes_stand_together_without_an_unrelated_one(view):

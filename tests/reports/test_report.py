@@ -65,7 +65,9 @@ def test_the_figures_have_a_conclusion_and_plots_and_fit_a_phone(report):
         expect(report.get_by_role("img", name=name).locator("circle")).to_have_count(2)
     report.set_viewport_size({"width": 360, "height": 700})
     expect(report.get_by_text("The difference in F1 between one_shot and tree, -20.0")).to_be_in_viewport(ratio=1)
-    expect(report.locator("tr:has(th:text-is('F1')) .note")).to_have_text("within noise")
+    notes = {"F1": "too few to tell", "answered, %": "within noise", "retrievals a question": "no difference"}
+    for name, note in notes.items():
+        expect(report.locator(f"tr:has(th:text-is('{name}')) .note")).to_have_text(note)
     expect(report.locator("tr:has-text('model calls') .note")).to_have_text("one_shot is better")
     edges = report.eval_on_selector_all("td", "cells => cells.map((cell) => cell.getBoundingClientRect().right)")
     assert max(edges) <= 360
@@ -77,7 +79,8 @@ def test_the_figures_have_a_conclusion_and_plots_and_fit_a_phone(report):
         ([0] * 8, [1] * 8, "new is better than old on F1, by 100.0 (100.0 to 100.0) over 8 questions."),
         ([1] * 8, [0.5] * 8, "old is better than new on F1, by 50.0 (50.0 to 50.0) over 8 questions."),
         ([0] * 8, [1, 1, *[0] * 6], "may be noise: its interval over 8 questions includes zero."),
-        ([0] * 3, [1] * 3, "may be noise: it rests on only 3 questions."),
+        ([0] * 3 + [None] * 9, [1] * 3 + [None] * 9, "may be noise: it rests on only 3 questions."),
+        ([1] * 8, [1] * 8, "are level on F1: 0.0 (0.0 to 0.0) over 8 questions."),
     ],
 )
 def test_a_sentence_says_which_run_is_better_or_that_it_may_be_noise(old, new, said):
