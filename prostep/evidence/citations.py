@@ -40,7 +40,7 @@ def add_citations(result: Result, *, by_verdict: bool = False) -> Result:
     parts, done = [], 0
     for start, end in _statements(answer):
         if accepted is None:
-            support = _support(answer[start:end], trajectory, candidates, known)
+            support = _support(bare_sentence(answer[start:end]), trajectory, candidates, known)
         else:
             claims = map(_key, pieces(answer[start:end], SENTENCE_CHARACTERS))
             support = list(dict.fromkeys(passage for claim in claims for passage in accepted[claim]))
@@ -55,7 +55,7 @@ def add_citations(result: Result, *, by_verdict: bool = False) -> Result:
 def _accepted(result: Result) -> defaultdict[str, list[Passage]]:
     """Return the passages that each claim of the last step was accepted on."""
     by_id = {passage.id: passage for passage in (*result.sources, *result.passages)}
-    verdict, found = result.steps[-1].verdict, defaultdict(list)
+    verdict, found = result.steps[-1].verdict, defaultdict[str, list[Passage]](list)
     for item in verdict.evidence if verdict else ():
         found[_key(item.claim)] += [by_id[item.passage_id]] if item.passage_id in by_id else []
     return found

@@ -75,7 +75,7 @@ def _blocks(source: str) -> Iterator[str]:
 
 
 def _inline(tokens: Sequence[Token]) -> Iterator[str]:
-    closings, before = [], ""
+    closings, before = list[str](), ""
     for token in tokens:
         if token.nesting < 0:
             yield closings.pop()

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from prostep.results.source_names import without_private_parts
 from prostep.results.support import Support
 from prostep.schema.budget import Cost
 from prostep.schema.steps import Passage, Step
@@ -76,7 +77,7 @@ def titles(result: Result) -> dict[str, str]:
 def _untitled(passage: Passage) -> str:
     """Return a passage's file or its opening words, since its id is often a hash."""
     if file := next(filter(None, map(_metadata(passage).get, _FILE_KEYS)), None):
-        return str(file)
+        return without_private_parts(str(file))
     words = " ".join(passage.text[: 10 * _OPENING_CHARACTERS].split())
     return f"“{words[:_OPENING_CHARACTERS].rstrip()}{'…' if len(words) > _OPENING_CHARACTERS else ''}”"
 

@@ -1,11 +1,16 @@
 """Name a result's sources for a reader, from the metadata that document loaders write."""
 
+from __future__ import annotations
+
 import re
 from pathlib import PureWindowsPath
+from typing import TYPE_CHECKING
 
-from prostep.results.result import Result
 from prostep.schema.steps import Passage
 from prostep.text.redaction import redact
+
+if TYPE_CHECKING:
+    from prostep.results.result import Result
 
 _ORIGIN_KEYS = ("file_name", "filename", "source", "file_path", "url")
 """LlamaIndex's directory reader hides `file_name` from models, and shows `file_path`."""
@@ -19,7 +24,7 @@ def source_name(passage: Passage) -> str:
     The name is not made the passage's `title`, which models read as a part of the evidence.
     """
     origins = (str(value) for key in _ORIGIN_KEYS if (value := passage.metadata.get(key)))
-    name = passage.title.strip() or _without_private_parts(next(origins, "").strip())
+    name = passage.title.strip() or without_private_parts(next(origins, "").strip())
     page = passage.metadata.get("page_label")  # not `page`, which some loaders count from 0
     parts = [name, "" if page in (None, "") else f"page {page}"]
     return ", ".join(" ".join(part.split())[:_MAX_NAME] for part in parts if part) or " ".join(passage.id.split())
@@ -31,7 +36,7 @@ def with_source_list(result: Result) -> str:
     return "\n".join([result.text, *(["", "Sources:", *cited] if cited else [])])
 
 
-def _without_private_parts(origin: str) -> str:
+def without_private_parts(origin: str) -> str:
     """Return a URL without its password and query values, or an absolute path without its folders."""
     if _URL.match(origin):
         return redact(origin)

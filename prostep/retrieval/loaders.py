@@ -8,9 +8,9 @@ from pathlib import Path
 
 from prostep.errors import InputError, MissingExtraError
 from prostep.formats.passages import TEXT_FIELDS
-from prostep.retrieval.chunking import chunks
 from prostep.retrieval.readers import source_code
 from prostep.retrieval.readers.blocks import Document
+from prostep.retrieval.readers.chunking import chunks
 from prostep.retrieval.readers.html import read_html
 from prostep.retrieval.readers.markdown import read_markdown, read_plain
 from prostep.retrieval.readers.office import read_slides, read_word

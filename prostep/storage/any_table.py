@@ -118,7 +118,8 @@ def _with_groups_and_units(rows: list[list[str]], start: int, end: int, names: l
     filled = [name for name in names if name]
     if start and len(set(filled)) < len(filled) and len(set(rows[start - 1]) - {""}) > 1:
         start -= 1
-        groups = accumulate(rows[start] + [""] * (len(names) - len(rows[start])), lambda left, group: group or left)
+        padded = rows[start] + [""] * (len(names) - len(rows[start]))
+        groups: Iterator[str] = accumulate(padded, lambda left, group: group or left)
         names = stacked([list(groups), names])
     if filled and len(rows) > end + 1 and _is_units(rows[end], rows[end + 1]):
         units = [f"({unit.strip('()[]')})" if unit else "" for unit in rows[end]]

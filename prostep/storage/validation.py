@@ -1,7 +1,8 @@
 """Validate stored data with pydantic, and report its first fault in one line."""
 
+from collections.abc import Hashable
 from functools import cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 from pydantic import BeforeValidator, Field, StrictFloat, TypeAdapter, ValidationError
 
@@ -21,7 +22,7 @@ def validated(kind: type[T], data: Any, place: str, error: type[ProStepError] = 
         InputError: Or `error`, if a field is missing or wrong. The message names `place`, the field and the cause.
     """
     try:
-        value: T = _adapter(kind).validate_python(data, from_attributes=True)
+        value: T = _adapter(cast(Hashable, kind)).validate_python(data, from_attributes=True)
     except ValidationError as invalid:
         fault = invalid.errors()[0]
         cause = "is missing" if fault["type"] == "missing" else f"is {fault['input']!r:.60}. {fault['msg']}"
@@ -30,6 +31,6 @@ def validated(kind: type[T], data: Any, place: str, error: type[ProStepError] = 
 
 
 @cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
+def _adapter(kind: Any) -> TypeAdapter[Any]:
     """Return a type's validator. It is built at first use, so that importing prostep does not pay for it."""
     return TypeAdapter(kind)

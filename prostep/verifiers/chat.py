@@ -163,8 +163,8 @@ def read_verdict(reply: ChatReply) -> Verdict:
 
 def _as_lines(text: str) -> str:
     """Return a reply that was held to the JSON schema in the usual form, and any other as it is."""
-    match json_object(text):
-        case {"critique": str(critique), "label": 0 | 1} as fields:
+    match fields := json_object(text) or {}:
+        case {"critique": str(critique), "label": 0 | 1}:
             marks = (f"{name}: {fields[name]:g}" for name in (*AXES, "label") if fields.get(name) in (0, 1))
             return "\n".join([critique, *marks])
     return text

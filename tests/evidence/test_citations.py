@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prostep import Passage, ProStep, Result, Step
+from prostep import Passage, ProStep, Result, Step, Verdict
 from prostep.evaluation.answers import measure_answers
 from prostep.evidence.citations import add_citations
 from prostep.formats.questions import Question
+from prostep.schema.steps import Evidence
 from tests.support.bridge import BAD, BRIDGE, FOUNDER, GOOD, QUESTION
 
 NAMESAKE = Passage("Ida Tarnow was born in Ustka in 1911.", "Ida Tarnow", "decoy")
@@ -97,3 +98,20 @@ def test_every_marker_names_a_source_and_no_character_is_changed(parts):
     result = add_citations(Result(QUESTION, "unverified", answer=answer, steps=steps))
     assert all(int(number) <= len(result.sources) for number in re.findall(r"\[([12])\]", result.answer))
     assert re.sub(r" (?:\[[12]\])+", "", result.answer) == answer
+
+
+def test_a_list_items_own_number_is_not_taken_for_an_invented_one():
+    steps = Passage("Stop the pump first. Drain the tank next.", id="steps")
+    path = (Step(search="how", passages=(steps,)), Step(answer="7. **Stop** the pump first.\n8. Drain the tank next."))
+    cited = add_citations(Result("how", "verified", answer=path[-1].answer, steps=path, passages=(steps,)))
+    assert cited.answer == "7. **Stop** the pump first [1].\n8. Drain the tank next [1]."
+
+
+def test_by_verdict_a_sentence_cites_what_it_was_accepted_on_and_nothing_else():
+    claim = "Her home town is on the coast."
+    verdict = Verdict("bad", evidence=(Evidence(claim, FOUNDER.id, FOUNDER.text),))
+    answer = f"{claim} Ida Tarnow was born in Ustka in 1911."
+    path = (Step(search=QUESTION, passages=PASSAGES), Step(answer=answer, verdict=verdict))
+    cited = add_citations(Result(QUESTION, "unverified", answer=answer, steps=path, passages=PASSAGES), by_verdict=True)
+    assert cited.answer == "Her home town is on the coast [1]. Ida Tarnow was born in Ustka in 1911."
+    assert cited.sources == (FOUNDER,)

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from prostep import Corpus
-from prostep.retrieval.chunking import PASSAGE_CHARACTERS
+from prostep.retrieval.readers.chunking import PASSAGE_CHARACTERS
 from tests.support.files import write
 from tests.support.processes import kill_when, start
 

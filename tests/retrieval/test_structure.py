@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from prostep import InputError
-from prostep.retrieval.chunking import PASSAGE_CHARACTERS, TITLE_CHARACTERS, chunks, split
+from prostep.retrieval.readers.chunking import PASSAGE_CHARACTERS, TITLE_CHARACTERS, chunks, split
 from prostep.retrieval.readers.html import read_html
 from prostep.retrieval.readers.markdown import read_markdown, read_plain
 

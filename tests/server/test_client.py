@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from tests.server.test_service import STEPS, held
 
 from prostep import Corpus, InputError, ModelError, OpenAIChat, ProStep, Step, Trajectory, UnreachableError
 from prostep.cli import main
@@ -13,6 +12,7 @@ from prostep.engine.factory import make_verifier
 from prostep.formats.trajectories import trajectory_to_dict
 from prostep.runtime.run import run_one
 from prostep.schema.steps import PlannedSearch
+from tests.server.test_service import STEPS, held
 from tests.support import bridge
 from tests.support.files import read, write
 from tests.support.service import metric, serving, until

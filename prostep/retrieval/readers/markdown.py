@@ -10,9 +10,9 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 from mdit_py_plugins.deflist import deflist_plugin
 
-from prostep.retrieval.chunking import PASSAGE_CHARACTERS
 from prostep.retrieval.readers import blocks
 from prostep.retrieval.readers.blocks import TERM_CHARACTERS, Block, Document, Element, Heading
+from prostep.retrieval.readers.chunking import PASSAGE_CHARACTERS
 from prostep.retrieval.readers.html import read_html
 
 MAX_PARSED = 16_000_000
@@ -124,7 +124,8 @@ class _Source:
 
 
 def _table(node: SyntaxTreeNode, text: str) -> Block:
-    header, *rows = ([_uncommented(cell.children[0].content) for cell in row] for part in node for row in part.children)
+    lines = (row.children for part in node.children for row in part.children)
+    header, *rows = ([_uncommented(cell.children[0].content) for cell in cells] for cells in lines)
     top, rule, *lines = text.split("\n")
     head = f"{top}\n{rule}\n"
     if blocks.is_too_wide(head) or len(lines) != len(rows):

@@ -102,7 +102,7 @@ class _Layout:
         steps = [(a.y - b.y) / b.size for page in pages for a, b in pairwise(page) if a.size == b.size and a.y > b.y]
         self._leading = sorted(steps)[len(steps) // 4] if len(steps) > 8 else 1.3
         self._header: list[Cell] = []
-        margins = defaultdict(list)  # a book's odd and even pages have different ones
+        margins = defaultdict[int, list[float]](list)  # a book's odd and even pages have different ones
         for number, page in enumerate(pages if len(pages) >= 8 else [], 1):
             margins[number % 2] += [min(line.left for line in page)] if page else []
         self._margins = [median(margins[side] or [0]) for side in (0, 1)]

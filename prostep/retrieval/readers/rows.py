@@ -9,8 +9,8 @@ from typing import Any
 
 from prostep.formats import qa_datasets
 from prostep.formats.passages import TEXT_FIELDS, passage_text
-from prostep.retrieval.chunking import PASSAGE_CHARACTERS, TITLE_CHARACTERS, pack, split
 from prostep.retrieval.readers import blocks
+from prostep.retrieval.readers.chunking import PASSAGE_CHARACTERS, TITLE_CHARACTERS, pack, split
 from prostep.retrieval.secrets import is_secret_name, masked
 from prostep.schema.steps import Passage
 from prostep.storage import tables

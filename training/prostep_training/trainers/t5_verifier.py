@@ -33,6 +33,8 @@ SETTINGS: dict[str, Any] = {"learning_rate": 7e-4, "frozen": r"encoder\.block\.[
 
 _FEW = 10
 """With fewer held-out checks than this of either verdict, a kind of check is left to the model alone."""
+_MOST = 1200
+"""Held-out checks of one kind. A handful of weights needs no more."""
 
 
 def train(
@@ -72,9 +74,11 @@ def held_out_checks(labels: Sequence[LabelledStep], reader: Reader) -> list[Labe
 
 def fit_weights(checks: Sequence[LabelledCheck], scorer: CheckScorer) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the weights of each kind of check, and the AUROC of the model alone on it."""
-    weights, scores = dict.fromkeys(SHARES, MODEL_ALONE), {}
+    weights: dict[str, Any] = dict.fromkeys(SHARES, MODEL_ALONE)
+    scores: dict[str, Any] = {}
     for kind in SHARES:
         items = [item for item in distinct(checks) if item.check.kind == kind]
+        items = Random(0).sample(items, min(len(items), _MOST))
         truth = [item.good for item in items]
         if min(truth.count(True), truth.count(False)) >= _FEW:
             logits = [replies[0].logit for replies in run_in_order(scorer.score([item.check]) for item in items)]
@@ -82,7 +86,7 @@ def fit_weights(checks: Sequence[LabelledCheck], scorer: CheckScorer) -> tuple[d
             weights[kind] = _fit_doubts(rows, truth)
             scores[kind] = {"held_out": len(items), "model_auroc": round(auroc(logits, truth), 3)}
             print(f"{kind}: AUROC {scores[kind]['model_auroc']} on {len(items)} held-out checks", file=sys.stderr)
-    return dict(weights.items()), scores
+    return weights, scores
 
 
 def checks_of(labels: Sequence[LabelledStep], reader: Reader) -> list[LabelledCheck]:
