@@ -244,3 +244,79 @@ def test_no_word_is_lost_and_no_passage_is_too_long(lines):
     source = "\n".join(start + " ".join(f"w{n}x{m}" for m in range(count)) for n, (start, count) in enumerate(lines))
     for read in (markdown, plain):
         assert set(re.findall(r"w\d+x\d+", " ".join(texts(read(source))))) == set(re.findall(r"w\d+x\d+", source))
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        '<h2><a class="header" href="#s">Seals</a></h2>',
+        '<h2><a class="toc-backref" href="#t" role="doc-backlink">Seals</a></h2>',
+        '<h2>Seals<a class="headerlink" href="#s">Permalink</a></h2>',
+        '<div class="card"><header><h2>Seals</h2></header></div>',
+    ],
+)
+def test_a_heading_is_not_taken_for_a_menu(heading):
+    assert [chunk[:2] for chunk in html(f"{heading}<p>They last.</p>")] == [("page: Seals", "They last.")]
+
+
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        (f"<h2>Our pages</h2><ul>{LINKS}</ul>", "- Home\n- Shop\n- About"),
+        (f"<p>Open:</p><div><ul>{LINKS}</ul></div>", "Open:\n\n- Home\n- Shop\n- About"),
+        (f"<div>Open: <ul>{LINKS}</ul></div>", "Open:\n\n- Home\n- Shop\n- About"),
+        (f"<h2>Contents</h2><ul>{LINKS}</ul><p>Yes.</p>", "Yes."),
+        ("<div role=main><header>By Bo</header></div>", "By Bo"),
+        ('<div class="card-header"><a href="#c" data-toggle="collapse">Can I?</a></div>Yes.', "Can I?\n\nYes."),
+        ("<button aria-expanded=false aria-controls=c>Can I?</button><div id=c hidden>Yes.</div>", "Can I?\n\nYes."),
+        ('<div class="faq-answer" style="display: none">Yes.</div>', "Yes."),
+        ("<div aria-hidden=true><main>Yes.</main></div><div role=dialog>Cookies</div>", "Yes."),
+        ("<ol><li>Click <button>Save</button> now.</ol>", "1. Click Save now."),
+        ("<pre>make<button>Copy</button></pre>", "```\nmake\n```"),
+        ("<ol reversed><li>a<li>b</ol><ol type=i start=4><li>c</ol>", "2. a\n1. b\n\niv. c"),
+        ("<math><msqrt><mn>2</mn></msqrt><mo>+</mo><msub><mn>101</mn><mn>2</mn></msub></math>", "√(2)+101_2"),
+        ("<math><mroot><mn>8</mn><mn>3</mn></mroot></math>", "(8)^(1/(3))"),
+    ],
+    ids=range(14),
+)
+def test_what_a_reader_can_see_or_open_is_kept(page, text):
+    assert texts(html(page)) == [text]
+
+
+@pytest.mark.parametrize(
+    ("rows", "after"),
+    [
+        ("<tr><td>a<td><span aria-hidden=true>✓</span><span class=sr-only>1</span><tr><td>b<td>2", ""),
+        ("<tr><td>a<td>1<span class=sr-only>1 only</span><tr><td aria-hidden=true>b<td>2", ""),
+        ("<tr><td rowspan=2>a<td rowspan=2>1</tr><tr></tr><tr><td>b<td>2", ""),
+        ("<tr><td>a<td>1</tr><tr><form><td>b</td><td>2</td></form></tr><p>In kg.</p>", "\n\nIn kg."),
+    ],
+    ids=range(4),
+)
+def test_no_cell_is_lost_or_shifted(rows, after):
+    page = f"<table><tr><th class=sr-only>Model<th>Weight{rows}</table>"
+    assert texts(html(page)) == [f"{HEADER}| a | 1 |\n| b | 2 |{after}"]
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        ("<div>\n<!-- old\n\n# Private\n\n--> Soup.\n\nTea.", "<div>\n\nSoup.\n\nTea."),
+        ("<!-- old <!-- private -->\nSoup.", "Soup."),
+        ("[note]: # (private)\nSoup.", "Soup."),
+        ("[top]: #top", "[top]: #top"),
+        ("Type <!-- to begin.", "Type <!-- to begin."),
+        ("- a\n\n  ~~~\n  <!-- b -->\n  ~~~", "- a\n\n  ~~~\n  <!-- b -->\n  ~~~"),
+    ],
+)
+def test_a_whole_comment_is_left_out_and_nothing_else(source, text):
+    assert texts(markdown(source)) == [text]
+
+
+def test_a_version_or_a_code_is_no_section_number():
+    def titles(headings):
+        return [chunk.title for chunk in markdown("".join(f"# {name}\nText.\n" for name in headings))]
+
+    releases = ["1.0 (May)", "1.1 (June)", "1.2 - 2020-07-01", "1.3 2020-08-01"]
+    assert titles(releases) == releases
+    assert titles([*(f"1.{n} Oil" for n in range(1, 9)), "404 errors"]) == ["Oil"] * 8 + ["404 errors"]

@@ -17,6 +17,7 @@ _LEAST_ROOM = 200
 """A head that leaves less than this for the text is given once, and not in every part."""
 _NUMBER = re.compile(r"(?:(?:Chapter|Appendix|Section)\s+)?((?:\d{1,3}|[A-Z])(?:\.\d{1,3})*)\.?\s+(?=\S)")
 _SURE_NUMBER = re.compile(r"(?:(?:\d+|[A-Z])(?:\.\d+)+|(?:Chapter|Appendix)\s+(?:\d+|[A-Z]))\.\s+(?=\S)")
+_RELEASE_DATE = re.compile(r"[-–—] |\([^)]*\)$|\d{4}-\d\d")
 _TITLE_SEPARATOR = re.compile(r"\s+[-–—|·»]\s+")
 _CONTENTS = re.compile(r"(?:table of )?contents|index|navigation|on this page", re.IGNORECASE)
 
@@ -112,19 +113,23 @@ def _introduced(blocks: Sequence[Block], limit: int) -> Iterator[Block]:
 
 def _unnumbered(elements: Sequence[Element]) -> list[Element]:
     """Take section numbers off headings. "2.4 GHz" or "3.1.0" is one only among headings that count on in order."""
-    found = [_NUMBER.match(element.text) for element in elements if isinstance(element, Heading)]
-    numbers = [number[1].split(".") for number in found if number]
-    in_order = sum(map(_follows, numbers, numbers[1:]))
-    counted = in_order >= max(2, 0.6 * len(numbers)) and any(len(number) > 1 for number in numbers)
+    headings = ((at, item.text) for at, item in enumerate(elements) if isinstance(item, Heading))
+    numbers = {at: number[1].split(".") for at, text in headings if (number := _NUMBER.match(text))}
+    in_order = [pair for pair in pairwise(numbers) if _follows(*map(numbers.__getitem__, pair))]
+    dotted = {at for at, number in numbers.items() if len(number) > 1}
+    # A plain number must itself be in order, or else "404 errors" would lose it.
+    counted = dotted.union(*in_order) if dotted and len(in_order) >= max(2, 0.6 * len(numbers)) else set()
     return [
-        replace(element, text=_without_number(element.text, counted)) if isinstance(element, Heading) else element
-        for element in elements
+        replace(item, text=_without_number(item.text, at in counted)) if isinstance(item, Heading) else item
+        for at, item in enumerate(elements)
     ]
 
 
 def _without_number(text: str, counted: bool = False) -> str:
     number = _SURE_NUMBER.match(text) or (_NUMBER.match(text) if counted else None)
-    return text[number.end() :] if number and not re.fullmatch(r"[A-Z]\s+", number[0]) else text  # "A note"
+    if not number or re.fullmatch(r"[A-Z]\s+", number[0]) or _RELEASE_DATE.match(text, number.end()):
+        return text  # "A note", or "1.2 (May)" in a changelog
+    return text[number.end() :]
 
 
 def _follows(earlier: list[str], later: list[str]) -> bool:

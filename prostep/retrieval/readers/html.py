@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import takewhile
+from itertools import chain, takewhile
 from textwrap import dedent
 
 from lxml.html import HtmlElement
@@ -115,13 +115,14 @@ class _Page:
     def _list(self, element: HtmlElement) -> Iterable[Element]:
         if not len(element) or element.xpath("./li/h2 | ./li/h3") or (element.text or "").strip():
             return self._inside(element)
-        items, number = [], _integer(element.get("start"), 1)
+        step = 1 if element.get("reversed") is None else -1
+        items, number = [], _integer(element.get("start"), 1 if step > 0 else len(element.findall("li")))
         for child in element:
             found = [*_as_blocks(self._inside(child) if child.tag == "li" else self._block(child))]
             if found and child.tag == "li":
                 number = _integer(child.get("value"), number)
                 found = [blocks.item(_marker(element, number), found)]
-                number += 1
+                number += step
             items += [*found, *_paragraph(child.tail or "")]
         return [blocks.under("", items)] if items else []
 
@@ -144,15 +145,20 @@ class _Page:
             yield blocks.definition(", ".join(terms), body) if terms else blocks.under("", body)
 
     def _table(self, element: HtmlElement) -> Iterable[Element]:
-        rows = [row.xpath("./td | ./th") for row in element.xpath("./tr | ./*/tr")]
-        if _is_layout(element, rows := [row for row in rows if row]):
+        found = element.xpath("./tr | ./*/tr | ./*/form/tr | ./form/*/tr")
+        every = [row.xpath("./td | ./th | ./form/td | ./form/th") for row in found]
+        if _is_layout(element, rows := [row for row in every if row]):
             return self._inside(element)
-        grid = self._grid(rows)
+        # A row with no cells of its own still counts towards the height of a merged cell.
+        grid = [texts for texts, row in zip(self._grid(every), every, strict=True) if row]
         marked = (row[0].getparent().getparent().tag == "thead" or _is_heading_row(row) for row in rows[:-1])
         depth = len(list(takewhile(bool, marked))) or int(rows[0][0].tag == "td" and is_header(grid[0]))
         table = blocks.table(stacked(grid[:depth]), grid[depth:])
         caption = " ".join(map(self._text, element.xpath("./caption")))
-        return [blocks.under(f"{caption}\n", [table]) if caption else table]
+        for read in chain(element.xpath("./caption"), *rows):
+            remove(read)
+        stray = self._inside(element) if element.text_content().strip() else []  # browsers show it too
+        return [blocks.under(f"{caption}\n", [table]) if caption else table, *stray]
 
     def _grid(self, rows: list[list[HtmlElement]]) -> list[list[str]]:
         """Return a table's texts, with a merged cell's in every row and column that it covers."""
@@ -197,17 +203,23 @@ class _Page:
         """Add an element's text to a line. Emphasis and addresses are left out, since they would break up quotes."""
         self._due += self._notes.pop(element, [])
         text, before = self._raw(element), "".join(line[-4:])[-30:]
-        exponent = element.getparent().tag == "msup" and element.getprevious() is not None
+        script = element.getparent().tag if element.getprevious() is not None else ""
+        exponent = script == "msup" or (script == "msubsup" and element.getnext() is None)
+        index = element.tag == "sub" or script in ("msub", "msubsup")
         if element.tag == "br":
             text = _BREAK
         elif element.tag == "math":
             text = element.get("alttext") or text
         elif element.tag == "mfrac":
             text = "/".join(f"({self._text(part)})" for part in element)
+        elif element.tag == "msqrt":
+            text = f"√({text.strip()})"
+        elif element.tag == "mroot":
+            text = "^(1/".join(f"({self._text(part)})" for part in element) + ")"
         elif element.tag == "sup" or exponent or _RAISED_STYLE.search(element.get("style", "")):
             is_fraction = (element.tail or "").startswith(("/", "⁄"))
             text = f" {text}" if is_fraction else blocks.raised(before, text)
-        elif element.tag == "sub" and before[-1:].isdigit() and text[:1].isdigit():
+        elif index and before[-1:].isdigit() and text[:1].isdigit():
             text = f"_{text}"
         elif element.tag in ("del", "s", "strike") and text.strip():
             text = f"~~{text}~~"
@@ -304,6 +316,9 @@ def _is_heading_row(cells: list[HtmlElement]) -> bool:
 def _marker(items: HtmlElement, number: int) -> str:
     if items.tag == "ul":
         return "- "
+    if items.get("type") in ("i", "I") and 0 < number < 40:
+        roman = "x" * (number // 10) + ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")[number % 10]
+        return f"{roman if items.get('type') == 'i' else roman.upper()}. "
     lettered = items.get("type") in ("a", "A") and 0 < number <= 26
     return f"{chr(ord(items.get('type')) + number - 1) if lettered else number}. "
 

@@ -1,6 +1,7 @@
 """Parse a web page, and take out what is not its content: menus, contents lists, scripts and hidden parts."""
 
 import re
+from itertools import islice
 
 from lxml import etree
 from lxml.html import HtmlElement, HTMLParser
@@ -16,8 +17,14 @@ _UNSEEN = frozenset(
 _MENU_ROLES = frozenset({"navigation", "search", "menu", "menubar", "doc-toc", "doc-backlink", "dialog"})
 _MENU_CLASSES = frozenset(
     "toc toctree-wrapper navheader navfooter list-of-tables list-of-figures list-of-examples headerlink hash-link "  # noqa: SIM905
-    "section-number sectnum mw-editsection linenos lineno sr-only visually-hidden hidden cookie-banner".split()
+    "section-number sectnum mw-editsection linenos lineno cookie-banner".split()
 )
+_SPOKEN_CLASSES = frozenset({"sr-only", "visually-hidden"})
+_SECTIONS = frozenset({"article", "main", "section", "blockquote", "figure", "details", "li"})
+_FOLDED_HINT = re.compile(r"accordion|collaps|expand|\btab-?(?:pane|content)|answer|faq", re.IGNORECASE)
+_MENU_TITLE = re.compile(r"contents|menu|navigat|links|related|see also|index|categor|in this|on this", re.IGNORECASE)
+_SMALL = 30
+"""The most elements in a heading or a cell whose text is compared with that of each of its parts."""
 _MENU_HINT = re.compile(r"nav|menu|toc\b|sidebar|breadcrumb|footer|header|contents|related|pagin|skip", re.IGNORECASE)
 _HIDDEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _PAGE_END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
@@ -35,7 +42,8 @@ def parse(text: str) -> HtmlElement | None:
 
 def content(root: HtmlElement) -> HtmlElement:
     """Return the element that holds a page's content, with all else taken out of it."""
-    _prune(root, in_article=False)
+    controlled = {name for names in root.xpath("//@aria-controls") for name in names.split()}
+    _prune(root, controlled, in_article=False)
     mains = root.xpath("//main | //*[@role='main']")
     return mains[0] if len(mains) == 1 and mains[0].text_content().strip() else root
 
@@ -50,36 +58,106 @@ def remove(element: HtmlElement) -> None:
     element.tag = "span"
 
 
-def _prune(parent: HtmlElement, *, in_article: bool) -> None:
+def _prune(parent: HtmlElement, controlled: set[str], *, in_article: bool) -> None:
+    """Take out what is not content. `controlled` holds the ids of the elements that a button opens."""
     for element in parent:
-        if element.tag != "body" and (_is_unseen(element) or _is_menu(element, in_article=in_article)):
+        if element.tag != "body" and (_is_unseen(element, controlled) or _is_menu(element, in_article=in_article)):
             remove(element)
         else:
-            _prune(element, in_article=in_article or element.tag in ("article", "main", "section", "blockquote"))
+            opens = element.tag in _SECTIONS or element.get("role") in _SECTIONS
+            _prune(element, controlled, in_article=in_article or opens)
 
 
-def _is_unseen(element: HtmlElement) -> bool:
+def _is_unseen(element: HtmlElement, controlled: set[str]) -> bool:
     """Return whether a reader never sees it. A closed tab or accordion is one click away, and so is content."""
     if element.tag == "button":
-        return element.get("aria-expanded") is None and element.getparent().tag not in (*HEADINGS, "dt", "p")
+        return not _is_worded_button(element)
+    if element.tag in _UNSEEN:
+        return True
+    names = classes(element)
+    by_class = "hidden" in names and not any(":" in name for name in names)  # "hidden md:block"
+    if by_class or element.get("hidden") is not None or _HIDDEN_STYLE.search(element.get("style", "")):
+        return not _is_folded(element, controlled) and not (by_class and element.xpath(".//h1 | .//main"))
+    # These are for the eye alone, or for the ear alone. A page that was saved with a dialog open is all `aria-hidden`.
+    if element.get("aria-hidden") == "true" or not names.isdisjoint(_SPOKEN_CLASSES):
+        return not (_is_folded(element, controlled) or _fills_cell(element) or element.xpath(".//h1 | .//main"))
+    return False
+
+
+def _is_worded_button(button: HtmlElement) -> bool:
+    """Return whether a button is an accordion's title, or part of a sentence, as in "Click Save"."""
+    parent, before = button.getparent(), button.getprevious()
+    in_sentence = (parent.text if before is None else before.tail) or ""
+    if button.get("aria-expanded") is not None or parent.tag in (*HEADINGS, "dt", "p"):
+        return True
+    return bool(in_sentence.strip()) and parent.tag not in ("pre", "code")
+
+
+def _is_folded(element: HtmlElement, controlled: set[str]) -> bool:
     if element.get("role") in ("tabpanel", "region") or element.get("hidden") == "until-found":
+        return True
+    hinted = element.tag in ("div", "section", "dd", "p") and _FOLDED_HINT.search(_names(element))
+    return bool(hinted) or element.get("id") in controlled
+
+
+def _fills_cell(element: HtmlElement) -> bool:
+    """Return whether a table would lose a cell, or all that one says, such as the "Yes" beside a tick."""
+    if element.tag in ("thead", "tr", "th", "td"):
+        return True
+    return _says_all(element, next(element.iterancestors("td", "th"), None), r"\w")
+
+
+def _says_all(part: HtmlElement, whole: HtmlElement | None, letter: str) -> bool:
+    if whole is None or len(list(islice(whole.iter(), _SMALL))) == _SMALL:
         return False
-    hidden = element.get("hidden") is not None or element.get("aria-hidden") == "true"
-    return hidden or element.tag in _UNSEEN or bool(_HIDDEN_STYLE.search(element.get("style", "")))
+    return re.findall(letter, part.text_content()) == re.findall(letter, whole.text_content())
 
 
 def _is_menu(element: HtmlElement, *, in_article: bool) -> bool:
-    role, names = element.get("role"), classes(element)
-    frame = role in ("banner", "contentinfo") or (element.tag in ("header", "footer") and not in_article)
-    named = not names.isdisjoint(_MENU_CLASSES) and not any(":" in name for name in names)  # "hidden md:block"
-    if role in _MENU_ROLES or frame or named or element.get("id") == "toc":
+    role, parent = element.get("role"), element.getparent()
+    if element.tag == "a" and parent.tag in HEADINGS and _says_all(element, parent, r"[^\W\d]"):
+        return False
+    frame = role in ("banner", "contentinfo") or (not in_article and _is_frame(element))
+    if role in _MENU_ROLES or frame or not classes(element).isdisjoint(_MENU_CLASSES) or element.get("id") == "toc":
         return not element.xpath(".//h1 | .//main")
-    if element.tag in ("ul", "ol") and element.getparent().tag != "li":
-        introduced = (before := element.getprevious()) is not None and before.text_content().rstrip().endswith(":")
-        return len(element) > 2 and not introduced and _link_share(element) > 0.9
-    hinted = element.tag == "aside" or _MENU_HINT.search(f"{element.get('class', '')} {element.get('id', '')}")
-    box = element.tag in ("div", "aside", "table", "p", "a")
-    return bool(box and hinted) and _link_share(element) > 0.5 and not element.xpath(".//h1 | .//h2 | .//main")
+    if element.tag in ("ul", "ol") and parent.tag != "li":
+        return len(element) > 2 and _link_share(element) > 0.9 and not _is_introduced(element)
+    hinted = element.tag == "aside" or _MENU_HINT.search(_names(element))
+    if not hinted or element.tag not in ("div", "aside", "table", "p", "a") or _link_share(element) <= 0.5:
+        return False
+    return not element.xpath(".//h1 | .//h2 | .//main") and not _is_accordion_title(element)
+
+
+def _is_frame(element: HtmlElement) -> bool:
+    """Return whether it is the site's header or footer, and not the header of a post or a card."""
+    if element.tag == "header":
+        return not element.xpath(".//h2 | .//h3 | .//h4") or _link_share(element) > 0.5
+    return bool(element.tag == "footer")
+
+
+def _is_introduced(links: HtmlElement) -> bool:
+    """Return whether a list of links follows a colon, or names other pages under a heading such as "Models"."""
+    for element in (links, *islice(links.iterancestors("div"), 2)):
+        before = element.getprevious()
+        loose = ((element.getparent().text if before is None else before.tail) or "").strip()
+        if loose:
+            return loose.endswith(":")
+        if before is None:
+            continue
+        text = before.text_content().strip()
+        is_topic = before.tag in HEADINGS[1:] and not _MENU_TITLE.search(text)
+        return text.endswith(":") or (is_topic and not links.xpath(".//ul | .//ol | .//a[starts-with(@href, '#')]"))
+    return False
+
+
+def _is_accordion_title(element: HtmlElement) -> bool:
+    links = list(islice(element.iter("a"), 2))
+    toggles = {"aria-expanded", "data-toggle", "data-bs-toggle"}
+    return len(links) == 1 and not toggles.isdisjoint(links[0].keys())
+
+
+def _names(element: HtmlElement) -> str:
+    return f"{element.get('class', '')} {element.get('id', '')}"
 
 
 def _link_share(element: HtmlElement) -> float:

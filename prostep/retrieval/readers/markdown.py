@@ -22,8 +22,11 @@ _PARSER = MarkdownIt("commonmark").enable("table").disable(["inline", "reference
 _FRONT_MATTER = re.compile(r"---[ \t]*\n\S.*?^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _FRONT_TITLE = re.compile(r"""^title: *+(["']?)(\w[^\n]{0,199}?)\1 *$""", re.MULTILINE | re.IGNORECASE)
 _CODE_OR_COMMENT = re.compile(
-    r"(`[^`]*+`)|<!--(?:(?!<!--|-->).)*+-->|^\[(?://|comment)\]: ?(?:#|<>)[^\n]*", re.DOTALL | re.MULTILINE
+    r"(`[^`]*+`|^[ >]*+~~~.*?(?:~~~|\Z))|<!--.*?-->|(<!--.*)"
+    r"|^\[(?:(?://|comment)\]: ?(?:#|<>)|[^\]\n]{0,40}+\]: ?(?:#|<>)(?= ))[^\n]*",
+    re.DOTALL | re.MULTILINE,
 )
+"""Its groups are kept: code, and a comment that is never closed."""
 _HEADING_END = re.compile(r"(?:¶|\{ ?#([\w-]+) ?\})$")
 _LABEL = re.compile(r"(?:\*\*[^*\n]{1,120}(?<![.!])\*\*|`-[^`\n]{1,120}`|`[^`\s]{1,120}`):?")
 _CONTENTS_LINE = re.compile(r"\s*+(?:[-*+]|\d+[.)]) +\[[^\]]*\]\(#[^)]*\)\s*")
@@ -67,8 +70,16 @@ class _Source:
 
     def elements(self) -> Iterator[Element]:
         nodes = SyntaxTreeNode(_PARSER.parse(self._text)).children
+        last_close, comment_end = self._text.rfind("-->"), 0
         for node, block in self._cut(nodes, 0, len(self._text)):
-            if node.type == "heading" and _is_heading(name := _uncommented(node.children[0].content).strip()):
+            start, end = (self._starts[line] for line in node.map or (0, 0))
+            if start < comment_end:
+                rest = _uncommented(self._text[comment_end:end]).strip()
+                yield from [Block(rest)] if rest else []
+            elif node.type == "html_block" and end <= last_close and (opened := _open_comment(block.text)):
+                comment_end = self._text.index("-->", end) + len("-->")  # a blank line ended the block, but not this
+                yield Block(block.text.removesuffix(opened).strip())
+            elif node.type == "heading" and _is_heading(name := _uncommented(node.children[0].content).strip()):
                 yield self._heading(int(node.tag[1]), name)
             elif node.type == "html_block" and _is_whole_html(node.content):
                 yield from read_html(node.content).elements
@@ -149,8 +160,12 @@ def _flowed(elements: Sequence[Element]) -> Iterator[Element]:
 
 
 def _uncommented(text: str) -> str:
-    kept = _CODE_OR_COMMENT.sub(r"\1", text)
+    kept = _CODE_OR_COMMENT.sub(r"\1\2", text)
     return text if kept == text else kept.strip()
+
+
+def _open_comment(text: str) -> str:
+    return next((match[2] for match in _CODE_OR_COMMENT.finditer(text) if match[2]), "")
 
 
 def _is_heading(text: str) -> bool:
