@@ -17,7 +17,7 @@ from prostep.retrieval.readers.office import read_slides, read_word
 from prostep.retrieval.readers.pdf import read_pdf
 from prostep.retrieval.readers.restructured_text import read_restructured_text
 from prostep.retrieval.readers.rows import has_text, holds_paragraphs, is_result, read_rows, readable_name
-from prostep.retrieval.secrets import is_secret_file
+from prostep.retrieval.secrets import is_secret_file, is_secret_note
 from prostep.schema.steps import Passage
 from prostep.storage import tables, workbooks
 from prostep.storage.archives import MAX_BYTES, converting
@@ -124,7 +124,8 @@ def _mentions_text(file: Path) -> bool:
 def _why_unwanted(file: Path, encoding: str | None) -> str | None:
     """Return why a table or a file of code that lies in a folder is likely not meant to be part of the corpus."""
     suffix = file.suffix.lower()
-    if suffix in (*tables.SUFFIXES, *source_code.SUFFIXES, ".ipynb") and is_secret_file(file.name):
+    is_data = suffix in (*tables.SUFFIXES, *source_code.SUFFIXES, ".ipynb")
+    if (is_data and is_secret_file(file.name)) or (suffix == ".txt" and is_secret_note(file.stem)):
         return "its name suggests secrets"
     if suffix in source_code.SUFFIXES and (size := file.stat().st_size) <= _MAX_CODE_BYTES:
         return "minified" if size > _MINIFIED * (file.read_bytes().count(b"\n") + 10) else None

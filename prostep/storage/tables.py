@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, islice, pairwise, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -94,19 +95,23 @@ def delimited_rows(path: Path, header: Header, encoding: str | None = None) -> I
                 )
             if bare and len(cells) < len(columns):
                 raise InputError(f"{place}: fewer cells than the header has; a quote may have been left open")
-            yield row_of(_named(columns, cells), place)
+            yield _row(columns, cells, place)
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: not valid CSV ({error})") from error
 
 
 def sheet_rows(path: Path, sheet: str, header: list[str], rows: Iterable[tuple[int, list[str]]]) -> Iterator[Row]:
     """Yield a sheet's rows, from each one's number and cells."""
-    return (row_of(_named(header, cells), f"{path}, sheet {sheet}, row {number}", number) for number, cells in rows)
+    return (_row(header, cells, f"{path}, sheet {sheet}, row {number}", number) for number, cells in rows)
 
 
-def _named(header: Sequence[str], cells: list[str]) -> dict[str, Any]:
-    pairs = zip(header, chain(cells, repeat("")), strict=False)
-    return {name: nested(cell) if field_name(name) in _NESTED else cell for name, cell in pairs if name}
+def _row(header: Sequence[str], cells: list[str], place: str, number: int | None = None) -> Row:
+    """Return a row whose `written` cells are not parsed, since "[1.10]" in an FAQ must not become 1.1."""
+    written = {name: cell for name, cell in zip(header, chain(cells, repeat("")), strict=False) if name}
+    parsed = {name: nested(cell) for name, cell in written.items() if field_name(name) in _NESTED}
+    return (
+        replace(row_of(written | parsed, place, number), written=written) if parsed else row_of(written, place, number)
+    )
 
 
 def _workbook(path: Path, names: Collection[str]) -> Iterator[Row]:

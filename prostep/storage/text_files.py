@@ -21,6 +21,8 @@ _CHUNK = 2**20
 _WESTERN_PRIOR = 1.25
 """A lone "£" or "°" fits many encodings about equally well, and Windows-1252 is by far the commonest of them."""
 _DECLARATION = re.compile(rb"<meta[^<>]+charset=(?![\"']?utf)", re.IGNORECASE)
+_FOREIGN_WORD = re.compile(r"[A-Za-zÀ-ɏ][À-ɏ]|[À-ɏ][A-Za-z]|[^\W\0-ɏ]{2}")
+"""Two letters of one script, not both ASCII. An encoding that gives none has only made letters of signs such as §."""
 _ADVICE = "save it as UTF-8, or give the corpus an encoding"
 
 
@@ -92,10 +94,11 @@ def _detected(sample: bytes, path: Path) -> str:
     import chardet
 
     era = chardet.EncodingEra  # a rare encoding is believed only of a page that declares it
+    is_declared = _DECLARATION.search(sample, 0, 4096)
     guesses = chardet.detect_all(
         sample,
         ignore_threshold=True,
-        encoding_era=era.ALL if _DECLARATION.search(sample, 0, 4096) else era.MODERN_WEB,
+        encoding_era=era.ALL if is_declared else era.MODERN_WEB,
         max_bytes=_CHUNK - 4,  # so that it knows when a sample may end in the middle of a character
         prefer_superset=True,
         compat_names=False,
@@ -107,8 +110,14 @@ def _detected(sample: bytes, path: Path) -> str:
     if not encoding or (b"\0" in sample and not encoding.startswith(("utf-16", "utf-32"))):
         raise InputError(f"{path}: not a text file")
     if not encoding.startswith("utf"):
+        if not is_declared and not _FOREIGN_WORD.search(sample.decode(encoding, "ignore")) and _is_western(sample):
+            encoding = "cp1252"
         _warn_once(f"{path}: not UTF-8, so it is read as {encoding}; if that is wrong, {_ADVICE}")
     return encoding
+
+
+def _is_western(sample: bytes) -> bool:
+    return "\ufffd" not in sample.decode("cp1252", "replace")
 
 
 @cache

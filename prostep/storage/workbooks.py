@@ -1,5 +1,6 @@
 """Read the sheets of an Excel workbook as grids of text, with each number's unit as the sheet shows it."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time
@@ -19,6 +20,11 @@ MAX_CHARACTERS = 256_000_000
 Grid = dict[int, list[str]]
 """The cells of each row that has any, by the row's number."""
 
+_LOG = logging.getLogger("prostep")
+_HIDDEN = re.compile(rb"""<(?:\w+:)?(col|row)\s([^<>]*?\bhidden=["'](?:1|true)["'][^<>]*)""")
+_ATTRIBUTE = re.compile(rb"""(?<!\w)(\w++)=["'](\d+)""")
+_FILTER = re.compile(rb"<(?:\w+:)?(?:filterColumn|tablePart)\b|filterMode=")
+_NO_VALUE = re.compile(rb'<c (?![^<>]*t="str")[^<>]*+><f\b[^<>]*+>(?:[^<]*+</f>)?(?:<v ?/>|<v></v>)?</c>')
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})""")
 _LITERAL = re.compile(r'"([^"]*)"|\[\$([^\]-]*)[^\]]*\]|\[[^\]]*\]|[_*].|\\(.)|([$€£¥₹ ])')
 
@@ -40,9 +46,14 @@ def read_sheets(path: Path) -> Iterator[tuple[str, Grid]]:
                 if sheet.sheet_state == "visible":
                     sheet.reset_dimensions()  # some programs state them wrongly, and rows would be lost
                     grid = _grid(sheet.iter_rows(), size)
-                    for merged in _MERGED.findall(reader.archive.read(parts[sheet.title])):
+                    markup = reader.archive.read(parts[sheet.title])
+                    if _NO_VALUE.search(markup):
+                        _LOG.warning(
+                            "%s, sheet %s: formulas have no saved value; open it and save it again", path, sheet.title
+                        )
+                    for merged in _MERGED.findall(markup):
                         _fill(grid, range_boundaries(merged.decode()), size)
-                    sheets.append((sheet.title, grid))
+                    sheets.append((sheet.title, _visible(grid, markup)))
     return iter(sheets)
 
 
@@ -69,6 +80,25 @@ def _grid(rows: Iterable[Any], size: _Size) -> Grid:
     return grid
 
 
+def _visible(grid: Grid, markup: bytes) -> Grid:
+    """Leave out hidden rows and columns. What a filter or a folded group hides is one click away, and so stays."""
+    is_filtered, rows, spans = _FILTER.search(markup), set(), set()
+    for kind, attributes in _HIDDEN.findall(markup) if b"hidden=" in markup else []:
+        numbers = {name: int(value) for name, value in _ATTRIBUTE.findall(attributes)}
+        if numbers.get(b"outlineLevel"):
+            continue
+        if kind == b"col":
+            spans.add((numbers[b"min"] - 1, numbers[b"max"]))
+        elif not is_filtered:
+            rows.add(numbers.get(b"r"))
+    if not rows and not spans:
+        return grid
+    width = max(map(len, grid.values()), default=0)
+    columns = {at for first, end in spans for at in range(first, min(end, width))}
+    kept = ((n, [cell for at, cell in enumerate(cells) if at not in columns]) for n, cells in grid.items())
+    return {number: cells for number, cells in kept if number not in rows and any(cells)}
+
+
 def _fill(grid: Grid, bounds: Any, size: _Size) -> None:
     """Repeat a merged cell's text in each row and column that it covers."""
     left, top, right, bottom = bounds
@@ -89,12 +119,27 @@ def _shown(cell: Any) -> str:
         case int(number) | float(number):
             return _number(number, cell.number_format or "")
         case datetime() as moment:
-            return str(moment.date() if moment.time() == time() else moment.replace(microsecond=0))
+            return _moment(moment)
         case date() | time():
             return str(cell.value)
         case list(runs):
             return "".join(f"^{run}" if _is_exponent(run) else str(run) for run in runs).strip()
     return str(cell.value)
+
+
+def formatted(value: float, number_format: str) -> str:
+    """Return a number, or the date that it stands for, as a cell with this format is read."""
+    from openpyxl.styles.numbers import is_date_format
+    from openpyxl.utils.datetime import from_excel
+
+    if not is_date_format(number_format):
+        return _number(value, number_format)
+    moment = from_excel(value)
+    return _moment(moment) if isinstance(moment, datetime) else str(moment)
+
+
+def _moment(moment: datetime) -> str:
+    return str(moment.date() if moment.time() == time() else moment.replace(microsecond=0))
 
 
 def _is_exponent(run: Any) -> bool:
@@ -107,7 +152,7 @@ def _number(value: float, number_format: str) -> str:
     text = str(value) if isinstance(value, int) else f"{value:.15g}"
     if number_format == "General":
         return text
-    first = number_format.split(";")[0]
+    first = number_format.split(";")[0].replace("General", "#")
     bare = _LITERAL.sub(lambda literal: " " * len(literal[0]), first)
     digits = re.search(r"[#0?][#0?,.]*", bare)
     if "%" in bare:
@@ -116,6 +161,9 @@ def _number(value: float, number_format: str) -> str:
         return text
     if re.fullmatch("0+", bare):
         return text.zfill(len(bare))
+    if text.isdigit() and re.fullmatch(r"0+(?:[- ]+0+)+", bare) and len(text) <= bare.count("0"):  # a postcode
+        padded = iter(text.zfill(bare.count("0")))
+        return re.sub("0", lambda _: next(padded), re.sub(r'["\\]', "", first), count=bare.count("0"))
     if digits[0].endswith(".00") and round(value, 2) == value:
         text = f"{value:.2f}"
     before, after = (

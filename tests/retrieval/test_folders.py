@@ -20,6 +20,7 @@ UNWANTED = {
     "Page_files/app.js": "x = 1",
     "app.min.js": "x = 1",
     "bundle.js": "x=1;" * 2000,
+    "passwords.txt": "bo hunter2",
     "secrets.py": "x = 1",
     "Chrome Passwords.csv": "site,user\na,b",
     "package.json": '{"name": "app", "version": "1"}',
@@ -45,6 +46,9 @@ def test_secrets_and_junk_are_not_swept_in(tmp_path):
         'DB_PASSWORD = "{}"',
         "const config = {{ apiKey: '{}' }}",
         'os.environ["OPENAI_API_KEY"] = "{}"',
+        'DB_PASS = "{}"',
+        "define('DB_PASSWORD', '{}');",
+        'url = "Server=db;Password={};"',
         'token: str = "{}"',
         "export GITHUB_TOKEN={}",
         'url = "postgres://bo:{}@db/app"',
@@ -60,6 +64,11 @@ def test_a_secret_in_code_is_masked(tmp_path, line):
         assert line.format("***") in text
 
 
+def test_a_password_with_spaces_is_masked(tmp_path):
+    assert texts_of(tmp_path / "a.py", 'password = "red horse staple"') == ['```py\npassword = "***"\n```']
+
+
 def test_code_that_only_handles_secrets_is_as_it_was(tmp_path):
     source = 'password = input("Password: ")\nmax_tokens = 4096\nlogin(token=token, api_key=os.environ["KEY"])'
+    source += '\nfields = ["password", "email"]\neos_token = "</s>"\nhf_raise_for_status(reply)'
     assert texts_of(tmp_path / "a.py", source) == [f"```py\n{source}\n```"]

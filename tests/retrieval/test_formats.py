@@ -1,10 +1,16 @@
 """PDF, Word, PowerPoint, reStructuredText, notebooks and source code."""
 
+from datetime import date
+
 import docx
 import pptx
 import pytest
-from pptx.chart.data import CategoryChartData
+from docx.oxml import parse_xml
+from lxml import etree
+from pptx.chart.data import CategoryChartData, XyChartData
 from pptx.enum.chart import XL_CHART_TYPE
+from pptx.opc.package import Part
+from pptx.opc.packuri import PackURI
 
 from prostep import Corpus, InputError
 from tests.support.documents import at, laid_out, notebook, passages_of, pdf, saved, texts_of
@@ -81,7 +87,7 @@ def test_word_keeps_exponents_lists_and_merged_cells(tmp_path):
     )
 
 
-def test_a_slide_gives_its_text_table_chart_and_notes(tmp_path):
+def test_a_slide_gives_its_text_table_and_chart_but_not_its_notes(tmp_path):
     deck = pptx.Presentation()
     hidden, slide = (deck.slides.add_slide(deck.slide_layouts[1]) for _ in range(2))
     hidden.shapes.title.text, slide.shapes.title.text, slide.placeholders[1].text = "Old", "Sales", "Up by 10"
@@ -102,7 +108,6 @@ def test_a_slide_gives_its_text_table_chart_and_notes(tmp_path):
         "Up by 10^6",
         "| Site | Pumps |\n| --- | --- |\n| Oslo | 3 |\n| Oslo | 4 |",
         "|  | Sold |\n| --- | --- |\n| May | 7 |",
-        "Notes: Thank Bo.",
     ]
     assert located(tmp_path / "deck.pptx", saved(deck), "slide") == [("deck: Sales", "\n\n".join(parts), 2)]
 
@@ -212,3 +217,94 @@ def test_a_file_past_its_limit_is_refused_unread(tmp_path, name, megabytes):
 def test_a_damaged_file_is_refused_by_name(tmp_path, name):
     with pytest.raises(InputError, match=f"{name}: cannot be converted"):
         passages_of(tmp_path / name, "oops")
+
+
+def test_only_a_pdfs_contents_are_left_out(tmp_path):
+    def leaders(*entries):
+        return [at(72, 600 - 14 * n, f"{name} . . . . . . {to}") for n, (name, to) in enumerate(entries)]
+
+    contents = [at(72, 614, "Read this first."), *leaders(("Seals", 2), ("Oil", 3), ("Wear", 5))]
+    settings = leaders(("Retries", 3), ("Workers", 1), ("Ports", 2))
+    rest = ([at(72, 700, f"It {verb}.")] for verb in ("hums", "rests", "stops"))
+    text = " ".join(texts_of(tmp_path / "a.pdf", laid_out(contents, settings, *rest)))
+    assert [word for word in ("Read this", "Seals", "Retries", "Ports") if word not in text] == ["Seals"]
+
+
+EQUATION = (
+    '<oMath xmlns="http://schemas.openxmlformats.org/officeDocument/2006/math"><f><num><sSup><e><r><t>10</t></r></e>'
+    "<sup><r><t>6</t></r></sup></sSup></num><den><rad><deg/><e><r><t>2</t></r></e></rad></den></f></oMath>"
+)
+
+
+def test_word_reads_as_it_is_shown(tmp_path):
+    document = docx.Document()
+    document.styles.add_style("Aside", 1).font.hidden = True
+    document.add_paragraph("Private", style="Aside")
+    document.add_paragraph("Open it.", style="List Number").add_run(" Private").font.hidden = True
+    document.add_paragraph("It lasts ")._p.append(parse_xml(EQUATION))
+    document.add_paragraph("Shut it.", style="List Number")
+    numbering = document.part.numbering_part.element
+    again = numbering.add_num(
+        numbering.num_having_numId(document.styles["List Number"].element.pPr.numPr.numId.val).abstractNumId.val
+    )
+    again.add_lvlOverride(0).add_startOverride(1)
+    for step in ("Oil it.", "Dry it."):
+        document.add_paragraph(step, "List Number")._p.pPr.get_or_add_numPr().get_or_add_numId().val = again.numId
+    assert texts_of(tmp_path / "a.docx", saved(document)) == [
+        "1. Open it.\n\nIt lasts (10^6)/(√2)\n\n2. Shut it.\n1. Oil it.\n2. Dry it."
+    ]
+
+
+def test_any_chart_is_read_with_its_dates_and_units(tmp_path):
+    deck = pptx.Presentation()
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    dated, points, nested = CategoryChartData(number_format="0%"), XyChartData(), CategoryChartData()
+    dated.categories = [date(2024, 2, 1), date(2024, 3, 1)]
+    dated.add_series("Share", [None, 0.25])
+    points.add_series("Flow").add_data_point(1.5, 8)
+    year = nested.add_category("2024")
+    for quarter in ("Q1", "Q2"):
+        year.add_sub_category(quarter)
+    nested.add_series("Sold", [1, 2])
+    (plot,) = shapes.add_chart(XL_CHART_TYPE.LINE, 0, 0, 9, 9, dated).chart.element.xpath(".//c:lineChart")
+    plot.tag = plot.tag.replace("lineChart", "line3DChart")
+    shapes.add_chart(XL_CHART_TYPE.XY_SCATTER, 0, 10, 9, 9, points)
+    shapes.add_chart(XL_CHART_TYPE.LINE, 0, 20, 9, 9, nested)
+    (text,) = texts_of(tmp_path / "a.pptx", saved(deck))
+    assert [table.split("\n")[2:] for table in text.split("\n\n")] == [
+        ["| 2024-02-01 |  |", "| 2024-03-01 | 25% |"],
+        ["| 1.5 | 8 |"],
+        ["| 2024 Q1 | 1 |", "| 2024 Q2 | 2 |"],
+    ]
+
+
+def test_a_slide_gives_its_diagram_and_equation_but_no_hidden_shape(tmp_path):
+    deck = pptx.Presentation()
+    slide = deck.slides.add_slide(deck.slide_layouts[6])
+    hidden, box = (slide.shapes.add_textbox(0, 0, 9, 9) for _ in range(2))
+    hidden.text, box.text = "Private", "It lasts "
+    hidden.element.nvSpPr.cNvPr.set("hidden", "1")
+    box.element.xpath(".//a:p")[0].append(etree.fromstring(f'<m xmlns="urn:a14">{EQUATION}</m>'))
+    slide.shapes.element.append(etree.fromstring("<AlternateContent><Choice/></AlternateContent>"))
+    slide.shapes.element[-1][0].append(box.element)
+    data = Part(PackURI("/ppt/data.xml"), "application/xml", deck.part.package, b"<d><p><r><t>Plan</t></r></p></d>")
+    (frame,) = slide.shapes.add_table(1, 1, 0, 10, 9, 9).element.xpath(".//a:graphicData")
+    frame.clear()
+    frame.set("uri", "http://schemas.openxmlformats.org/drawingml/2006/diagram")
+    etree.SubElement(frame, "relIds").set(pptx.oxml.ns.qn("r:dm"), slide.part.relate_to(data, "diagramData"))
+    assert texts_of(tmp_path / "a.pptx", saved(deck)) == ["It lasts (10^6)/(√2)\n\nPlan"]
+
+
+def test_a_role_loses_only_its_target(tmp_path):
+    source = ":file:`~/.ssh` if :math:`a < b` or :code:`!x`, by :pep:`8` and :ref:`it <a>`.\n\n.. todo:: Private\n"
+    assert texts_of(tmp_path / "a.rst", source) == ["~/.ssh if a < b or !x, by PEP 8 and it."]
+
+
+def test_a_huge_paragraph_of_open_markup_is_read_as_it_was_written(tmp_path):
+    first, *rest = texts_of(tmp_path / "a.rst", "*Mind*\n\nA\n-----\n\n**Bold** " + "*open markup\n" * 5000)
+    assert (first, rest[0][:8], " ".join(rest).count("*open")) == ("Mind", "**Bold**", 5000)
+
+
+def test_a_notebook_keeps_the_start_of_one_long_line_of_output(tmp_path):
+    cell = {"cell_type": "code", "source": "n", "outputs": [{"text": "12345 " * 999}]}
+    assert " ".join(texts_of(tmp_path / "a.ipynb", notebook(cell))).count("12345") == 333

@@ -64,6 +64,13 @@ def test_a_row_with_no_text_column_is_its_columns_with_their_names(tmp_path, nam
         ("Item,Size,Size\nHeron,1,2", ["Item: Heron\nSize: 1\nSize (2): 2"]),
         ("Rule\nWash, then dry.\nShut it.", ["Rule: Wash, then dry.", "Rule: Shut it."]),
         ("User,Password,API key\nbo,hunter2,abc", ["User: bo"]),
+        (
+            "Plan,Price per token,Needs password\nPro,0.02,Yes",
+            ["Plan: Pro\nPrice per token: 0.02\nNeeds password: Yes"],
+        ),
+        ('Attack vector,embedding\nNetwork,"[0.1, -2e-05]"', ["Attack vector: Network"]),
+        ("Unnamed: 0,Item,Unnamed: 2\n0,Heron,45", ["Item: Heron\nUnnamed: 2: 45"]),
+        ('Question,Answer\nWhich?,"[1.10, 1,000]"', ["Question: Which?\nAnswer: [1.10, 1,000]"]),
     ],
 )
 def test_each_column_reaches_the_passage_under_its_own_name(tmp_path, content, texts):
@@ -106,6 +113,8 @@ def test_a_cell_reads_as_the_sheet_shows_it(tmp_path):
         (3, '0 "kg"', "3 kg"),
         (4000, '0,"k"', "4000"),
         (501, "00000", "00501"),
+        (21341234, "00000\\-0000", "02134-1234"),
+        (2.5, 'General" kg"', "2.5 kg"),
         (0.1 + 0.2, "General", "0.3"),
         (datetime(2024, 2, 1), "dd/mm/yyyy", "2024-02-01"),
         (True, "General", "yes"),
@@ -125,3 +134,26 @@ def test_a_workbook_with_too_many_cells_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("prostep.storage.workbooks.MAX_CELLS", 100)
     with pytest.raises(InputError, match=r"b\.xlsx: more than the limit of 100 cells"):
         passages_of(tmp_path / "b.xlsx", saved(workbook(["a"], merged=["A1:Z9"])))
+
+
+def test_a_column_of_secrets_is_named(tmp_path, caplog):
+    assert texts_of(tmp_path / "c.csv", "Name,Credentials\nBo,PhD") == ["Name: Bo"]
+    assert "secrets under Credentials in c.csv" in caplog.text
+
+
+@pytest.mark.parametrize(("filtered", "items"), [(False, ["Heron", "Ibis"]), (True, ["Heron", "Egret", "Ibis"])])
+def test_what_a_sheet_hides_is_left_out_unless_a_filter_or_a_group_hid_it(tmp_path, filtered, items):
+    book = workbook(["Item", "Cost", "Price"], *([item, 7, 45] for item in ("Heron", "Egret", "Ibis")))
+    sheet = book.active
+    sheet["A2"].comment = openpyxl.comments.Comment("Private", "Bo")
+    sheet.column_dimensions["B"].hidden = sheet.row_dimensions[3].hidden = True
+    sheet.row_dimensions.group(4, 4, hidden=True)
+    if filtered:
+        sheet.auto_filter.ref = "A1:C4"
+        sheet.auto_filter.add_filter_column(0, ["Heron", "Ibis"])
+    assert texts_of(tmp_path / "b.xlsx", saved(book)) == [f"Item: {item}\nPrice: 45" for item in items]
+
+
+def test_a_formula_with_no_saved_value_is_named(tmp_path, caplog):
+    assert texts_of(tmp_path / "b.xlsx", saved(workbook(["Item", "Price"], ["Heron", "=1+1"]))) == ["Item: Heron"]
+    assert "sheet Sheet: formulas have no saved value" in caplog.text

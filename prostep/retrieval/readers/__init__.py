@@ -1,1 +1,1 @@
-"""A reader for each kind of file. Each gives a `Document`, which `prostep.retrieval.readers.chunking` cuts into passages."""
+"""A reader for each kind of file. Each gives a `Document`, which `chunking` cuts into passages."""

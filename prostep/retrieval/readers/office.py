@@ -4,12 +4,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from lxml import etree
+
 from prostep.errors import needs_extra
 from prostep.retrieval.readers import blocks
 from prostep.retrieval.readers.blocks import TERM_CHARACTERS, Block, Break, Document, Element, Heading
 from prostep.retrieval.readers.html import read_html
+from prostep.retrieval.readers.word_markup import equation, prepared, with_item_numbers
 from prostep.storage.archives import check_unpacked
 from prostep.storage.grids import is_header
+from prostep.storage.workbooks import formatted
 
 MAX_UNPACKED_BYTES = 40 * 2**20
 """Its parsed form takes dozens of times as much."""
@@ -33,26 +37,28 @@ def read_word(path: Path) -> Document:
         import mammoth
 
     check_unpacked(path, MAX_UNPACKED_BYTES)
-    with path.open("rb") as file:
-        converted = mammoth.convert_to_html(
-            file, style_map=_WORD_STYLES, include_embedded_style_map=False, convert_image=lambda image: []
-        )
-    return read_html(converted.value)
+    converted = mammoth.convert_to_html(
+        prepared(path), style_map=_WORD_STYLES, include_embedded_style_map=False, convert_image=lambda image: []
+    )
+    return read_html(with_item_numbers(converted.value))
 
 
 def read_slides(path: Path) -> Document:
-    """Read each slide that is not hidden, under its title, with its tables, charts and speaker's notes."""
+    """Read each slide that is not hidden, under its title, with its tables and charts. Speaker's notes are private."""
     with needs_extra("documents"):
         from pptx import Presentation
 
     check_unpacked(path, MAX_UNPACKED_BYTES)
     slides = enumerate(Presentation(str(path)).slides, 1)
-    return Document(
-        [item for number, slide in slides if slide.element.get("show") != "0" for item in _slide(slide, number)]
-    )
+    shown = ((number, slide) for number, slide in slides if slide.element.get("show") not in ("0", "false"))
+    return Document([item for number, slide in shown for item in _slide(slide, number)])
 
 
 def _slide(slide: Any, number: int) -> Iterator[Element]:
+    for choice in slide.element.xpath(".//*[local-name() = 'Choice']/p:sp"):  # a text box with an equation
+        choice.getparent().getparent().addprevious(choice)
+    for hidden in slide.element.xpath(".//p:spTree//*[*/p:cNvPr[@hidden = '1' or @hidden = 'true']]"):
+        hidden.getparent().remove(hidden)
     shape = slide.shapes.title
     title = " ".join(_text(shape.text_frame).split()) if shape is not None and shape.has_text_frame else ""
     is_heading = 0 < len(title) <= TERM_CHARACTERS
@@ -61,8 +67,6 @@ def _slide(slide: Any, number: int) -> Iterator[Element]:
     else:
         yield from (Heading(2, f"Slide {number}"), Break({"slide": number}))
     yield from _shapes(other for other in slide.shapes if not (is_heading and other == shape))
-    if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame) is not None and (text := _text(notes)):
-        yield blocks.definition("Notes", [Block(text)])
 
 
 def _shapes(shapes: Iterable[Any]) -> Iterator[Block]:
@@ -75,6 +79,8 @@ def _shapes(shapes: Iterable[Any]) -> Iterator[Block]:
             yield _table(shape.table)
         elif getattr(shape, "has_chart", False):
             yield from _chart(shape.chart)
+        elif links := shape.element.xpath(".//*[local-name() = 'relIds']/@r:dm"):
+            yield from _diagram(shape.part.related_part(links[0]).blob)
         elif shape.has_text_frame and (lines := _lines(shape.text_frame)):
             yield blocks.under("", [Block(line, gap="\n") for line in lines])
 
@@ -91,12 +97,44 @@ def _table(table: Any) -> Block:
 
 
 def _chart(chart: Any) -> Iterator[Block]:
+    """Yield a chart's data. It is read from the XML, since python-pptx refuses 3-D and stock charts."""
     title = _text(chart.chart_title.text_frame) if chart.has_title else ""
-    for plot in chart.plots:
-        columns = [["" if value is None else f"{value:.15g}" for value in series.values] for series in plot.series]
-        if rows := list(zip(map(str, plot.categories), *columns, strict=False)):
-            table = blocks.table(["", *(series.name for series in plot.series)], rows)
+    plots: dict[tuple[tuple[int, str], ...], list[Any]] = {}
+    for series in chart.element.xpath(".//c:ser"):
+        plots.setdefault(tuple(_points(series, "cat", "xVal").items()), []).append(series)
+    for labels, plot in plots.items():
+        columns = [dict(labels), *(_points(series, "val", "yVal") for series in plot)]
+        if rows := [[column.get(at, "") for column in columns] for at in sorted(set().union(*columns))]:
+            table = blocks.table(["", *(" ".join(series.xpath("c:tx//c:v/text()")) for series in plot)], rows)
             yield blocks.under(f"{title}\n", [table]) if title else table
+
+
+def _points(series: Any, *names: str) -> dict[int, str]:
+    """Return a series' labels or values by their position. An outer label, such as a year, covers those after it."""
+    points: dict[int, str] = {}
+    for data in series.iterchildren(*(f"{{*}}{name}" for name in names)):
+        number_format = data.findtext(".//{*}formatCode")
+        for level in data.iter("{*}lvl", "{*}strCache", "{*}numCache", "{*}strLit", "{*}numLit"):
+            texts = {int(point.get("idx")): point.findtext("{*}v", "") for point in level.iterchildren("{*}pt")}
+            outer = ""
+            for at in sorted(points or texts):
+                outer = texts.get(at, outer)
+                points[at] = f"{_point(outer, number_format)} {points.get(at, '')}".strip()
+    return points
+
+
+def _point(text: str, number_format: str | None) -> str:
+    try:
+        return formatted(float(text), number_format) if number_format else text
+    except (ValueError, OverflowError):  # "#N/A"
+        return text
+
+
+def _diagram(content: bytes) -> Iterator[Block]:
+    """Yield the texts of a SmartArt diagram."""
+    root = etree.fromstring(content, etree.XMLParser(resolve_entities=False))
+    if lines := [text for line in root.iter("{*}p") if (text := "".join(line.itertext("{*}t", with_tail=False)))]:
+        yield blocks.under("", [Block(line, gap="\n") for line in lines])
 
 
 def _text(frame: Any) -> str:
@@ -110,7 +148,12 @@ def _lines(frame: Any) -> list[str]:
 
 def _paragraph(paragraph: Any) -> str:
     parts: list[str] = []
-    for run in paragraph._element.content_children:  # its public `runs` leave out fields and line breaks
-        is_raised = run.xpath("./a:rPr[number(@baseline) > 0]")
-        parts.append(blocks.raised("".join(parts[-4:]), run.text) if is_raised else run.text)
+    # Its public `runs` leave out fields, line breaks and equations.
+    for run in paragraph._element.xpath("a:r | a:br | a:fld | *[local-name() = 'm']"):
+        if run.tag.endswith("}m"):
+            parts.append(equation(run))
+        elif run.xpath("./a:rPr[number(@baseline) > 0]"):
+            parts.append(blocks.raised("".join(parts[-4:]), run.text))
+        else:
+            parts.append(run.text)
     return " ".join("".join(parts).split())

@@ -20,6 +20,7 @@ _NUMBERED = re.compile(r"\d+(?:\.\d+)+\.? \S")
 _LEADER = re.compile(r"(?:\. ?){4} ?(\d{1,4}|[ivx]+)(?:, \d+)*$")
 _CONTENTS = re.compile(r"(?:table of )?contents", re.IGNORECASE)
 _SUBHEADING = re.compile(r"(?!(?:note|tip|warning|caution|important)$)[^\W\d].{1,79}(?<![.:,!])", re.IGNORECASE)
+_INDEX_ENTRIES = 10
 _LARGER = 1.12
 """A heading's font is at least this many times the size of the text's."""
 _BROKEN_WORD = re.compile(rf"(?<!\w)(\w*+){BROKEN}\s?(\w*)")
@@ -78,13 +79,24 @@ def _edges(page: list[Line]) -> list[Line]:
 
 
 def _without_contents(page: list[Line], pages: int, body: float) -> list[Line]:
-    """Drop a list of contents or an index. A price list has leaders too, but not to the numbers of pages."""
+    """Drop a list of contents or an index. A price list has leaders too, but not to pages, nor in their order."""
     targets = [_LEADER.search(line.text[-60:]) for line in page]
     listed = [target[1] for target in targets if target]
     if pages < 5 or len(listed) < 3 or any(target.isdigit() and int(target) > pages for target in listed):
         return page
-    others = [line for line, to in zip(page, targets, strict=True) if not to and not _CONTENTS.fullmatch(line.text)]
-    return [line for line in others if line.size >= _LARGER * body] if 2 * len(listed) > len(page) else others
+    at = [number for number, target in enumerate(targets) if target]
+    numbers = [int(target) if target.isdigit() else 0 for target in listed]
+    initials = [ord(page[number].text[0].lower()[0]) for number in at]
+    if not _ascends(numbers) and not (len(listed) >= _INDEX_ENTRIES and _ascends(initials)):
+        return page
+    inside = range(at[0], at[-1]) if 2 * len(listed) > len(page) else range(0)  # entries that were wrapped
+    kept = (line for n, line in enumerate(page) if not targets[n] and (n not in inside or line.size >= _LARGER * body))
+    return [line for line in kept if not _CONTENTS.fullmatch(line.text)]
+
+
+def _ascends(values: Sequence[int]) -> bool:
+    """Return whether values rise, but for a few, such as an index's subentries or the start of a list of figures."""
+    return sum(later < earlier for earlier, later in pairwise(values)) <= len(values) // 5
 
 
 class _Layout:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from prostep.errors import InputError, needs_extra
 from prostep.retrieval.readers.blocks import Document
@@ -10,6 +11,9 @@ from prostep.retrieval.readers.html import read_html
 MAX_LINE = 10_000
 """Characters. Docutils may take time as the square of a line's length."""
 
+_MAX_INLINE_WORK = 2_000_000
+"""A paragraph's marks times its length. Docutils searches the rest of it for the end of each mark that is left open."""
+_MARK = re.compile(r"[*`|_:@]")
 _SETTINGS = {
     # A document must not pull in other files or addresses, nor a docutils.conf change these.
     "file_insertion_enabled": False,
@@ -34,12 +38,14 @@ _KEPT = frozenset(
 _CODE = frozenset({"code", "code-block", "sourcecode", "doctest", "testcode", "math"})
 _DROPPED = frozenset(
     "toctree contents index include literalinclude raw image meta highlight module currentmodule sectnum role "  # noqa: SIM905
-    "default-role tabularcolumns automodule autoclass autofunction autosummary".split()
+    "default-role tabularcolumns automodule autoclass autofunction autosummary todo".split()
 )
 _NOTES = {"versionadded": "Added in version", "versionchanged": "Changed in version", "deprecated": "Deprecated since"}
 _DIRECTIVE = re.compile(r"( *+)\.\. +([\w-]+(?::[\w-]+)*)::(?: +(.*))?")
 _OPTION = re.compile(r" +:[\w-]+:(?: .*)?")
-_SPHINX_ROLE = re.compile(r"(?<![\w:]):(?!sup:|sub:|superscript:|subscript:)(?:[\w-]+:)+`[~!]?([^`]{1,300})`")
+_SPHINX_ROLE = re.compile(r"(?<![\w:]):(?!(?:su[bp]|superscript|subscript|pep|rfc):)((?:[\w-]+:)+)`([^`]{1,300})`")
+_VERBATIM_ROLES = frozenset({"code:", "command:", "file:", "kbd:", "literal:", "math:", "regexp:", "samp:"})
+_TARGET = re.compile(r"^[~!]|\s<[^<>]*>$")
 _ERROR_REPORT = re.compile(
     r'<p class="system-message-title">.*?</p>\s*<p>.*?</p>|<section class="system-messages">.*', re.DOTALL
 )
@@ -53,13 +59,28 @@ def read_restructured_text(text: str) -> Document:
         if len(line) > MAX_LINE:
             raise InputError(f"line {number} is longer than the limit of {MAX_LINE:,} characters")
     source = _SPHINX_ROLE.sub(_as_literal, "\n".join(_plain_directives(text)))
-    page = publish_parts(source, writer="html5", settings_overrides=_SETTINGS)["html_body"]
+    page = publish_parts(source, parser=_parser(), writer="html5", settings_overrides=_SETTINGS)["html_body"]
     return read_html(_ERROR_REPORT.sub("", page))  # what could not be parsed stays, as a block of code
+
+
+def _parser() -> Any:
+    """Return a parser that leaves a paragraph as it was written if its inline markup would take too long."""
+    from docutils.nodes import Text
+    from docutils.parsers.rst import Parser, states
+
+    inliner: Any = states.Inliner()  # a subclass would lose its patterns, which Docutils looks up on the class itself
+    parse = inliner.parse
+
+    def bounded(text: str, *context: Any) -> Any:
+        return ([Text(text)], []) if len(_MARK.findall(text)) * len(text) > _MAX_INLINE_WORK else parse(text, *context)
+
+    inliner.parse = bounded
+    return Parser(inliner=inliner)
 
 
 def _as_literal(role: re.Match[str]) -> str:
     """Return a role's words without its target. They are padded, since a table's columns must stay in line."""
-    words = role[1].partition(" <")[0].strip() or role[1]
+    words = (role[2] if role[1] in _VERBATIM_ROLES else _TARGET.sub("", role[2])).strip() or role[2]
     return f"``{words}``".ljust(len(role[0])) if _in_table(role) else f"``{words}``"
 
 

@@ -22,7 +22,10 @@ ROW_CHARACTERS = 4000
 
 _OWN_FIELDS = frozenset({*TEXT_FIELDS, "title", "id", "_id", "metadata"})
 _GOLD_FIELDS = frozenset({"golden_answers", "gold_answer", "gold_ids", "answer_aliases", "answers"})
-_NOT_CONTENT = re.compile(r"unnamed:_\d+|__index_level_\d+__|\w*(?:embedding|vector)s?")
+_ROW_INDEX = re.compile(r"unnamed:_0(?:\.\d+)?|__index_level_\d+__")
+_EMBEDDING = re.compile(r"\w*(?:embedding|vector)s?")
+_NUMBERS = re.compile(r"[\d\s,.e+\[\]-]+|\S{100,}")
+_YES_OR_NO = frozenset({"yes", "no", "true", "false", "required", "optional", "none"})
 _FOR_EVALUATION = "no 'text' field, and it holds questions for evaluation"
 _VECTOR = 32
 """A longer list of numbers is an embedding or the like, and no text."""
@@ -49,6 +52,8 @@ def read_rows(
         for number, row in enumerate(table.rows, 1):
             if not chosen and (is_result(row) or (not needs_text and not has_text(row) and _has_gold(row))):
                 raise NotRowsError(f"{file}: " + ("results" if is_result(row) else _FOR_EVALUATION))
+            if number == 1 and (secret := [*filter(is_secret_name, row.written or row.fields)]):
+                skip(f"secrets under {', '.join(secret)} in {name}")
             where = {"sheet": table.sheet, "row": row.number} if table.sheet else {}
             id = f"{name}:{table.sheet}:{row.number}" if table.sheet else f"{name}:{number}"
             own = row.get("metadata") if isinstance(row.get("metadata"), dict) else {}
@@ -141,11 +146,16 @@ def _with_columns(blank: Passage, row: Row, table: Table, file_name: str) -> Ite
 def _cells(row: Row, left_out: frozenset[str]) -> list[tuple[str, str]]:
     """Return each filled column's name as it was written, and its value as text."""
     kept = ((name, value) for name, value in (row.written or row.fields).items() if field_name(name) not in left_out)
-    return [(name, masked(text)) for name, value in kept if _is_content(name) and (text := _as_text(value))]
+    return [(name, masked(text)) for name, value in kept if (text := _as_text(value)) and _is_content(name, text)]
 
 
-def _is_content(name: str) -> bool:
-    return not is_secret_name(name) and not _NOT_CONTENT.fullmatch(field_name(name))
+def _is_content(name: str, text: str) -> bool:
+    """Return whether a cell is no secret, row number or embedding. "Attack vector: Network" is none of them."""
+    if is_secret_name(name):
+        return text.lower() in _YES_OR_NO
+    if _ROW_INDEX.fullmatch(field_name(name)):
+        return not text.isdigit()
+    return not (_EMBEDDING.fullmatch(field_name(name)) and _NUMBERS.fullmatch(text))
 
 
 def _as_text(value: Any) -> str:
@@ -164,6 +174,6 @@ def _as_text(value: Any) -> str:
             )
         case dict():
             return ", ".join(
-                f"{key}: {text}" for key, item in value.items() if _is_content(key) and (text := _as_text(item))
+                f"{key}: {text}" for key, item in value.items() if (text := _as_text(item)) and _is_content(key, text)
             )
     return str(value).strip()

@@ -70,7 +70,7 @@ def read_notebook(text: str) -> Document:
     language = str(notebook.get("metadata", {}).get("language_info", {}).get("name", ""))[:20]
     elements: list[Element] = [Break({"cell": 1})]
     for number, cell in enumerate(notebook["cells"], 1):
-        source = masked("".join(cell.get("source", "")))
+        source = masked(re.sub(r"\r\n?", "\n", "".join(cell.get("source", ""))))
         if cell["cell_type"] == "markdown":
             found = read_markdown(re.sub(r"data:[\w/+.-]+;base64,[\w+/=]+", "", source)).elements
             elements += [Break({"cell": number})]
@@ -86,6 +86,6 @@ def _outputs(cell: dict[str, Any]) -> Iterator[Element]:
     for output in cell.get("outputs", []):
         text = masked("".join(output.get("text") or output.get("data", {}).get("text/plain", "")))
         if len(text) > _OUTPUT_CHARACTERS:
-            text = text[:_OUTPUT_CHARACTERS].rpartition("\n")[0]
+            text = text[:_OUTPUT_CHARACTERS].rsplit("\n" if "\n" in text[1:_OUTPUT_CHARACTERS] else " ", 1)[0]
         if text.strip() and output.get("name") != "stderr" and not re.fullmatch(r"<[^\n]*>", text.strip()):
             yield blocks.under("Output:\n", [blocks.code(re.sub(r"\x1b\[[\d;]*m", "", text))])
