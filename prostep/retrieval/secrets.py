@@ -3,8 +3,10 @@
 import re
 from functools import lru_cache
 
-_SECRET = r"(?:pass(?:word|wd|phrase)|(?<=_)pass|pwd|secret|token|credentials?"
+_SECRET = (
+    r"(?:pass(?:word|wd|phrase)|(?<=_)pass|pwd|secret|token|credentials?"
     r"|(?:api|access|secret|private|auth|signing)[ _-]?key)"
+)
 _NAME = re.compile(rf"{_SECRET}(?:[ _-]?hash)?$", re.IGNORECASE)
 _COUNTED = re.compile(r"^token$|(?<![a-z])per[ _-]|/ ?token", re.IGNORECASE)
 _FILE = re.compile(
@@ -18,7 +20,7 @@ _NO_SECRET = r"(?!<[^\s'\"]*>['\"]|\[[A-Z]+\]['\"])"
 _VALUES = (
     re.compile(rf"""({_SECRET}{_ASSIGNED}["']){_NO_SECRET}[^"'\s]{{4,}}+(?=["'])""", re.I),
     re.compile(rf"""(pass(?:word|wd|phrase)(?:["']\]?)? ?[=:] ?["'])(?![\s,+)])[^"'\n]{{4,200}}+(?=["'])""", re.I),
-    re.compile(rf"""(\(\s{{0,20}}["'][\w.-]{{0,60}}{_SECRET}["'],\s{{0,20}}["'])[^"'\s]{{4,}}+(?=["'])""", re.I),
+    re.compile(rf"""(\w\(\s{{0,20}}["'][\w.-]{{0,60}}{_SECRET}["'],\s{{0,20}}["'])[^"'\s]{{4,}}+(?=["'])""", re.I),
     re.compile(r"""(;\s?(?:password|pwd|accountkey)=)[^;"'\s]{4,}+""", re.I),
     re.compile(rf"((?-i:[A-Z_]){_SECRET}=|\b(?-i:PASSWORD|TOKEN|SECRET)=)[\w+/.!@#%-]{{4,}}+(?![(\[])", re.I),
     re.compile(r"((?:\bpassword|identified by) ')[^'\n]{1,200}(?=')", re.IGNORECASE),
