@@ -19,7 +19,7 @@ _NO_SECRET = r"(?!<[^\s'\"]*>['\"]|\[[A-Z]+\]['\"])"
 """A tokenizer's `</s>` or `[PAD]`, or a placeholder."""
 _VALUES = (
     re.compile(rf"""({_SECRET}{_ASSIGNED}["']){_NO_SECRET}[^"'\s]{{4,}}+(?=["'])""", re.I),
-    re.compile(rf"""(pass(?:word|wd|phrase)(?:["']\]?)? ?[=:] ?["'])(?![\s,+)])[^"'\n]{{4,200}}+(?=["'])""", re.I),
+    re.compile(r"""(pass(?:word|wd|phrase)(?:["']\]?)? ?[=:] ?["'])(?![\s,+)])[^"'\n]{4,200}+(?=["'])""", re.I),
     re.compile(rf"""(\w\(\s{{0,20}}["'][\w.-]{{0,60}}{_SECRET}["'],\s{{0,20}}["'])[^"'\s]{{4,}}+(?=["'])""", re.I),
     re.compile(r"""(;\s?(?:password|pwd|accountkey)=)[^;"'\s]{4,}+""", re.I),
     re.compile(rf"((?-i:[A-Z_]){_SECRET}=|\b(?-i:PASSWORD|TOKEN|SECRET)=)[\w+/.!@#%-]{{4,}}+(?![(\[])", re.I),

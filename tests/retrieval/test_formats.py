@@ -1,6 +1,8 @@
 """PDF, Word, PowerPoint, reStructuredText, notebooks and source code."""
 
 from datetime import date
+from pathlib import Path
+from unittest.mock import call, patch
 
 import docx
 import pptx
@@ -308,3 +310,24 @@ def test_a_huge_paragraph_of_open_markup_is_read_as_it_was_written(tmp_path):
 def test_a_notebook_keeps_the_start_of_one_long_line_of_output(tmp_path):
     cell = {"cell_type": "code", "source": "n", "outputs": [{"text": "12345 " * 999}]}
     assert " ".join(texts_of(tmp_path / "a.ipynb", notebook(cell))).count("12345") == 333
+
+
+@pytest.mark.parametrize("opening", ["Use::", "Use:\n\n.. code-block:: rst\n   :linenos:"])
+def test_markup_in_a_block_of_code_stays_as_it_is(tmp_path, opening):
+    source = f"{opening}\n\n   .. toctree::\n      :glob:\n\n   :ref:`a <b>`\n\nSee :ref:`it <b>`."
+    assert texts_of(tmp_path / "a.rst", source) == [
+        "Use:\n\n```\n.. toctree::\n   :glob:\n\n:ref:`a <b>`\n```\n\nSee it."
+    ]
+
+
+def test_restructured_text_opens_no_picture(tmp_path):
+    (picture := tmp_path / "a.png").write_text("Private")
+    source = f".. |x| image:: {picture}\n   :loading: embed\n\nIt hums. |x|"
+    with patch.object(Path, "read_bytes", autospec=True, side_effect=Path.read_bytes) as read:
+        assert texts_of(tmp_path / "a.rst", source) == ["It hums."]
+    assert call(picture) not in read.call_args_list
+
+
+def test_restructured_text_with_too_many_lines_is_refused(tmp_path):
+    with pytest.raises(InputError, match="more than the limit of 50,000 lines"):
+        passages_of(tmp_path / "a.rst", "a\n" * 50_001)

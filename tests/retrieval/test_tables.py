@@ -50,6 +50,7 @@ def test_a_row_with_no_text_column_is_its_columns_with_their_names(tmp_path, nam
     ("content", "texts"),
     [
         ("id,name,text,price\n7,Heron,A pump.,45", ["A pump.\nname: Heron\nprice: 45"]),
+        ("text,content\nA pump.,Oil\nA mill.,Heron: A mill.", ["A pump.\ncontent: Oil", "A mill."]),
         ("id,name,text,price\n7,Heron,,45", ["name: Heron\nprice: 45"]),
         (
             "Field,Type\nage,int\nbio,text\nx,int",

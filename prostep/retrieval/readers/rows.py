@@ -113,7 +113,9 @@ def _with_text(blank: Passage, row: Row) -> Passage:
     title, text = blank.title, passage_text(row)
     if not title and row.get("contents") and (flashrag := re.fullmatch(r'"([^\n]{1,4000})"\n(.+)', text, re.DOTALL)):
         title, text = flashrag.groups()
-    others = [] if row.fields.keys() <= _OWN_FIELDS else _cells(row, _OWN_FIELDS | _GOLD_FIELDS)
+    cells = {name: cell for name in TEXT_FIELDS if isinstance(cell := row.fields.get(name), str)}
+    own = _OWN_FIELDS - {name for name, cell in cells.items() if cell not in text and text not in cell}
+    others = [] if row.fields.keys() <= own else _cells(row, own | _GOLD_FIELDS)
     lines = [f"{name}: {cell}" for name, cell in others if (name, cell) != ("type", "Document")]  # LangChain's mark
     return replace(blank, title=title.strip(), text="\n".join([text.strip(), *lines]).strip())
 
