@@ -1,5 +1,8 @@
 """The int8 runtime against transformers in float32, on the real models."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -55,3 +58,11 @@ def test_the_reader_writes_the_same_with_the_same_probability(on_both):
     plain, fast = on_both(registry.t5, Generate(f"Text: {TEXTS[0]} Question: {QUESTION} Answer:"))
     assert (plain.text, plain.cut_off) == (fast.text, fast.cut_off) == ("Leba", False)
     assert fast.probability == pytest.approx(plain.probability, abs=0.03)
+
+
+def test_loading_the_fast_runtime_leaves_torch_its_threads():
+    code = (
+        "import torch; from prostep.models.local import registry; torch.set_num_threads(2); "
+        "registry.ranker(), registry.t5(); print(torch.get_num_threads())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "2"

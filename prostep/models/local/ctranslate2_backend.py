@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import ctranslate2
 import numpy as np
@@ -30,7 +31,7 @@ class CTranslate2T5:
     def __init__(self, base: str, adapter: Adapter | None) -> None:
         folder = _converted("t5", base, adapter)
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._translator = ctranslate2.Translator(str(folder / "model"), **_SETTINGS)
+        self._translator = _loaded(ctranslate2.Translator, folder)
 
     def decode(self, batches: Sequence[Sequence[Ids]], limit: int, watch: Ids, beams: int) -> list[list[Decoded]]:
         started = [
@@ -61,7 +62,7 @@ class CTranslate2Ranker:
     def __init__(self, name: str) -> None:
         folder = _converted("ranker", name, None)
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._encoder = ctranslate2.Encoder(str(folder / "model"), **_SETTINGS)
+        self._encoder = _loaded(ctranslate2.Encoder, folder)
         self._head = np.load(folder / "head.npy")
         self._pool = ThreadPoolExecutor(_WORKERS)
 
@@ -75,6 +76,12 @@ class CTranslate2Ranker:
             (np.asarray(output.pooler_output) * self._head[:-1]).sum(axis=1) + self._head[-1]
         ).tolist()
         return scores
+
+
+def _loaded(kind: Any, folder: Path) -> Any:
+    """Loading sets OpenMP's thread count on the thread that does it, which would leave the caller's torch one core."""
+    with ThreadPoolExecutor(1) as elsewhere:
+        return elsewhere.submit(kind, str(folder / "model"), **_SETTINGS).result()
 
 
 def _converted(kind: str, base: str, adapter: Adapter | None) -> Path:
