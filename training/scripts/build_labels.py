@@ -22,7 +22,7 @@ from prostep_training.data.demonstrations import WORKPLACE, Demonstration
 from prostep_training.data.splits import held_out
 
 FAULTS = {"namesake": "person", "relation": "relation", "number": "number", "date": "number", "negation": "opposite"}
-CLAIMS = {"factcg": 1400, "expertqa": 800, "fool_me_twice": 1000, "begin": 800, "fever_symmetric": 300}
+CLAIMS = {"factcg": 1800, "expertqa": 400, "fool_me_twice": 400, "begin": 400, "fever_symmetric": 120}
 DEMONSTRATED = {"hotpotqa": 560, "2wiki": 640, "musique": 360, "workplace": 360}
 """How many rows of each source are used, which is what two cores can train on in under an hour."""
 
@@ -74,6 +74,7 @@ def long_answers(name: str, random: Random, group: Callable[[str], str]) -> Iter
 def public_claims(path: Path, count: int, group: Callable[[str], str]) -> Iterator[LabelledStep]:
     """As many supported claims as unsupported ones, from the head of the file."""
     rows = list(read_rows(path))
+    origin = "model" if path.stem == "factcg" else "person"
     for supported in (True, False):
         for row in [row for row in rows if row.get("supported") == supported][: count // 2]:
             question = row.text("question") or "What do the documents say?"
@@ -82,7 +83,7 @@ def public_claims(path: Path, count: int, group: Callable[[str], str]) -> Iterat
             trajectory = Trajectory(question, (Step(search=question, passages=passages), Step(claim)))
             failed = () if supported else ("entity",)
             yield LabelledStep(
-                trajectory, supported, "gold", failed, question_id=group(row.text("group")), by=path.stem
+                trajectory, supported, origin, failed, question_id=group(row.text("group")), by=path.stem
             )
 
 

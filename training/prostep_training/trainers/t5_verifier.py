@@ -33,7 +33,7 @@ SETTINGS: dict[str, Any] = {"learning_rate": 7e-4, "frozen": r"encoder\.block\.[
 
 _FEW = 10
 """With fewer held-out checks than this of either verdict, a kind of check is left to the model alone."""
-_MOST = 1200
+_MOST = 800
 """Held-out checks of one kind. A handful of weights needs no more."""
 
 
