@@ -8,11 +8,11 @@ import pytest
 
 from benchmarks import model_cache
 from benchmarks.__main__ import main
-from benchmarks.answers import manual, quality
-from benchmarks.harness import page, paths, report, verifiers, versions
+from benchmarks.answers import documents, manual, quality
+from benchmarks.harness import page, paths, quoting, report, verifiers, versions
 from benchmarks.harness.questions import SEEN, SETS, Answer, dev_questions
 from benchmarks.verdicts import claims, traps
-from prostep import Result, Step
+from prostep import Corpus, Passage, Result, Step
 from prostep.formats.questions import Question
 from prostep.models.local import registry
 from prostep.models.local.workers import T5, Generate, Generated, Judge, Ranker, Scores
@@ -157,6 +157,54 @@ def test_some_runs_only_print(models, data, capsys, flag):
     assert main(["quality", "--data", str(data), "--limit", "1", "--verifiers", "default", flag]) == 0
     assert f"| `tree` | {'0.0' if flag == '--seen' else '100.0'} (" in capsys.readouterr().out
     assert paths.PAGE.read_text() == before
+
+
+def test_documents_asks_again_without_the_gold_passages_and_keeps_to_its_split(models, tmp_path, capsys):
+    covered = {"question": QUESTION, "answer": FACT, "gold_ids": ["a"], "history": [["user", "On painters."]]}
+    others = [{"question": "Who is Ida?", "metadata": {"type": kind}} for kind in ("unanswerable", "conversational")]
+    for split, count in (("support/dev", 4), ("manual/dev", 2), ("support/train", 1)):
+        rows = [covered] * count + others * (split == "support/dev")
+        write_rows(tmp_path / "qa" / split / "questions.jsonl", (row | {"id": n} for n, row in enumerate(rows)))
+        write_rows(tmp_path / "qa" / split / "corpus.jsonl", [{"id": "a", "text": FACT}, {"id": "b", "text": BAIT}])
+    before = paths.PAGE.read_text()
+    assert main(["documents", "--data", str(tmp_path), "--seen"]) == 0
+    assert ("`support`, 2 questions" in capsys.readouterr().out, paths.PAGE.read_text()) == (True, before)
+
+    assert main(["documents", "--data", str(tmp_path)]) == 0
+    labels = "uncovered, declined", "gold taken out, declined", "F1 on covered", "cites a gold passage"
+    assert [row("documents/support", label)[3] for label in labels] == ["0% of 3", "0% of 2", "100.0", "100% of 4"]
+    assert [path.read_text().count('"id"') for path in (paths.RUNS / "documents").iterdir()] == [1] * 5
+    assert any("On painters." in request.text for request in models["policy"].asked)
+
+    assert main(["documents", "--data", str(tmp_path), "--limit", "1"]) == 0
+    assert "`manual`, 2 questions" in block("documents/manual").table
+
+
+def test_the_baseline_declines_as_many_uncovered_questions_and_declining_scores_nothing():
+    gold = Passage(FACT, id="a#1")
+    covered, uncovered = Question(QUESTION, None, ("Leba",), {"gold_ids": ["a"]}), Question("Who?")
+    shown = Result("", "verified", answer="Leba [1]", steps=(Step(answer="Leba"),), sources=(gold,))
+    withheld = replace(shown, status="no_answer", answer=None, sources=())
+    results = [withheld, withheld, shown, shown, shown, shown, withheld]
+    answers = list(map(Answer, [uncovered] * 3 + [covered] * 4, results))
+    quotes = [quoting.Quote("Leba", gold, score) for score in (5, -2, 1, 0, 1, 2, 3)]
+    table = documents.table("support", answers, quotes)
+    assert {label: [cell.partition(" (")[0] for cell in cells] for label, *cells in table.rows} == {
+        "uncovered, declined": ["67% of 3", "67% of 3", "0.0", "0% of 3", "66.7"],
+        "covered, declined": ["25% of 4", "50% of 4", "−25.0", "0% of 4", "25.0"],
+        "F1 on covered": ["75.0", "50.0", "25.0", "100.0", "−25.0"],
+        "cites a gold passage": ["75% of 4", "50% of 4", "25.0", "100% of 4", "−25.0"],
+    }
+
+
+def test_the_baseline_also_searches_with_the_previous_turn(models, tmp_path):
+    write_rows(tmp_path / "corpus.jsonl", [{"id": "a", "text": f"{FACT} " * 50}, {"id": "b", "text": BAIT}])
+    history = ("user", "On Ida Varnek."), ("assistant", "Ask away.")
+    alone, follow_up = quoting.quote(
+        [Question("Why?"), Question("Why?", history=history)], Corpus(tmp_path / "corpus.jsonl")
+    )
+    assert (alone.passage, follow_up.passage.id) == (None, "a")
+    assert len(FACT) < len(follow_up.text) <= quoting.CHARACTERS
 
 
 def test_the_untrained_base_answers_every_check_in_an_engine(models):

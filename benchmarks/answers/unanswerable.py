@@ -5,12 +5,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.harness import paths, scores
-from benchmarks.harness.questions import SETS, Answer, ask, ask_sets, dev_corpus, dev_questions
+from benchmarks.harness.questions import SETS, Answer, ask, ask_sets, corpus_without, dev_corpus, dev_questions
 from benchmarks.harness.report import Table, share
-from prostep import Corpus
 from prostep.cli.common import positive
-from prostep.storage.rows import read_rows
-from prostep.storage.writing import write_rows
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -27,8 +24,7 @@ def run(options: argparse.Namespace) -> Iterator[Table]:
 def _without_last_gold(data: Path, name: str, limit: int) -> list[Answer]:
     questions, corpus = dev_questions(data, name)[:limit], paths.RUNS / "unanswerable" / f"{name}.jsonl"
     hidden = {question.gold_ids[-1] for question in questions}
-    write_rows(corpus, (row.fields for row in read_rows(dev_corpus(data, name)) if row.text("id") not in hidden))
-    return ask(questions, Corpus(corpus))
+    return ask(questions, corpus_without(dev_corpus(data, name), hidden, corpus))
 
 
 def _cells(answers: Sequence[Answer]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 Nothing here keeps a result. Each run asks again through the model cache, so a changed rule is always seen.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +14,8 @@ from prostep.evaluation.answer_match import RIGHT, f1
 from prostep.formats.questions import Question, read_questions
 from prostep.formats.results import read_results
 from prostep.jobs.progress import progress
+from prostep.storage.rows import read_rows
+from prostep.storage.writing import write_rows
 
 Item = TypeVar("Item")
 
@@ -63,6 +65,12 @@ def dev_corpus(data: Path, name: str) -> Path:
     return data / "qa" / name / "dev" / "corpus.jsonl"
 
 
+def corpus_without(source: Path, hidden: Collection[str], copy: Path) -> Corpus:
+    """Return a corpus without the passages of these ids. Its file is written to `copy`."""
+    write_rows(copy, (row.fields for row in read_rows(source) if row.text("id") not in hidden))
+    return Corpus(copy)
+
+
 def ask(
     questions: Sequence[Question], corpus: Corpus, verifier: str = verifiers.DEFAULT, **settings: Any
 ) -> list[Answer]:
@@ -71,7 +79,8 @@ def ask(
     Raises:
         ProStepError: If a question fails, which must not pass for a wrong or a withheld answer.
     """
-    asked = verifiers.engine(corpus, verifier, **settings).as_completed([question.text for question in questions])
+    engine = verifiers.engine(corpus, verifier, **settings)
+    asked = engine.as_completed([(question.text, question.history) for question in questions])
     results = dict(progress(asked, len(questions), 0))
     if failed := next((result for result in results.values() if result.status == "error"), None):
         raise ProStepError(f"{failed.question!r} failed: {'; '.join(failed.warnings) or failed.stop_reason}")

@@ -130,7 +130,8 @@ def prepare(arguments: argparse.Namespace) -> Work:
     engine, corpus = make_engine(arguments)
 
     def rows(questions: Sequence[Question]) -> Iterator[tuple[int, dict[str, Any]]]:
-        results = engine.as_completed((question.text for question in questions), concurrency=arguments.concurrency)
+        asked = ((question.text, question.history) for question in questions)
+        results = engine.as_completed(asked, concurrency=arguments.concurrency)
         return ((number, replace(result, id=questions[number].id).to_dict()) for number, result in results)
 
     return Work((engine.run, corpus, arguments.calibration and file_digest(arguments.calibration)), rows)
@@ -140,7 +141,7 @@ def ask_many(
     work: Work, questions: list[Question], arguments: argparse.Namespace, *, may_give_up: bool = False
 ) -> Tally:
     """Answer the questions into `--out` as a resumable job, print a summary, and return the job's tally."""
-    inputs = [(question.id, question.text) for question in questions]
+    inputs = [(question.id, question.text, *question.history) for question in questions]
     statuses, unknown = Counter[str](), list[str]()
 
     def note(row: dict[str, Any]) -> None:

@@ -3,24 +3,23 @@
 import argparse
 import json
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from prostep.errors import InputError
-from prostep.evaluation.answer_match import RIGHT, f1
+from prostep.evaluation.correctness import is_right
 from prostep.evaluation.review_queue import sampled_marks
-from prostep.formats.questions import read_questions
+from prostep.formats.questions import Question, read_questions
 from prostep.formats.results import result_from_row
 from prostep.results.result import Result
 from prostep.schema.steps import Step
 from prostep.storage.cache import digest
 from prostep.storage.rows import Row, read_rows
 from prostep.storage.writing import write_rows
-from prostep.text.words import contains_phrase, words
 from prostep.verifiers.calibration import RISK, calibrate, confidence
 
-_YES_NO = ["yes"], ["no"]
 _MARKS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
 
@@ -42,7 +41,9 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(f"--error-rate must be between 0 and 1, not {arguments.error_rate}")
     if arguments.out.exists():
         raise InputError(f"{arguments.out} already exists; choose another --out")
-    golds = {item.text: item.answers for path in arguments.questions for item in read_questions(path) if item.answers}
+    by_text = defaultdict[str, list[Question]](list)
+    for question in (item for path in arguments.questions for item in read_questions(path) if item.answers):
+        by_text[question.text].append(question)
     rows = [row for path in arguments.results for row in read_rows(path)]
     marks = [row for row in rows if row.get("origin")]
     sample: list[tuple[str, Sequence[Step], bool]] = list(sampled_marks(marks))
@@ -54,10 +55,10 @@ def run(arguments: argparse.Namespace) -> None:
     for row in {digest(row.fields): row for row in rows if not row.get("origin")}.values():
         result = result_from_row(row)
         if confidence(result.steps, None) is not None:
-            sample.append((_verifier(row), result.steps, _is_right(row, result, golds.get(result.question.strip()))))
+            sample.append((_verifier(row), result.steps, _is_right(row, result, by_text[result.question.strip()])))
     if len(verifiers := {verifier for verifier, _, _ in sample}) > 1:
         raise InputError(f"a calibration is for one verifier, but these results have {' and '.join(sorted(verifiers))}")
-    paths, right = [path for _, path, _ in sample], [is_right for _, _, is_right in sample]
+    paths, right = [path for _, path, _ in sample], [label for _, _, label in sample]
     fitted = calibrate(min(verifiers, default=""), paths, right, arguments.error_rate)
     write_rows(arguments.out, [fitted.to_dict()])
     print(json.dumps(fitted.to_dict(), indent=2))
@@ -78,29 +79,21 @@ def _verifier(row: Row) -> str:
     raise row.error("the result does not name its verifier in run.models.verifier")
 
 
-def _is_right(row: Row, result: Result, golds: tuple[str, ...] | None) -> bool:
+def _is_right(row: Row, result: Result, questions: Sequence[Question]) -> bool:
+    """Return a result's mark, or else judge it by its gold answers. `questions` are those with its wording."""
     if mark := row.text("correct", "is_correct").strip().lower():
         if mark not in _MARKS:
             raise row.error(f'"correct" must be true or false, not {mark!r}')
         return _MARKS[mark]
-    if not golds:
+    if not questions:
         raise row.error('no label: set "correct" to true or false, or give its gold answer with --questions')
-    answer = result.steps[-1].answer or ""
+    *others, question = [item for item in questions if item.id == result.id] or questions
+    if any(other.history != question.history for other in others):
+        raise row.error('several conversations have this question: give each an id, or set "correct" to true or false')
+    if not question.covered:
+        return result.kind == "correction"
+    right = is_right(question.text, result.steps[-1].answer, question.answers, any_length=True)
     match row.get("run"):
-        case {"settings": {"answer_style": "full"}} if f1(answer, golds) < RIGHT:
-            return _sentence_is_right(row, result.question, answer, golds)
-    return f1(answer, golds) >= RIGHT
-
-
-def _sentence_is_right(row: Row, question: str, answer: str, golds: tuple[str, ...]) -> bool:
-    """Return whether a sentence holds the gold answer.
-
-    If the question itself names the gold answer, a wrong sentence may hold it too, so a person must mark that one.
-    """
-    opening, closed = words(answer)[:1], [words(gold) for gold in golds if words(gold) in _YES_NO]
-    if closed and opening in _YES_NO:
-        return opening in closed
-    held = [gold for gold in golds if contains_phrase(answer, gold)]
-    if closed or (held and all(contains_phrase(question, gold) for gold in held)):
-        raise row.error('the gold answer cannot tell if this sentence is right: set "correct" to true or false')
-    return bool(held)
+        case {"settings": {"answer_style": "full"}} if right is None:
+            raise row.error('the gold answer cannot tell if this sentence is right: set "correct" to true or false')
+    return bool(right)

@@ -15,8 +15,8 @@ from prostep.cli import ask, options
 from prostep.engine.factory import make_verifier
 from prostep.errors import InputError
 from prostep.evaluation import usage
-from prostep.evaluation.answer_match import RIGHT
 from prostep.evaluation.answers import measure_answers
+from prostep.evaluation.correctness import is_prose
 from prostep.evaluation.metrics import EvalRun, Measures
 from prostep.evaluation.steps import measure_step, read_labelled
 from prostep.evaluation.summary import Summary, read_baseline, read_summary
@@ -32,6 +32,7 @@ from prostep.reports.terminal import one_line
 from prostep.results.html import Entry
 from prostep.retrieval.corpus import RetrievalMode
 from prostep.runtime.run import run_all
+from prostep.schema.options import AnswerStyle
 from prostep.search import STRATEGIES
 from prostep.storage.cache import digest
 from prostep.storage.rows import read_rows
@@ -66,7 +67,7 @@ def register(commands: Any) -> None:
         note = f"give it more than once to compare (default: {default or 'cpu, or --model'})"
         meaning = f"{options.ROLE_HELP[name]}; " if name in options.ROLE_HELP else ""
         parser.add_argument(f"--{name}", action="append", choices=choices, help=meaning + note)
-    parser.set_defaults(command=evaluate, answer_style="short")
+    parser.set_defaults(command=evaluate, answer_style=None)
 
 
 def evaluate(arguments: argparse.Namespace) -> int:
@@ -104,10 +105,12 @@ def _check_complete(summary: Summary, folder: Path) -> None:
 def _of_answers(arguments: argparse.Namespace) -> tuple[Summary, list[Entry]]:
     questions = read_questions(arguments.questions)
     asked = questions[: arguments.limit]
-    if not any(question.answers for question in asked):
+    if not any(question.answers or question.unanswerable for question in asked):
         raise InputError(f"{arguments.questions} has no gold answers to score against; add an 'answer' field")
-    keys = [digest(question.text, question.answers) for question in asked]
-    baseline, runs, entries = _baseline(arguments, "answers", keys), [], []
+    arguments.answer_style = arguments.answer_style or _style_of_gold(questions)
+    keys = [digest(question.text, question.answers, *question.history) for question in asked]
+    without_history = [digest(question.text, question.answers) for question in asked]  # as 0.1.0 stored them
+    baseline, runs, entries = _baseline(arguments, "answers", keys, without_history), [], []
     for name, variant, out in _variants(arguments, "strategy"):
         rates = _answer(questions, variant, out)
         results = read_results(out)[: len(asked)]
@@ -120,9 +123,15 @@ def _of_answers(arguments: argparse.Namespace) -> tuple[Summary, list[Entry]]:
     return Summary("answers", runs, baseline), entries
 
 
+def _style_of_gold(questions: Sequence[Question]) -> AnswerStyle:
+    """Return the style of most gold answers, since F1 punishes the other. The whole file counts, whatever `--limit`."""
+    prose = [all(map(is_prose, question.answers)) for question in questions if question.covered]
+    return "full" if 2 * sum(prose) > len(prose) else "short"
+
+
 def _is_right(question: Question, item: Measures) -> bool:
     """Return the report's mark for a result. If the question is not covered, it is right to decline."""
-    return (item.get("f1") or 0) >= RIGHT if question.covered else bool(item.get("declined_uncovered"))
+    return item["wrong"] is False if question.covered else bool(item["accuracy"])
 
 
 def _answer(questions: list[Question], variant: argparse.Namespace, out: Path) -> dict[str, float]:
@@ -192,14 +201,16 @@ def _variants(arguments: argparse.Namespace, main: str) -> Iterator[tuple[str, a
         yield name, argparse.Namespace(**vars(arguments) | chosen), out
 
 
-def _baseline(arguments: argparse.Namespace, kind: str, keys: Sequence[str]) -> list[EvalRun]:
+def _baseline(
+    arguments: argparse.Namespace, kind: str, keys: Sequence[str], aliases: Sequence[str] = ()
+) -> list[EvalRun]:
     """Return the runs of `--against`. It is read first, so that a wrong baseline is refused before the slow part."""
     if not arguments.against:
         return []
     path = arguments.against / "summary.json" if arguments.against.is_dir() else arguments.against
     if path.resolve() == (arguments.out / "summary.json").resolve():
         raise InputError("this would replace the baseline; choose another --out")
-    return read_baseline(path, kind, keys)
+    return read_baseline(path, kind, keys, aliases)
 
 
 def _price(text: str) -> float:

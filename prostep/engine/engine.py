@@ -37,6 +37,7 @@ _ROLES = {"human": "user", "ai": "assistant"}
 """LangChain's names for the roles of a conversation, and ours."""
 
 Retrievers = Retriever | Service | Source | Sequence[Source]
+Questions = Iterable[str | tuple[str, Sequence[Message]]]
 
 
 class ProStep:
@@ -362,16 +363,15 @@ class ProStep:
                     yield step
         yield self._outcome(question, job)
 
-    def ask_many(
-        self, questions: Iterable[str], *, concurrency: int = CONCURRENCY, context: Any = None
-    ) -> list[Result]:
+    def ask_many(self, questions: Questions, *, concurrency: int = CONCURRENCY, context: Any = None) -> list[Result]:
         """Answer many questions at once. Local models run them in shared batches.
 
         Each question has its own budget. One that fails gets the status `error`, with the cause in `warnings`, and the
         rest go on.
 
         Args:
-            questions: The questions. An iterator is read only as fast as they are answered.
+            questions: The questions, each a string or a tuple of the question and its `history`. An iterator is read
+                only as fast as they are answered.
             concurrency: How many questions are in flight at once.
             context: Any value. It is passed to each of your functions that has a parameter named `context`.
 
@@ -379,19 +379,21 @@ class ProStep:
             One result for each question, in order.
 
         Raises:
-            InputError: If `questions` is a single string, `concurrency` is under 1, or the engine has no retriever.
+            InputError: If `questions` is a single string, a history is malformed, `concurrency` is under 1, or the
+                engine has no retriever.
             ModelError: If a model refuses every call, as for a wrong key or model name.
         """
         results = dict(self.as_completed(questions, concurrency=concurrency, context=context))
         return [results[number] for number in sorted(results)]
 
     def as_completed(
-        self, questions: Iterable[str], *, concurrency: int = CONCURRENCY, context: Any = None
+        self, questions: Questions, *, concurrency: int = CONCURRENCY, context: Any = None
     ) -> Generator[tuple[int, Result], None, None]:
         """Answer many questions, as `ask_many` does, and yield each result as soon as it is ready.
 
         Args:
-            questions: The questions. An iterator is read only as fast as they are answered.
+            questions: The questions, each a string or a tuple of the question and its `history`. An iterator is read
+                only as fast as they are answered.
             concurrency: How many questions are in flight at once.
             context: Any value. It is passed to each of your functions that has a parameter named `context`.
 
@@ -399,7 +401,8 @@ class ProStep:
             A question's position in `questions`, from 0, and its result.
 
         Raises:
-            InputError: If `questions` is a single string, `concurrency` is under 1, or the engine has no retriever.
+            InputError: If `questions` is a single string, a history is malformed, `concurrency` is under 1, or the
+                engine has no retriever.
             ModelError: If a model refuses every call, as for a wrong key or model name.
         """
         if isinstance(questions, str) or concurrency < 1:
@@ -407,8 +410,9 @@ class ProStep:
         asked: dict[Job, tuple[int, str]] = {}
 
         def jobs() -> Iterable[Job]:
-            for number, question in enumerate(questions):
-                job = self._begin(question, (), None, context)[1]
+            for number, item in enumerate(questions):
+                question, history = item if isinstance(item, tuple) and len(item) == 2 else (item, ())
+                job = self._begin(question, history, None, context)[1]
                 asked[job] = number, question
                 yield job
 

@@ -1,12 +1,13 @@
 """Measure each result against its question's gold answers and gold passages."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from prostep.evaluation.answer_match import RIGHT, exact_match, f1
+from prostep.evaluation.answer_match import exact_match, f1
+from prostep.evaluation.correctness import is_right
+from prostep.evaluation.gold_passages import measure_passages
 from prostep.evaluation.metrics import Measures
 from prostep.formats.questions import Question
 from prostep.results.result import Result
-from prostep.schema.steps import Passage
 
 
 def measure_answers(
@@ -19,69 +20,51 @@ def measure_answers(
 
     `rates` are the CPU time and energy of one token. `prices` are for a million tokens in and a million out.
     """
-    pairs = list(zip(questions, results, strict=True))
-    recalls = _recalls(pairs)
-    return [
-        {
-            **_quality(question, result),
-            **_declining(question, result),
-            "evidence_recall": recall,
-            **_cost(result, rates, prices),
-        }
-        for (question, result), recall in zip(pairs, recalls, strict=True)
-    ]
+    items: list[Measures] = []
+    for question, result, passages in zip(questions, results, measure_passages(questions, results), strict=True):
+        right = _guessed_right(question, result)
+        quality, shown = _quality(question, result, right), _shown(question, result, right)
+        items.append({**quality, **shown, **passages, **_cost(result, rates, prices)})
+    return items
 
 
-def _quality(question: Question, result: Result) -> Measures:
-    """Return the measures of correctness. F1 scores the best guess, shown or not, so withholding cannot lower it."""
+def _guessed_right(question: Question, result: Result) -> bool:
+    """Return whether the best guess is right. If a question is not covered, only a correction of it is."""
+    if not question.covered:
+        return result.kind == "correction"
+    return bool(is_right(question.text, result.best_guess, question.answers))
+
+
+def _quality(question: Question, result: Result, right: bool) -> Measures:
+    """Return the measures of the best guess, shown or not, so that withholding cannot lower F1.
+
+    An uncovered question has no F1: its gold answer, if it has one, is only one way to word a refusal.
+    """
     judged, verified = bool(result.run["models"]["verifier"]), result.status == "verified"
-    always: Measures = {"answered": result.answer is not None, "verified": verified if judged else None}
-    if not (golds := question.answers):
-        return always
-    answer = result.best_guess
-    right = f1(answer, golds) >= RIGHT
-    scores: Measures = {
-        "em": exact_match(answer, golds),
-        "f1": f1(answer, golds),
-        "confidence": result.confidence,
-        "wrong": not right if answer else None,
-    }
+    answer, golds = result.best_guess, question.answers
+    always: Measures = {"confidence": result.confidence, "wrong": not right if answer else None}
+    scores: Measures = {"em": exact_match(answer, golds), "f1": f1(answer, golds)}
     verdicts: Measures = {
+        "verified": verified,
         "verified_precision": right if verified else None,
         "verified_right": verified and right,
         "verified_wrong": verified and not right,
         "right_but_flawed": any(step.label == "bad" for step in result.steps) if right else None,
     }
-    return {**always, **scores, **(verdicts if judged else {})}
+    return {**always, **(scores if question.covered else {}), **(verdicts if judged else {})}
 
 
-def _declining(question: Question, result: Result) -> Measures:
-    """Return the measures of abstention. If a question is not covered, only a correction of it is a right answer."""
+def _shown(question: Question, result: Result, right: bool) -> Measures:
+    """Return the measures of what the reader got. A question that failed was neither answered nor declined."""
     if result.status == "error":
-        return {}
-    declined, corrected = result.answer is None, result.kind == "correction"
+        return {"answered": False, "accuracy": False}
+    declined = result.answer is None
     if question.covered:
-        wrong, shares = f1(result.best_guess, question.answers) < RIGHT, {"declined_covered": declined}
+        shares = {"accuracy": right and not declined, "declined_covered": declined}
     else:
-        wrong, shares = not corrected, {"declined_uncovered": declined or corrected}
+        shares = dict.fromkeys(("accuracy", "declined_uncovered"), declined or right)
     unmarked = not declined and not result.marked
-    return {**shares, "wrong_unmarked": unmarked if wrong and result.best_guess else None}
-
-
-def _recalls(pairs: Sequence[tuple[Question, Result]]) -> list[float | None]:
-    """Return the share of gold passages that each winning path retrieved: by id, or by title if no id ever matches."""
-
-    def by(gold: Callable[[Question], list[str]], names: Callable[[Passage], set[str]]) -> list[float | None]:
-        found = (
-            {name for step in result.steps for item in step.passages for name in names(item)} for _, result in pairs
-        )
-        wanted = (set(gold(question)) for question, _ in pairs)
-        return [len(golds & seen) / len(golds) if golds else None for golds, seen in zip(wanted, found, strict=True)]
-
-    # A long row is split into ID#1, ID#2 and so on, and so is a file of prose.
-    by_id = by(lambda question: question.gold_ids, lambda item: {item.id, item.id.rpartition("#")[0]})
-    by_title = by(lambda question: question.gold_titles, lambda item: {item.title})
-    return by_title if any(by_title) and not any(by_id) else by_id
+    return {"answered": not declined, **shares, "wrong_unmarked": unmarked if result.best_guess and not right else None}
 
 
 def _cost(result: Result, rates: Mapping[str, float], prices: Sequence[float] | None) -> Measures:

@@ -65,8 +65,12 @@ class Metric:
         return bootstrap(value, len(everything), run.groups)
 
     def difference(self, run: EvalRun, other: EvalRun) -> Estimate | None:
-        """Return `run` minus `other`, by a paired bootstrap. The two must hold the same items in the same order."""
-        ours, theirs, everything = self._at(run), self._at(other), np.arange(len(run.items))
+        """Return `run` minus `other`, by a paired bootstrap. The two must hold the same items in the same order.
+
+        A metric that the gate checks leaves out the items that only one of them measured. Otherwise a baseline that
+        applied it to fewer questions would differ from an identical run.
+        """
+        ours, theirs, everything = self._at(run, other), self._at(other, run), np.arange(len(run.items))
         if math.isnan(ours(everything) - theirs(everything)):
             return None
         return bootstrap(lambda at: ours(at) - theirs(at), len(everything), run.groups)
@@ -79,8 +83,10 @@ class Metric:
         """Return an estimate as the table shows it."""
         return estimate.text(self.digits, self.scale) if estimate else ""
 
-    def _at(self, run: EvalRun) -> Callable[[NDArray[np.intp]], float]:
-        columns = [run.column(name) for name in self.columns or (self.name,)]
+    def _at(self, run: EvalRun, paired: EvalRun | None = None) -> Callable[[NDArray[np.intp]], float]:
+        both = paired if paired and self.better else run
+        names = self.columns or (self.name,)
+        columns = [np.where(np.isnan(both.column(name)), np.nan, run.column(name)) for name in names]
         return lambda at: self.statistic(*(column[at] for column in columns))
 
 
@@ -93,10 +99,12 @@ def estimates(figures: Iterable[Metric], run: EvalRun, minus: EvalRun | None = N
 ANSWERS = (
     Metric("em", "exact match, %", share=True),
     Metric("f1", "F1", better=1),
+    Metric("accuracy", "right, or rightly declined, %", share=True, better=1),
     Metric("declined_covered", "declined, % of covered", share=True, better=-1),
     Metric("declined_uncovered", "declined, % of uncovered", share=True),
     Metric("wrong_unmarked", "shown unmarked, % of wrong", share=True),
     Metric("evidence_recall", "evidence recall, %"),
+    Metric("cites_gold", "cites a gold passage, % of answers", share=True),
     Metric("answered", "answered, %", share=True),
     Metric("verified", "verified, %", share=True),
     Metric("verified_precision", "right, % of verified", share=True),

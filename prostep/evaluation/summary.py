@@ -1,6 +1,6 @@
 """Compare an evaluation's runs with each other and with a baseline, and store the figures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -95,17 +95,27 @@ def read_summary(path: Path) -> tuple[str, list[EvalRun]]:
     return row.text("kind"), [_run(item) for item in row.rows("runs")]
 
 
-def read_baseline(path: Path, kind: str, keys: Sequence[str]) -> list[EvalRun]:
-    """Return a baseline's runs. Each must have measured every item, since a gate on a part would prove nothing."""
+def read_baseline(path: Path, kind: str, keys: Sequence[str], aliases: Sequence[str] = ()) -> list[EvalRun]:
+    """Return a baseline's runs. Each must have measured every item, since a gate on a part would prove nothing.
+
+    `aliases` has a second key for each item, which is tried where a run lacks the first.
+    """
     found, runs = read_summary(path)
     if found != kind:
         raise InputError(f"the baseline {path} is of {found}, and this evaluation is of {kind}")
+    runs = [_aliased(run, dict(zip(keys, aliases, strict=False))) for run in runs]
     if missing := max(len(set(keys) - set(run.keys)) for run in runs):
         raise InputError(
             f"the baseline {path} lacks {missing} of these {len(keys)} items, or had other gold for them; "
             "make it again from this file"
         )
     return runs
+
+
+def _aliased(run: EvalRun, aliases: Mapping[str, str]) -> EvalRun:
+    items = dict(zip(run.keys, run.items, strict=True))
+    items = {key: items[alias] for key, alias in aliases.items() if alias in items} | items
+    return replace(run, keys=list(items), items=list(items.values()))
 
 
 def _counterpart(run: EvalRun, baseline: Sequence[EvalRun]) -> EvalRun:

@@ -13,7 +13,7 @@ from prostep.stats.intervals import Estimate
 _FEWEST = 6
 """With fewer items, even a win on every one is within chance: a two-sided sign test on five gives p = 0.06."""
 _BETTER = {
-    **dict.fromkeys(("em", "declined_uncovered", "evidence_recall", "verified_precision"), 1),
+    **dict.fromkeys(("em", "declined_uncovered", "evidence_recall", "cites_gold", "verified_precision"), 1),
     **dict.fromkeys(("good_accepted", "bad_rejected"), 1),
     **dict.fromkeys(("wrong_unmarked", "unknown", "model_calls", "retrievals", "tokens"), -1),
     **dict.fromkeys(("cpu_seconds", "money", "kwh"), -1),

@@ -56,7 +56,7 @@ class Plot:
 
 
 def plots(summary: Summary) -> list[Plot]:
-    """Return the risk-coverage plot of an evaluation and, if it scored answers, the plot of quality against cost."""
+    """Return the risk-coverage plot of an evaluation and, if it has an F1, the plot of quality against cost."""
     title = "Risk against coverage"
     if summary.kind == "steps":
         curves = [_risk(run, run.column("score"), 1 - run.column("good")) for run in summary.runs]
@@ -64,10 +64,9 @@ def plots(summary: Summary) -> list[Plot]:
     curves = [_risk(run, run.column("confidence"), run.column("wrong")) for run in summary.runs]
     priced = all("money" in column.figures for column in summary.own)
     cost, unit, scale = ("money", "money for 1,000 questions", 1000) if priced else ("tokens", "tokens a question", 1)
-    return [
-        Plot(title, "questions answered, most confident first, %", "wrong, % of those", curves),
-        Plot("Quality against cost", unit, "F1", [_cross(column, cost, scale) for column in summary.own]),
-    ]
+    crosses = [_cross(column, cost, scale) for column in summary.own if "f1" in column.figures]
+    risk = Plot(title, "questions answered, most confident first, %", "wrong, % of those", curves)
+    return [risk, Plot("Quality against cost", unit, "F1", crosses)] if crosses else [risk]
 
 
 def risk_coverage(confidence: Sequence[float], wrong: Sequence[float], count: int) -> list[Point]:
@@ -80,8 +79,7 @@ def risk_coverage(confidence: Sequence[float], wrong: Sequence[float], count: in
 
 def _risk(run: EvalRun, confidence: np.ndarray, wrong: np.ndarray) -> Series:
     known = ~np.isnan(wrong)
-    scored = sum("f1" in item or "good" in item for item in run.items)
-    line = risk_coverage(np.nan_to_num(confidence[known]).tolist(), wrong[known].tolist(), scored) or [(0.0, 0.0)]
+    line = risk_coverage(np.nan_to_num(confidence[known]).tolist(), wrong[known].tolist(), len(wrong)) or [(0.0, 0.0)]
     return Series(run.name, line[-1], [line])
 
 

@@ -68,8 +68,8 @@ def test_the_summarys_fields_are_pinned(prostep, command, tmp_path):
         "format version kind count runs differences gate",
         "name results run figures items",
         "value low high",
-        "em f1 declined_covered wrong_unmarked evidence_recall answered verified verified_precision verified_right "
-        "verified_wrong right_but_flawed model_calls retrievals tokens cpu_seconds",
+        "em f1 accuracy declined_covered wrong_unmarked evidence_recall cites_gold answered verified "
+        "verified_precision verified_right verified_wrong right_but_flawed model_calls retrievals tokens cpu_seconds",
     ]
 
 
