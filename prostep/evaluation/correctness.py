@@ -10,14 +10,18 @@ from collections import Counter
 from collections.abc import Sequence
 
 from prostep.evaluation.answer_match import RIGHT, f1
-from prostep.text.words import contains_phrase, stems, words
+from prostep.text.words import contains_phrase, stems, terms, words
 
 SHORT_WORDS = 10
-"""A longer gold answer is prose. Over 99% of those in HotpotQA, 2Wiki and MuSiQue are within it."""
+"""A longer gold answer is prose. Over 99% of those sampled from HotpotQA, 2Wiki and MuSiQue are within it."""
 SENTENCE_WORDS = 40
 """The longest answer that is right for holding a short gold answer. A whole passage would hold it by chance."""
 PROSE_OVERLAP = 0.3
-"""The F1 over stems from which an answer says what a prose gold answer says."""
+"""The F1 over stems from which an answer says what a prose gold answer says.
+
+Chosen on 431 training questions of MTRAG. An excerpt of the closest gold passage reaches it for 73% of them, and one of
+BM25's best other passage for 5%.
+"""
 
 _YES_NO = ["yes"], ["no"]
 _STANCE = re.compile(r"\W*(yes|no)\s*(?:[.,:;!–—]|\Z)", re.IGNORECASE)
@@ -38,27 +42,31 @@ def is_right(question: str, answer: str | None, golds: Sequence[str], *, any_len
     if not answer:
         return False
     limit = math.inf if any_length else SENTENCE_WORDS
-    found = {_says(answer, gold) if is_prose(gold) else _holds(question, answer, gold, limit) for gold in golds}
+    found = {_agrees(question, answer, gold, limit) for gold in golds}
     return True if True in found else None if None in found else False
 
 
-def stem_f1(answer: str, gold: str) -> float:
-    """Return the F1 over stems, without the stop words that any two paragraphs share. Padding lowers it."""
-    ours, theirs = Counter(stems(answer)), Counter(stems(gold))
+def _agrees(question: str, answer: str, gold: str, limit: float) -> bool | None:
+    """Return whether an answer agrees with one gold answer. A yes against a no never does, whatever else they share."""
+    if len({match[1].lower() for text in (answer, gold) if (match := _STANCE.match(text))}) > 1:
+        return False
+    if f1(answer, [gold]) >= RIGHT:
+        return True
+    if is_prose(gold):
+        return _stem_f1(question, answer, gold) >= PROSE_OVERLAP
+    return _holds(question, answer, gold, limit)
+
+
+def _stem_f1(question: str, answer: str, gold: str) -> float:
+    """Return the F1 over stems, without stop words and the question's words, which a wrong answer shares too."""
+    asked = terms(question)
+    ours, theirs = (Counter(stem for stem in stems(text) if stem not in asked) for text in (answer, gold))
     shared = (ours & theirs).total()
     return 2 * shared / (ours.total() + theirs.total()) if shared else 0.0
 
 
-def _says(answer: str, gold: str) -> bool:
-    """Return whether an answer says what a prose gold answer does. A yes against a no never does."""
-    stances = {match[1].lower() for text in (answer, gold) if (match := _STANCE.match(text))}
-    return len(stances) < 2 and (f1(answer, [gold]) >= RIGHT or stem_f1(answer, gold) >= PROSE_OVERLAP)
-
-
 def _holds(question: str, answer: str, gold: str, limit: float) -> bool | None:
-    """Return whether an answer is a short gold answer, or a sentence that holds it."""
-    if f1(answer, [gold]) >= RIGHT:
-        return True
+    """Return whether an answer of at most `limit` words holds a short gold answer."""
     if words(gold) in _YES_NO:
         opening = words(answer)[:1]
         return opening == words(gold) if opening in _YES_NO else None

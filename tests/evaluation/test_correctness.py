@@ -27,6 +27,7 @@ REWORDED = "Unplugging comes first. Holding a red button, which takes several se
         ("Is it open?", "Yes. The bridge opened to traffic in 1931.", "yes", True),
         ("Is it open?", "No. The sign says yes, but it is closed.", "yes", False),
         ("Is it open?", "The bridge opened to traffic in 1931.", "yes", None),
+        ("Is it open?", "No, it is not.", "Yes, it is.", False),
     ],
 )
 def test_a_short_gold_answer_may_stand_in_a_sentence(question, answer, gold, right):
@@ -46,6 +47,12 @@ def test_a_short_gold_answer_may_stand_in_a_sentence(question, answer, gold, rig
 )
 def test_a_prose_gold_answer_is_matched_by_the_words_that_carry_meaning(answer, gold, right):
     assert is_right(HOW, answer, [gold]) is right
+
+
+def test_repeating_the_question_earns_nothing():
+    question = "How do I reset the garden pump's pressure switch?"
+    gold = "To reset the garden pump's pressure switch, unplug it, hold its red button for ten seconds, and plug it in."
+    assert is_right(question, "Resetting garden pumps and pressure switches takes a plumber.", [gold]) is False
 
 
 @pytest.mark.parametrize(("question", "answer", "gold"), [(WHERE, SENTENCE, "Łeba"), (HOW, STEPS, STEPS)])
