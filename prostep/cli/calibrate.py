@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.out.exists():
         raise InputError(f"{arguments.out} already exists; choose another --out")
     by_text = defaultdict[str, list[Question]](list)
-    for question in (item for path in arguments.questions for item in read_questions(path) if item.answers):
+    for question in (item for path in arguments.questions for item in read_questions(path)):
         by_text[question.text].append(question)
     rows = [row for path in arguments.results for row in read_rows(path)]
     marks = [row for row in rows if row.get("origin")]
@@ -85,11 +85,7 @@ def _is_right(row: Row, result: Result, questions: Sequence[Question]) -> bool:
         if mark not in _MARKS:
             raise row.error(f'"correct" must be true or false, not {mark!r}')
         return _MARKS[mark]
-    if not questions:
-        raise row.error('no label: set "correct" to true or false, or give its gold answer with --questions')
-    *others, question = [item for item in questions if item.id == result.id] or questions
-    if any(other.history != question.history for other in others):
-        raise row.error('several conversations have this question: give each an id, or set "correct" to true or false')
+    question = _gold(row, [item for item in questions if result.id and item.id == result.id] or questions)
     if not question.covered:
         return result.kind == "correction"
     right = is_right(question.text, result.steps[-1].answer, question.answers, any_length=True)
@@ -97,3 +93,13 @@ def _is_right(row: Row, result: Result, questions: Sequence[Question]) -> bool:
         case {"settings": {"answer_style": "full"}} if right is None:
             raise row.error('the gold answer cannot tell if this sentence is right: set "correct" to true or false')
     return bool(right)
+
+
+def _gold(row: Row, questions: Sequence[Question]) -> Question:
+    """Return the last of these questions that has gold data. A result stores no history to tell conversations apart."""
+    labelled = [item for item in questions if item.answers or item.unanswerable]
+    if not labelled:
+        raise row.error('no label: set "correct" to true or false, or give its gold answer with --questions')
+    if len({item.history for item in questions}) > 1:
+        raise row.error('several conversations have this question: give each an id, or set "correct" to true or false')
+    return labelled[-1]

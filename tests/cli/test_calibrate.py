@@ -39,6 +39,21 @@ def test_gold_answers_stand_in_for_labels(prostep, results, tmp_path):
     assert read(tmp_path / "fit.json")[0]["sample_size"] == 200
 
 
+def test_an_answer_to_an_unanswerable_question_is_wrong(prostep, results, tmp_path):
+    golds = [{"metadata": {"type": "unanswerable"}}] * 40 + [{"answer": "Łeba"}] * 160
+    questions = write(tmp_path / "gold.jsonl", *(gold | {"question": n} for n, gold in enumerate(golds)))
+    command = ["calibrate", write(tmp_path / "in.jsonl", *results), "--out", tmp_path / "fit.json"]
+    assert prostep(*command, "--questions", questions)[0] == 0
+    (fitted,) = read(tmp_path / "fit.json")
+    assert fitted["sample_size"] == 200 and 0.8 <= fitted["coverage"] < 1
+
+
+def test_a_follow_up_never_takes_the_gold_answer_of_another_conversation(prostep, results, tmp_path):
+    rows = [{"id": "a", "question": "0", "answer": "Łeba"}, {"id": "b", "question": "0", "history": [["user", "Hm."]]}]
+    command = ["calibrate", write(tmp_path / "in.jsonl", results[0] | {"id": "b"}), "--out", tmp_path / "fit.json"]
+    assert "line 1: no label" in prostep(*command, "--questions", write(tmp_path / "gold.jsonl", *rows))[2]
+
+
 def test_a_full_sentence_is_right_if_it_holds_the_gold_answer(prostep, server, llm, tmp_path):
     server.script = lambda asked: "<answer>The founder of that firm was born in the town of Łeba.</answer>"
     results = ProStep(bridge.retriever, llm=llm, verifier=by_number).ask_many(map(str, range(0, 200, 4)))
