@@ -185,6 +185,14 @@ def test_history_instructions_context_and_a_retriever_for_one_call_arrive(server
     assert "Speak like a pirate." in server.asked[0]["messages"][0]["content"]
 
 
+def test_each_question_of_a_batch_may_have_its_own_history():
+    engine = ProStep(bridge.retriever, policy=lambda path: Step(answer=str(path.history)), strategy="greedy")
+    results = engine.ask_many(["Who?", ("When?", [("human", "On bridges.")])])
+    assert [result.best_guess for result in results] == ["()", "(('user', 'On bridges.'),)"]
+    with pytest.raises(InputError, match="history must be a list"):
+        engine.ask_many([("Who?", "When?")])
+
+
 def test_with_a_policy_the_llm_words_the_answer_which_is_then_judged(server, llm):
     server.script = lambda asked: bridge.GOOD if asked.is_judge else "<answer>She was born in Łeba.</answer>"
     result = ProStep(bridge.retriever, llm=llm, policy=lambda _: Step(answer="Łeba")).ask("Where was Varnek born?")
