@@ -20,6 +20,7 @@ nav:
       - providers.md
       - llama-index.md
       - langchain.md
+      - structured-answers.md
       - cli.md
       - files.md
       - evaluation.md

@@ -13,12 +13,20 @@ with needs_extra("langchain"):
     from langchain_prostep.compressor import StepVerifierCompressor
     from langchain_prostep.judge import StepVerifierRunnable
     from langchain_prostep.runnable import ProStepRunnable
+    from langchain_prostep.structured import StructuredOutputError
     from langchain_prostep.tool import ProStepTool
 
 if TYPE_CHECKING:
     from langchain_prostep.middleware import StepVerifierMiddleware
 
-__all__ = ["ProStepRunnable", "ProStepTool", "StepVerifierCompressor", "StepVerifierMiddleware", "StepVerifierRunnable"]
+__all__ = [
+    "ProStepRunnable",
+    "ProStepTool",
+    "StepVerifierCompressor",
+    "StepVerifierMiddleware",
+    "StepVerifierRunnable",
+    "StructuredOutputError",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -78,5 +78,5 @@ def _refuse_structured_output(model: Runnable[Any, Any], role: str) -> None:
     if any(map(has_structured_output, unwrapped(model))):
         raise InputError(
             f"with_structured_output is not supported on {role}, which must write text: give the plain chat model, "
-            "and pass the output's 'answer' to the structured one"
+            "and call with_structured_output on the ProStepRunnable"
         )

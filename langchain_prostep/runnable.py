@@ -2,6 +2,8 @@
 
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, closing
+from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +15,14 @@ from langchain_prostep.inputs import Input, read_input
 from langchain_prostep.retriever import LangChainRetriever
 from langchain_prostep.roles import WithModels, chat_model, for_role
 from langchain_prostep.scope import RETRIEVER_KEY, take_scope
+from langchain_prostep.structured import VALUE_KEY, output_schema, value_only, with_raw
 from prostep import Budget, InputError, ProStep, Result, Source, Step
 from prostep.engine.engine import for_batches
+from prostep.engine.structured import StructuredProStep
 from prostep.results.result import step_to_dict
 from prostep.retrieval.sources import as_retriever
 from prostep.schema.options import AnswerStyle, Checking, OnUnverified
+from prostep.schema.output import OutputSchema
 
 STEP_EVENT = "prostep_step"
 
@@ -104,9 +109,11 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
     reranker: str | Path | None = None
 
     _engine: ProStep = PrivateAttr()
+    _schema: OutputSchema | None = PrivateAttr(None)
 
     def _set_up(self) -> None:
-        self._engine = ProStep(
+        build = partial(StructuredProStep, schema=self._schema) if self._schema else ProStep
+        self._engine = build(
             None if self.retriever is None else as_retriever(self.retriever, LangChainRetriever),
             llm=chat_model(self.llm),
             policy=for_role(self.policy, "policy"),
@@ -125,6 +132,42 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
             prompts=self.prompts,
             reranker=self.reranker,
         )
+
+    def with_structured_output(
+        self,
+        schema: dict[str, Any] | type,
+        *,
+        include_raw: bool = False,
+        method: str | None = None,
+        strict: bool | None = None,
+        config: RunnableConfig | None = None,
+    ) -> Runnable[Input, Any]:
+        """Return a Runnable that gives each answer as a value of a schema, with every field judged as an answer is.
+
+        By default there is a value only if the answer is verified, and each of its fields is accepted too. Otherwise
+        the Runnable raises `StructuredOutputError`, which says why.
+
+        Args:
+            schema: A pydantic class, whose instances are returned. Or a `TypedDict`, a JSON schema or a tool's schema,
+                for which dicts are.
+            include_raw: Whether to return a dict of `raw` (this chain's usual output), `parsed` (the value or None) and
+                `parsing_error` (None, or the `StructuredOutputError`, which is then not raised).
+            method: Ignored. The model is shown the schema, so it needs neither tools nor a JSON mode.
+            strict: Ignored. The value is always validated.
+            config: A config to bind to the Runnable. LangChain passes that of an earlier `with_config` here, so that a
+                retriever in it is not lost.
+
+        Returns:
+            A Runnable that takes the same input, config and keywords as this one.
+
+        Raises:
+            InputError: If the schema cannot be used, the chain has no chat model, or its settings verify no answer.
+        """
+        chain = copy(self)
+        chain._schema = output_schema(schema)
+        chain._set_up()
+        structured: Runnable[Input, Any] = chain | (with_raw if include_raw else value_only)
+        return structured.with_config(config) if config else structured
 
     def invoke(self, input: Input, config: RunnableConfig | None = None, **kwargs: Any) -> Output:
         """Answer one question.
@@ -283,4 +326,5 @@ def _passed_through(input: Input) -> Output:
 def to_output(result: Result) -> Output:
     """Return a result as the dict that the Runnables give."""
     context = [passage.original for passage in result.sources]
-    return {"input": result.question, "context": context, "answer": result.text, "prostep": result.to_dict()}
+    output = {"input": result.question, "context": context, "answer": result.text, "prostep": result.to_dict()}
+    return output | ({VALUE_KEY: result.structured.value} if result.structured else {})

@@ -47,6 +47,9 @@ class ProStepChatEngine(BaseChatEngine):
         callback_manager: It gets the `QUERY` event. The default is `Settings.callback_manager`.
         response_mode: `"compact"` (the default) or `"simple_summarize"`. Either way, the passages go to the LLM in one
             prompt. The other modes are refused.
+        output_cls: Refused, since a conversation is text. `ProStepQueryEngine` gives structured answers.
+        text_qa_template: A template whose wording is added to `instructions`.
+        similarity_top_k: The number of nodes that each search asks for. It is set on a copy of the retriever.
         use_async: Ignored. The async methods make async calls, and the others start no event loop.
         verbose: Whether to print each step with its verdict, rejected ones too.
         policy: What writes the steps in place of `llm`: a chat model, a function, `"cpu"`, an adapter's folder,
@@ -104,6 +107,8 @@ class ProStepChatEngine(BaseChatEngine):
         settings |= {"instructions": system_prompt} if system_prompt else {}
         settings.pop("streaming", None)  # each method says whether it streams
         self._engine = ProStepQueryEngine(retriever, llm, **settings)
+        if self._engine._schema:
+            raise InputError("output_cls or as_structured_llm is not supported in a chat; use ProStepQueryEngine")
         self.callback_manager = self._engine.callback_manager
         # Not the newer `Memory`, whose sync methods each start an event loop.
         self._memory = memory or ChatMemoryBuffer.from_defaults(chat_history=list(chat_history or ()))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from llama_index.core.base.response.schema import AsyncStreamingResponse, Response, StreamingResponse
+from llama_index.core.base.response.schema import AsyncStreamingResponse, PydanticResponse, Response, StreamingResponse
 from llama_index.core.chat_engine.types import AgentChatResponse, StreamingAgentChatResponse
 from llama_index.core.evaluation import BaseEvaluator, EvaluationResult
 from llama_index.core.llms import LLM
@@ -139,7 +139,7 @@ class StepVerifierEvaluator(BaseEvaluator):
         return self._evaluation(query, text, [Passage(context) for context in contexts])
 
     def _of_response(self, query: Any, response: Any) -> Task[EvaluationResult]:
-        whole = response.get_response() if isinstance(response, StreamingResponse) else response
+        whole = response.get_response() if isinstance(response, StreamingResponse | PydanticResponse) else response
         if isinstance(whole, AgentChatResponse | StreamingAgentChatResponse):
             whole = Response(whole.response, whole.source_nodes, getattr(whole, "metadata", None))
         check("response", whole, Response, "the response of a query engine or a chat engine")

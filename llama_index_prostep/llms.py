@@ -14,7 +14,6 @@ from llama_index.core.llms import LLM, ChatMessage, ChatResponse, CustomLLM, LLM
 from llama_index.core.llms.structured_llm import StructuredLLM
 
 from llama_index_prostep.overrides import inherits
-from llama_index_prostep.stock_keywords import NO_STRUCTURED_ANSWERS
 from prostep import Ensemble, InputError, ModelError, UnreachableError
 from prostep.engine.factory import make_verifier
 from prostep.models.chat.base import LIMIT_OPTIONS, ChatModel, ChatReply, ChatRequest, learned_about
@@ -56,7 +55,7 @@ class LlamaIndexChat(ChatModel):
 
     def __init__(self, llm: LLM) -> None:
         if isinstance(llm, StructuredLLM):
-            raise InputError(f"as_structured_llm is not supported; give the plain LLM: {NO_STRUCTURED_ANSWERS}")
+            raise InputError("as_structured_llm is supported only as the llm of ProStepQueryEngine; give the plain LLM")
         self._llm: Any = llm
         self._metadata = self._read_metadata()
         # Azure needs only a deployment. The LLM then gives the name and the window of a default model.

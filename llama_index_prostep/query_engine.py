@@ -11,7 +11,13 @@ from typing import Any, Self
 
 from llama_index.core import Settings
 from llama_index.core.base.base_query_engine import BaseQueryEngine
-from llama_index.core.base.response.schema import RESPONSE_TYPE, AsyncStreamingResponse, Response, StreamingResponse
+from llama_index.core.base.response.schema import (
+    RESPONSE_TYPE,
+    AsyncStreamingResponse,
+    PydanticResponse,
+    Response,
+    StreamingResponse,
+)
 from llama_index.core.callbacks import CallbackManager, CBEventType, EventPayload
 from llama_index.core.instrumentation import get_dispatcher
 from llama_index.core.instrumentation.events import BaseEvent
@@ -22,13 +28,16 @@ from llama_index.core.prompts.mixin import PromptDictType, PromptMixinType
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, QueryBundle, QueryType
 from llama_index.core.tools import QueryEngineTool
+from pydantic import BaseModel
 
 from llama_index_prostep.checks import check, check_each
 from llama_index_prostep.llms import adapted, chat_model, configured_llm
 from llama_index_prostep.retrievers import NodeRetriever
-from llama_index_prostep.stock_keywords import check_response_mode, without_stock_keywords
+from llama_index_prostep.stock_keywords import check_response_mode, with_template, without_stock_keywords
+from llama_index_prostep.structured import StructuredResponse, with_schema
 from llama_index_prostep.tool import CitingTool
 from prostep import InputError, ProStep, Result, Source, Step
+from prostep.engine.structured import StructuredProStep
 from prostep.engine.tool import TOOL_DESCRIPTION, TOOL_NAME
 from prostep.models.chat.base import ChatModel
 from prostep.reports.terminal import action_lines, field
@@ -92,6 +101,12 @@ class ProStepQueryEngine(BaseQueryEngine):
         callback_manager: It gets the `QUERY` event. The default is `Settings.callback_manager`.
         response_mode: `"compact"` (the default) or `"simple_summarize"`. Either way, the passages go to the LLM in one
             prompt. The other modes are refused.
+        output_cls: A pydantic class; an `llm` from `as_structured_llm` does the same. `response` is then the answer as
+            an instance of it, with every field judged as an answer is. By default it is None unless the status is
+            `verified`, and `metadata["prostep"]["structured"]` says why. It needs an LLM, and cannot be streamed.
+        text_qa_template: A template whose wording is added to `instructions`. The question and the passages keep their
+            own places in the prompt.
+        similarity_top_k: The number of nodes that each search asks for. It is set on a copy of the retriever.
         use_async: Ignored. The async methods make async calls, and the others start no event loop.
         verbose: Whether to print each step with its verdict, rejected ones too.
         policy: What writes the steps in place of `llm`: a chat model, a function, `"cpu"`, an adapter's folder,
@@ -121,7 +136,7 @@ class ProStepQueryEngine(BaseQueryEngine):
 
     Raises:
         InputError: If a setting is invalid, or conflicts with another. Also for a keyword of `as_query_engine` that has
-            no meaning here, such as `text_qa_template`; the message says what to use in its place.
+            no meaning here, such as `refine_template`; the message says what to use in its place.
         ModelError: If a local model or an adapter cannot be loaded.
 
     Example:
@@ -143,6 +158,9 @@ class ProStepQueryEngine(BaseQueryEngine):
         streaming: bool = False,
         callback_manager: CallbackManager | None = None,
         response_mode: str = "compact",
+        output_cls: type[BaseModel] | None = None,
+        text_qa_template: BasePromptTemplate | None = None,
+        similarity_top_k: int | None = None,
         use_async: bool = False,
         verbose: bool = False,
         policy: Any = None,
@@ -160,6 +178,14 @@ class ProStepQueryEngine(BaseQueryEngine):
 
         if llm is None and policy != "cpu":
             llm = configured_llm()
+        llm, self._schema = with_schema(llm, output_cls)
+        if self._schema and streaming:
+            raise InputError("a structured answer cannot be streamed; leave out streaming or output_cls")
+        if text_qa_template is not None:
+            if llm is None and not isinstance(policy, LLM | ChatModel):
+                raise InputError("text_qa_template needs an llm: without one, answers are quotes from the passages")
+            settings["instructions"] = with_template(settings.get("instructions", ""), text_qa_template)
+        self._top_k = similarity_top_k
         self._postprocessors, self._streaming, self._verbose = tuple(node_postprocessors or ()), streaming, verbose
         self._search_with(retriever)
         self._settings = {"llm": chat_model(llm), "policy": adapted(policy), "verifier": adapted(verifier)}
@@ -245,7 +271,7 @@ class ProStepQueryEngine(BaseQueryEngine):
         service, request = self._first_search(query_bundle)
         return [passage.original for passage in await service.acall(request, None)]
 
-    def query_many(self, questions: Iterable[str]) -> list[Response]:
+    def query_many(self, questions: Iterable[str]) -> list[Response | PydanticResponse]:
         """Answer many questions at once. Local models run them in shared batches, and no query or step event is sent.
 
         Args:
@@ -258,8 +284,8 @@ class ProStepQueryEngine(BaseQueryEngine):
             InputError: If `questions` is a single string, or the engine has no retriever.
             ModelError: If a model refuses every call, as for a wrong key or model name.
         """
-        results = ProStep(self._service, **self._settings).ask_many(questions, context=threading.Lock())
-        return [Response(result.text, **_evidence(result)) for result in results]
+        results = self._core(self._settings).ask_many(questions, context=threading.Lock())
+        return list(map(_response, results))
 
     def _search_with(self, retriever: Retrievers | None) -> None:
         self._retriever = retriever
@@ -273,7 +299,7 @@ class ProStepQueryEngine(BaseQueryEngine):
             # Sources may each have an embedding model of their own, and a ready embedding fits only one.
             embedding = query.embedding if isinstance(self._retriever, BaseRetriever) else None
             query = QueryBundle(query.query_str, query.image_path, query.custom_embedding_strs, embedding)
-        wrap = partial(NodeRetriever, postprocessors=self._postprocessors, question=query)
+        wrap = partial(NodeRetriever, postprocessors=self._postprocessors, question=query, top_k=self._top_k)
         return as_retriever(self._retriever, wrap)
 
     def _first_search(self, query: QueryType) -> tuple[Service, Any]:
@@ -290,8 +316,13 @@ class ProStepQueryEngine(BaseQueryEngine):
             reason = [field("  ", "reason", step.verdict.reason)] if step.verdict and step.label != "good" else []
             print(f"{step.id} {verdict_text(step)}", *action_lines("  ", step), *reason, sep="\n")
 
+    def _core(self, settings: dict[str, Any]) -> ProStep:
+        if self._schema:
+            return StructuredProStep(self._service, schema=self._schema, **settings)
+        return ProStep(self._service, **settings)
+
     def _configure(self, **changes: Any) -> None:
-        self._prostep = ProStep(self._service, **self._settings | changes)
+        self._prostep = self._core(self._settings | changes)
         self._settings = self._settings | changes
 
     def _query(self, query_bundle: QueryBundle) -> RESPONSE_TYPE:
@@ -306,7 +337,7 @@ class ProStepQueryEngine(BaseQueryEngine):
             if self._streaming:
                 response = StreamingResponse(one_piece(item.text), **_evidence(item))
             else:
-                response = Response(item.text, **_evidence(item))
+                response = _response(item)
             event.on_end({EventPayload.RESPONSE: response})
         return response
 
@@ -322,7 +353,7 @@ class ProStepQueryEngine(BaseQueryEngine):
             if self._streaming:
                 response = AsyncStreamingResponse(aone_piece(item.text), **_evidence(item))
             else:
-                response = Response(item.text, **_evidence(item))
+                response = _response(item)
             event.on_end({EventPayload.RESPONSE: response})
         return response
 
@@ -359,6 +390,12 @@ def _filled(role: str, template: BasePromptTemplate) -> str:
     if unfilled := [name for name in template.template_vars if name.isidentifier() and f"{{{name}}}" in text]:
         raise InputError(f"the {role} prompt has the variable {{{unfilled[0]}}}, and nothing fills it")
     return text
+
+
+def _response(result: Result) -> Response | PydanticResponse:
+    if result.structured:
+        return StructuredResponse(result.structured.value, **_evidence(result))
+    return Response(result.text, **_evidence(result))
 
 
 def _evidence(result: Result) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from llama_index.core.vector_stores.types import BasePydanticVectorStore
 
 from llama_index_prostep.checks import check
 from llama_index_prostep.overrides import inherits
-from prostep import Passage
+from prostep import InputError, Passage
 from prostep.runtime.tasks import Service
 
 
@@ -27,10 +28,15 @@ class NodeRetriever(Service):
     inline = True
 
     def __init__(
-        self, retriever: BaseRetriever, postprocessors: Sequence[BaseNodePostprocessor], question: QueryBundle | None
+        self,
+        retriever: BaseRetriever,
+        postprocessors: Sequence[BaseNodePostprocessor],
+        question: QueryBundle | None,
+        top_k: int | None,
     ) -> None:
         super().__init__()
         check("retriever", retriever, BaseRetriever, "a LlamaIndex retriever, such as index.as_retriever()")
+        retriever = retriever if top_k is None else _with_top_k(retriever, top_k)
         self._retriever, self._postprocessors, self._question = retriever, postprocessors, question
 
     def call(self, request: str, context: Any) -> list[Passage]:
@@ -67,6 +73,17 @@ def to_passage(found: NodeWithScore) -> Passage:
         metadata=metadata,
         original=found,
     )
+
+
+def _with_top_k(retriever: BaseRetriever, top_k: Any) -> BaseRetriever:
+    """Return a copy of a retriever that finds `top_k` nodes. The original may serve other engines."""
+    if isinstance(top_k, bool) or not isinstance(top_k, int) or top_k < 1:
+        raise InputError(f"similarity_top_k must be a whole number from 1 up, not {top_k!r}")
+    if not hasattr(changed := copy(retriever), "similarity_top_k"):
+        name = type(retriever).__name__
+        raise InputError(f"similarity_top_k is not supported: {name} has no such setting, so limit it as you build it")
+    changed.similarity_top_k = top_k
+    return changed
 
 
 def _sync_only(retriever: BaseRetriever) -> bool:

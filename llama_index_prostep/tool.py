@@ -19,5 +19,7 @@ class CitingTool(QueryEngineTool):
 
 
 def _with_sources(output: ToolOutput) -> ToolOutput:
-    output.content = with_source_list(Result.from_dict(output.raw_output.metadata["prostep"]))
+    result = Result.from_dict(output.raw_output.metadata["prostep"])
+    if result.structured is None or result.structured.value is None:  # a value is given as JSON, and has no markers
+        output.content = with_source_list(result)
     return output

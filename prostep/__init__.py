@@ -12,6 +12,7 @@ from prostep.errors import InputError, MissingExtraError, ModelError, ProStepErr
 from prostep.models.chat.openai_chat import OpenAIChat
 from prostep.models.chat.openai_completions import ServedPolicy
 from prostep.results.result import Result
+from prostep.results.structured import StructuredAnswer
 from prostep.retrieval.corpus import Corpus
 from prostep.retrieval.sources import Source
 from prostep.schema.budget import Budget, Cost
@@ -39,6 +40,7 @@ __all__ = [
     "ServedPolicy",
     "Source",
     "Step",
+    "StructuredAnswer",
     "Trajectory",
     "UnreachableError",
     "Verdict",

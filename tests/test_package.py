@@ -34,8 +34,8 @@ SOURCE = "--corpus --retriever --retrieval --embedder --passages --encoding"
 def test_the_public_names_are_pinned():
     assert " ".join(prostep.__all__) == (
         "Budget Corpus Cost Ensemble Evidence InputError MissingExtraError ModelError OpenAIChat Passage Policy "
-        "ProStep ProStepError Result Retriever ServedPolicy Source Step Trajectory UnreachableError Verdict Verifier "
-        "__version__"
+        "ProStep ProStepError Result Retriever ServedPolicy Source Step StructuredAnswer Trajectory UnreachableError "
+        "Verdict Verifier __version__"
     )
 
 

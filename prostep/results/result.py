@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal, get_args
 
 from prostep.errors import InputError
+from prostep.results.structured import StructuredAnswer
 from prostep.schema.budget import Cost
 from prostep.schema.steps import AnswerKind, Evidence, Passage, Step, Verdict
 
@@ -56,6 +57,7 @@ class Result:
         cost: The calls, tokens and seconds that the question took, discarded steps included.
         run: What an audit needs: the time, prostep's version, the models, the hashes of the prompts, and the settings.
         notice: What `text` puts before the answer, or in its place. It is empty if the answer is shown as it is.
+        structured: The answer in the schema of `output_cls` or `with_structured_output`; None if neither was used.
 
     Example:
         >>> result = engine.ask("Who approves a refund over $500?")
@@ -79,6 +81,7 @@ class Result:
     cost: Cost = field(default_factory=Cost)
     run: Mapping[str, Any] = field(default_factory=dict)
     notice: str = ""
+    structured: StructuredAnswer | None = None
 
     @property
     def text(self) -> str:
@@ -115,7 +118,7 @@ class Result:
         metadata is converted: a date to text, a set to a list, and NaN to null.
 
         Returns:
-            Every field, with `text`, `kind` and the number of the `format`.
+            Every field, with `text`, `kind` and the number of the `format`. `structured` is left out if it is None.
         """
         return {
             "format": FORMAT,
@@ -136,6 +139,7 @@ class Result:
             "passages": [passage_to_dict(passage) for passage in self.passages],
             "cost": asdict(self.cost),
             "run": _jsonable(self.run),
+            **({"structured": _structured_to_dict(self.structured)} if self.structured else {}),
         }
 
     @classmethod
@@ -168,6 +172,7 @@ class Result:
                 "sources": sources,
                 "passages": others,
                 "cost": Cost(**_known(Cost, data["cost"])),
+                "structured": _structured_from_dict(data["structured"]) if data.get("structured") else None,
             }
             if data.get("stop_reason") == "direct" and parts["steps"]:  # the first release stored no kind
                 parts["steps"] = (*parts["steps"][:-1], replace(parts["steps"][-1], kind="small_talk"))
@@ -207,6 +212,24 @@ def _step_from_dict(data: Mapping[str, Any], passages: Mapping[str, Passage]) ->
     verdict = verdict_from_dict(data["verdict"]) if data["verdict"] else None
     own = tuple(passages[id] for id in data["passage_ids"])
     return replace(Step(**_known(Step, data)), passages=own, verdict=verdict)
+
+
+def _structured_to_dict(answer: StructuredAnswer) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        return _jsonable(value.model_dump(mode="json") if hasattr(value, "model_dump") else value)
+
+    return {
+        "value": plain(answer.value),
+        "draft": plain(answer.draft),
+        "reason": answer.reason,
+        "unsupported": list(answer.unsupported),
+        "fields": {name: _jsonable(asdict(verdict)) for name, verdict in answer.fields.items()},
+    }
+
+
+def _structured_from_dict(data: Mapping[str, Any]) -> StructuredAnswer:
+    verdicts = {name: verdict_from_dict(item) for name, item in data["fields"].items()}
+    return replace(StructuredAnswer(**_known(StructuredAnswer, data)), fields=verdicts)
 
 
 def _known(kind: Any, data: Mapping[str, Any]) -> dict[str, Any]:

@@ -238,7 +238,8 @@ def test_it_describes_its_input_and_output(chain):
 
 def test_the_public_names_are_pinned():
     assert " ".join(langchain_prostep.__all__) == (
-        "ProStepRunnable ProStepTool StepVerifierCompressor StepVerifierMiddleware StepVerifierRunnable"
+        "ProStepRunnable ProStepTool StepVerifierCompressor StepVerifierMiddleware StepVerifierRunnable "
+        "StructuredOutputError"
     )
 
 
