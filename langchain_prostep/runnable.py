@@ -1,6 +1,6 @@
 """The engine as a LangChain Runnable."""
 
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import aclosing, closing
 from copy import copy
 from functools import partial
@@ -112,7 +112,7 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
     _schema: OutputSchema | None = PrivateAttr(None)
 
     def _set_up(self) -> None:
-        build = partial(StructuredProStep, schema=self._schema) if self._schema else ProStep
+        build: Callable[..., ProStep] = partial(StructuredProStep, schema=self._schema) if self._schema else ProStep
         self._engine = build(
             None if self.retriever is None else as_retriever(self.retriever, LangChainRetriever),
             llm=chat_model(self.llm),

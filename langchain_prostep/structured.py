@@ -1,6 +1,8 @@
 """The parts of `with_structured_output`: the kinds of schema that LangChain takes, and the forms of its output."""
 
-from typing import Any
+from collections.abc import Iterator
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin
 
 from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.validators import validator_for
@@ -8,10 +10,10 @@ from langchain_core.exceptions import OutputParserException
 from langchain_core.utils.function_calling import convert_to_json_schema
 from langchain_core.utils.json_schema import dereference_refs
 from referencing import Registry
-from typing_extensions import is_typeddict
+from typing_extensions import get_type_hints, is_typeddict
 
 from prostep import InputError, ProStepError
-from prostep.schema.output import Fault, InvalidValue, OutputSchema
+from prostep.schema.output import Fault, FieldPath, InvalidValue, OutputSchema
 
 VALUE_KEY = "parsed"
 
@@ -44,12 +46,12 @@ def output_schema(schema: Any) -> OutputSchema:
     if not json_schema.get("properties"):
         raise InputError("the schema must be that of an object with named properties")
     validator = kind(json_schema, registry=Registry())  # the default one would fetch URLs
-    any_may_be_null = is_typeddict(schema)  # LangChain's schema of one does not say which keys take None
 
     def parse(data: dict[str, Any]) -> dict[str, Any]:
-        errors = validator.iter_errors(data)
-        faults = [Fault(tuple(error.absolute_path), _fault(error), error.instance is None) for error in errors]
-        if faults := [fault for fault in faults if not (fault.is_null and any_may_be_null)]:
+        faults = [fault for error in validator.iter_errors(data) for fault in _faults(error)]
+        if is_typeddict(schema):  # LangChain's schema of one does not say which keys take None
+            faults = [fault for fault in faults if not (fault.is_null and _takes_none(schema, fault.path))]
+        if faults:
             raise InvalidValue(faults)
         return data
 
@@ -72,6 +74,23 @@ def value_only(output: dict[str, Any]) -> Any:
     return parts["parsed"]
 
 
-def _fault(error: Any) -> str:
-    """Return the rule that was broken. The error's own message quotes the value, which nothing has judged."""
-    return f"it must meet {error.validator}={error.validator_value!r}"
+def _faults(error: Any) -> Iterator[Fault]:
+    """Yield the rules that were broken. The error's own message quotes the value, which nothing has judged."""
+    path = tuple(error.absolute_path)
+    if error.validator == "required":
+        missing = (key for key in error.validator_value if key not in error.instance)
+        yield from (Fault((*path, key), "it is required", is_null=False) for key in missing)
+    else:
+        yield Fault(path, f"it must meet {error.validator}={error.validator_value!r}", error.instance is None)
+
+
+def _takes_none(hint: Any, path: FieldPath) -> bool:
+    """Return whether a type allows None at a place inside it."""
+    members = get_args(hint)
+    if get_origin(hint) in (Union, UnionType):
+        return any(_takes_none(member, path) for member in members)
+    if not path:
+        return hint in (NoneType, Any)
+    if is_typeddict(hint):
+        return _takes_none(get_type_hints(hint).get(str(path[0])), path[1:])
+    return bool(members) and _takes_none(members[-1], path[1:])  # a list's items, or a dict's values

@@ -79,7 +79,8 @@ def _with_top_k(retriever: BaseRetriever, top_k: Any) -> BaseRetriever:
     """Return a copy of a retriever that finds `top_k` nodes. The original may serve other engines."""
     if isinstance(top_k, bool) or not isinstance(top_k, int) or top_k < 1:
         raise InputError(f"similarity_top_k must be a whole number from 1 up, not {top_k!r}")
-    if not hasattr(changed := copy(retriever), "similarity_top_k"):
+    changed = copy(retriever)
+    if not hasattr(changed, "similarity_top_k"):
         name = type(retriever).__name__
         raise InputError(f"similarity_top_k is not supported: {name} has no such setting, so limit it as you build it")
     changed.similarity_top_k = top_k

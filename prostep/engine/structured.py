@@ -1,14 +1,12 @@
 """The engine for structured answers: it puts the judged answer into a schema, and then judges each field."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from prostep.engine.engine import ProStep, Retrievers
 from prostep.engine.question_run import QuestionRun
 from prostep.errors import InputError
-from prostep.evidence.answer_kinds import with_kind
-from prostep.evidence.fields import FieldValue, fields_in, question_for
+from prostep.evidence.fields import as_answer, fields_in
 from prostep.models.chat.base import ChatModel
 from prostep.models.chat.retry import PromptError
 from prostep.policies.extraction import NotGiven, details_wanted, extract
@@ -18,7 +16,7 @@ from prostep.runtime.drivers import Job
 from prostep.runtime.meter import Meter
 from prostep.runtime.tasks import CallFailed, OutOfBudget, Task, gather
 from prostep.schema.output import OutputSchema, field_name
-from prostep.schema.steps import Message, Step, Trajectory, Verdict
+from prostep.schema.steps import Trajectory, Verdict
 from prostep.verifiers.rules import RULES
 
 _NO_ANSWER = StructuredAnswer(reason="there is no answer to build a value from")
@@ -46,10 +44,8 @@ class StructuredProStep(ProStep):
         if self._config.settings.checking == "answer" and not self._gives_guesses:
             raise InputError("checking='answer' verifies nothing, so every structured answer would be withheld")
 
-    def _begin(
-        self, question: str, history: Sequence[Message], retriever: Any, context: Any
-    ) -> tuple[QuestionRun, Job]:
-        run, job = super()._begin(question, history, retriever, context)
+    def _begin(self, *args: Any, **keywords: Any) -> tuple[QuestionRun, Job]:
+        run, job = super()._begin(*args, **keywords)
         return run, replace(job, task=self._with_value(job.task, run))
 
     def _row(self, question: str, job: Job) -> Result:
@@ -81,7 +77,8 @@ class StructuredProStep(ProStep):
             return StructuredAnswer(reason=f"no value could be built: {failure}")
         if not (fields := fields_in(draft, self._schema.json_schema)):
             return StructuredAnswer(draft=draft, reason="no field was filled in")
-        verdicts = yield from gather(self._verdict(path, item, fields[:n], meter) for n, item in enumerate(fields))
+        answers = (as_answer(item, fields[:n], path) for n, item in enumerate(fields))
+        verdicts = yield from gather(self._verdict(answer, meter) for answer in answers)
         named: dict[str, Verdict] = {}
         for item, verdict in zip(fields, verdicts, strict=True):
             # A key with a dot in it can give two fields one name, and then the worse verdict must be kept.
@@ -89,14 +86,10 @@ class StructuredProStep(ProStep):
                 named[name] = verdict
         return _judged(draft, named)
 
-    def _verdict(
-        self, path: Trajectory, field: FieldValue, earlier: Sequence[FieldValue], meter: Meter
-    ) -> Task[Verdict]:
-        """Return the verdict on a field, which is judged in the answer's place, as the answer to its own question."""
+    def _verdict(self, trajectory: Trajectory, meter: Meter) -> Task[Verdict]:
+        """Return the verdict on the field that ends a trajectory."""
         if (verifier := self._config.verifier) is None:
             return Verdict("unknown", reason="The strategy uses no verifier.")
-        asked = replace(path.before, question=question_for(field, earlier, path.question))
-        trajectory = with_kind(asked.then(Step(answer=field.text)))
         if trajectory.steps[-1].declines:  # a verifier would accept "unknown" as an honest refusal
             return _NOT_GIVEN
         try:

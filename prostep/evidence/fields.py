@@ -9,12 +9,17 @@ from typing import Any
 
 from pydantic import BaseModel, RootModel
 
+from prostep.evidence.answer_kinds import with_kind
+from prostep.evidence.follow_ups import leans_on_history, standalone
 from prostep.schema.output import FieldPath
+from prostep.schema.steps import Step, Trajectory
+from prostep.text.sentences import excerpt
 
 _GIVEN_FIELDS = 4
 """How many earlier fields a question names, to say which thing it asks about."""
 _GIVEN_CHARACTERS = 80
 _OUTLINE_DEPTH = 3
+_TURN_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,8 @@ class _Schema:
 
     def get(self, keyword: str) -> list[Any]:
         """Return a keyword's values, with references and unions followed."""
-        found, pending, seen = [], list(self.nodes), set[int]()
+        found: list[Any] = []
+        pending, seen = list(self.nodes), set[int]()
         while pending:
             if isinstance(node := pending.pop(0), Mapping) and id(node) not in seen:
                 seen.add(id(node))
@@ -51,6 +57,9 @@ class _Schema:
                 if "$ref" in node:
                     pending.append(reduce(_member, node["$ref"].split("/")[1:], self.root))
         return found
+
+    def declares(self, name: str) -> bool:
+        return any(name in properties for properties in self.get("properties"))
 
     def field(self, name: str) -> "_Schema":
         declared = [properties[name] for properties in self.get("properties") if name in properties]
@@ -87,6 +96,17 @@ def fields_in(value: Any, json_schema: Mapping[str, Any]) -> list[FieldValue]:
     return list(_walk(value, _Schema(json_schema, [json_schema]), (), ""))
 
 
+def as_answer(field: FieldValue, earlier: Sequence[FieldValue], path: Trajectory) -> Trajectory:
+    """Return the path with a field in its answer's place, and that field's question in place of its own."""
+    searches = standalone(path.before)
+    asked = replace(searches, question=question_for(field, earlier, searches.question))
+    if leans_on_history(asked):
+        # A check verifier would judge such a question as its last search, which does not say what the field is.
+        turns = (f"{role}: {excerpt(text, path.question, _TURN_CHARACTERS)}" for role, text in asked.history[-2:])
+        asked = replace(asked, question=f"{asked.question} (Asked after: {' '.join(turns)})", history=())
+    return with_kind(asked.then(Step(answer=field.text)))
+
+
 def question_for(field: FieldValue, earlier: Sequence[FieldValue], question: str) -> str:
     """Return the question that a field answers.
 
@@ -104,15 +124,16 @@ def _walk(value: Any, schema: _Schema, path: FieldPath, label: str) -> Iterator[
     if isinstance(value, BaseModel):  # its own class settles which member of a union it is
         own = value.model_json_schema(by_alias=False)
         members = value.root if isinstance(value, RootModel) else dict(iter(value))
-        yield from _walk(members, _Schema(own, [own]), path, label)
+        declared = {"properties": dict.fromkeys(type(value).model_fields, True)}  # the JSON schema may skip some
+        yield from _walk(members, _Schema(own, [own, declared]), path, label)
     elif is_dataclass(value):
         yield from _walk({item.name: getattr(value, item.name) for item in fields(value)}, schema, path, label)
     elif isinstance(value, Mapping):
         for key, member in value.items():
             inner = schema.field(name := _text(key))
             found = list(_walk(member, inner, (*path, name), f"the {inner.titled(name)}{owner}"))
-            # A free dict's keys are the model's words too. One with nothing under it is in no other field's label.
-            yield from found if found or schema.get("properties") else [FieldValue((*path, name), f"one{owner}", name)]
+            # An undeclared key is the model's word too. One with nothing under it is in no other field's label.
+            yield from found if found or schema.declares(name) else [FieldValue((*path, name), f"one{owner}", name)]
     elif isinstance(value, Collection) and not isinstance(value, str | bytes | Enum):
         is_tuple = bool(schema.get("prefixItems"))
         for position, member in enumerate(value):

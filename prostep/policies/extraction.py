@@ -54,14 +54,26 @@ def extract(model: ChatModel, schema: OutputSchema, trajectory: Trajectory) -> T
         return [("system", system), ("user", "\n\n".join([heading(trajectory, max_chars), *steps, _CLOSING]))]
 
     def read(reply: ChatReply) -> Any:
+        data = _object_in(reply)
         try:
-            return schema.parse(_object_in(reply))
+            return schema.parse(data)
         except InvalidValue as invalid:
-            if all(fault.is_null for fault in invalid.faults):
-                raise NotGiven([fault.path for fault in invalid.faults]) from None
-            raise Unreadable(f"wrote JSON that does not fit the schema ({invalid})") from None
+            if not all(fault.is_null for fault in invalid.faults):
+                raise Unreadable(f"wrote JSON that does not fit the schema ({invalid})") from None
+            nulls = [fault.path for fault in invalid.faults]
+        try:  # the prompt asks for null, which a field such as `tags: list[str] = []` takes only by being left out
+            return schema.parse(_without(data, nulls))
+        except InvalidValue as invalid:
+            raise NotGiven([fault.path for fault in invalid.faults if fault.path in nulls] or nulls) from None
 
     return chat_with_retries(model, prompt, read, _REMINDER, schema=schema.json_schema, temperature=0)
+
+
+def _without(data: Any, paths: Sequence[FieldPath], at: FieldPath = ()) -> Any:
+    """Return a copy of JSON without the keys at these paths."""
+    if isinstance(data, dict):
+        return {key: _without(item, paths, (*at, key)) for key, item in data.items() if (*at, key) not in paths}
+    return [_without(item, paths, (*at, n)) for n, item in enumerate(data)] if isinstance(data, list) else data
 
 
 def _object_in(reply: ChatReply) -> dict[str, Any]:

@@ -60,7 +60,17 @@ class OutputSchema:
             try:
                 return model.model_validate_json(json.dumps(data))  # a strict class reads dates only from JSON
             except ValidationError as invalid:
-                faults = [Fault(item["loc"], item["msg"], item["input"] is None) for item in invalid.errors()]
-                raise InvalidValue(faults) from None
+                raise InvalidValue([_fault(error, data) for error in invalid.errors()]) from None
 
         return cls(json_schema, parse)
+
+
+def _fault(error: Mapping[str, Any], data: Any) -> Fault:
+    """Return one of pydantic's errors. Its place also names each union's member, which is no key."""
+    path: FieldPath = ()
+    for key in error["loc"]:
+        if (isinstance(data, dict) and key in data) or (isinstance(data, list) and key in range(len(data))):
+            path, data = (*path, key), data[key]
+    if error["type"] == "missing":
+        path = (*path, error["loc"][-1])
+    return Fault(path, error["msg"], error["input"] is None)

@@ -128,6 +128,17 @@ def test_a_required_field_that_was_not_found_is_named_with_no_second_try(ask, se
     assert len(extractions(server)) == 1
 
 
+def test_null_in_a_field_that_has_a_default_gives_that_default(ask):
+    class Life(BaseModel):
+        town: str
+        year: int | str
+        trades: list[str] = []
+
+    found = ask(RIGHT | {"trades": None}, schema=Life)
+    assert (found.status, found.structured.value) == ("verified", Life(**RIGHT))
+    assert ask({"town": "Łeba", "year": None, "trades": None}, schema=Life).structured.unsupported == ("year",)
+
+
 def test_a_default_is_judged_and_an_empty_value_is_not_verified(ask):
     class Death(BaseModel):
         town: str | None = "Oslo"

@@ -3,9 +3,13 @@ from datetime import date
 from enum import Enum, IntEnum
 from typing import Any
 
+import pytest
 from pydantic import BaseModel, ConfigDict, Field, RootModel
+from pydantic.json_schema import SkipJsonSchema
 
-from prostep.evidence.fields import fields_in, outline, question_for
+from prostep import Step, Trajectory
+from prostep.evidence.fields import FieldValue, as_answer, fields_in, outline, question_for
+from prostep.evidence.follow_ups import leans_on_history, standalone
 from prostep.schema.output import field_name
 
 
@@ -73,6 +77,7 @@ def test_what_a_dump_would_hide_is_still_a_field():
     class Loose(BaseModel):
         model_config = ConfigDict(extra="allow")
         keys: str = Field(exclude=True)
+        note: SkipJsonSchema[str | None] = None
 
     assert read(Loose(keys="brass", added="later")) == {"keys": "brass", "added": "later"}
 
@@ -100,6 +105,24 @@ def test_a_json_schema_gives_descriptions_and_the_places_of_a_tuple():
         "open": "Is the open true?",
         "at[1]": 'What is part 2 of the at (Latitude and longitude), where the open is "yes"?',
     }
+
+
+@pytest.mark.parametrize(
+    ("before", "question", "needed", "keeps_history"),
+    [
+        ("Tell me about Ida Varnek.", "Where was she born?", "Where was Ida Varnek born?", False),
+        ("Tell me about Ida and Olaf.", "Where were they born?", "user: Tell me about Ida and Olaf.", False),
+        ("Tell me about Ida Varnek.", "Where was Olaf born?", "Where was Olaf born?", True),
+    ],
+)
+def test_in_a_conversation_a_field_keeps_its_own_question(before, question, needed, keeps_history):
+    search, history = Step(search="birthplace"), (("user", before), ("assistant", "Gladly."))
+    path = Trajectory(question, (search, Step(answer="Łeba")), history)
+    asked = as_answer(FieldValue(("year",), "the year", "1902"), [], path)
+    assert asked.steps == (search, Step(answer="1902"))
+    assert asked.question.startswith("What is the year?") and needed in asked.question
+    assert not leans_on_history(asked) and standalone(asked) == asked
+    assert asked.history == (history if keeps_history else ())
 
 
 def test_the_outline_of_a_recursive_schema_ends():

@@ -5,6 +5,7 @@ from typing import Annotated, TypedDict
 import pytest
 from langchain_core.exceptions import OutputParserException
 from langchain_core.prompts import ChatPromptTemplate
+from langchain_core.runnables import ConfigurableField
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from langchain_prostep import ProStepRunnable, StructuredOutputError
@@ -40,9 +41,13 @@ def chain(retriever, chat, server):
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_a_supported_value_is_returned_and_any_other_raises(chain, server, way):
+def test_a_supported_value_is_returned(chain, way):
+    assert WAYS[way](chain.with_structured_output(Birth), QUESTION) == Birth(**RIGHT)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_an_unsupported_value_raises(chain, server, way):
     structured = chain.with_structured_output(Birth)
-    assert WAYS[way](structured, QUESTION) == Birth(**RIGHT)
     server.script = extracting(WRONG_YEAR)
     with pytest.raises(OutputParserException, match=r"^there is no structured answer: no support .* year$") as raised:
         WAYS[way](structured, QUESTION)
@@ -52,15 +57,17 @@ def test_a_supported_value_is_returned_and_any_other_raises(chain, server, way):
 
 
 @pytest.mark.parametrize("way", ["invoke", "ainvoke", "stream"])
-def test_include_raw_gives_the_usual_output_and_raises_nothing(chain, server, way):
+def test_include_raw_gives_the_usual_output(chain, way):
     structured = chain.with_structured_output(Birth, include_raw=True, method="json_schema", strict=True)
     output = WAYS[way](structured, {"input": QUESTION, "ticket": 7})
     assert list(output) == ["raw", "parsed", "parsing_error"]
     assert (output["parsed"], output["parsing_error"]) == (Birth(**RIGHT), None)
     assert set(output["raw"]) == {"input", "ticket", "context", "answer", "prostep"}
 
+
+def test_include_raw_returns_the_error(chain, server):
     server.script = lambda asked: "<decline>The notes do not name the founder.</decline>"
-    output = WAYS[way](structured, QUESTION)
+    output = chain.with_structured_output(Birth, include_raw=True).invoke(QUESTION)
     assert (output["parsed"], output["raw"]["answer"]) == (None, "The notes do not name the founder.")
     assert isinstance(output["parsing_error"], StructuredOutputError)
 
@@ -82,8 +89,33 @@ def test_other_kinds_of_schema_give_dicts_that_are_validated_and_judged(chain, s
     assert structured.invoke(QUESTION)["parsed"] == {"town": "Łeba", "year": None}
     server.script = extracting(RIGHT | {"mother": "Eva"})
     assert structured.invoke(QUESTION)["raw"]["prostep"]["structured"]["unsupported"] == ["mother"]
+    server.script = extracting(RIGHT | {"Ida was a spy": None})
+    assert structured.invoke(QUESTION)["raw"]["prostep"]["structured"]["unsupported"] == ["Ida was a spy"]
+    server.script = extracting({"town": None, "year": 1902})
+    assert structured.invoke(QUESTION)["raw"]["prostep"]["structured"]["unsupported"] == ["town"]
     server.script = extracting({"town": 1902, "year": 1902})
     assert "(town: it must meet type='string')" in str(structured.invoke(QUESTION)["parsing_error"])
+
+
+def test_a_typed_dict_takes_none_only_where_its_types_say_so(chain, server):
+    class Births(TypedDict):
+        births: list[BirthDict] | None
+
+    structured = chain.with_structured_output(Births, include_raw=True)
+    value = {"births": [{"town": "Łeba", "year": None}]}
+    server.script = extracting(value)
+    assert structured.invoke(QUESTION)["parsed"] == value
+    server.script = extracting({"births": [{"town": None, "year": 1902}]})
+    assert structured.invoke(QUESTION)["raw"]["prostep"]["structured"]["unsupported"] == ["births[0].town"]
+
+
+def test_a_property_that_is_not_required_is_left_out_if_it_was_not_found(chain, server):
+    schema = {"properties": {"town": {"type": "string"}, "year": {"type": "integer"}}, "required": ["town"]}
+    structured = chain.with_structured_output(schema, include_raw=True)
+    server.script = extracting({"town": "Łeba", "year": None})
+    assert structured.invoke(QUESTION)["parsed"] == {"town": "Łeba"}
+    server.script = extracting({"town": None, "year": None})
+    assert structured.invoke(QUESTION)["raw"]["prostep"]["structured"]["unsupported"] == ["town"]
 
 
 def test_a_batch_goes_on_past_a_failure(chain):
@@ -105,6 +137,15 @@ def test_a_scope_that_was_bound_earlier_is_kept(chat, retriever, server):
     server.script = extracting(RIGHT)
     scoped = ProStepRunnable(retriever=None, llm=chat).with_config(configurable={"prostep_retriever": retriever})
     assert scoped.with_structured_output(Birth).invoke(QUESTION) == Birth(**RIGHT)
+
+
+def test_a_filter_of_the_retriever_is_kept(chat, retriever, server):
+    server.script = extracting(RIGHT)
+    scoped = retriever.configurable_fields(search_kwargs=ConfigurableField("search"))
+    structured = ProStepRunnable(retriever=scoped, llm=chat).with_structured_output(Birth, include_raw=True)
+    search = {"filter": lambda document: document.id == "founder"}
+    result = structured.invoke(QUESTION, {"configurable": {"search": search}})["raw"]["prostep"]
+    assert [passage["id"] for passage in result["sources"] + result["passages"]] == ["founder"]
 
 
 async def test_the_call_for_the_value_is_traced_and_is_not_streamed(chain, server):

@@ -25,11 +25,11 @@ def test_output_cls_gives_the_response_that_llama_index_would(engine, ask):
     assert response.metadata["prostep"]["status"] == "verified"
 
 
-def test_a_structured_llm_does_the_same_also_from_settings(retriever, llm, server, ask):
+def test_a_structured_llm_does_the_same_also_from_settings(retriever, llm, server):
     server.script = extracting(RIGHT)
-    assert ask(ProStepQueryEngine(retriever, llm.as_structured_llm(Birth))).response == Birth(**RIGHT)
+    assert ProStepQueryEngine(retriever, llm.as_structured_llm(Birth)).query(QUESTION).response == Birth(**RIGHT)
     Settings.llm = llm.as_structured_llm(Birth)
-    assert ask(ProStepQueryEngine(retriever, output_cls=Birth)).response == Birth(**RIGHT)
+    assert ProStepQueryEngine(retriever, output_cls=Birth).query(QUESTION).response == Birth(**RIGHT)
 
 
 def test_an_unsupported_value_reaches_no_reader(engine, server, ask):
