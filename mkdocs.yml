@@ -17,6 +17,7 @@ nav:
   - Use:
       - api.md
       - results.md
+      - streaming.md
       - providers.md
       - llama-index.md
       - langchain.md

@@ -53,6 +53,7 @@ BENCHMARKS = {
         Benchmark("tuning", "fronts", "whether each front end uses a causal adapter"),
         Benchmark("timing", "speed", "the CPU profile beside a plain script, and checks a second", BOTH, True),
         Benchmark("timing", "latency", "calls, tokens and waiting with a chat model"),
+        Benchmark("timing", "streaming", "how soon the first sentence of a long answer arrives"),
         Benchmark("timing", "adapters", "the time that each framework adds", BOTH),
         Benchmark("timing", "page", "the results page in a browser"),
         Benchmark("timing", "scale", "ten times the passages and the questions"),

@@ -3,15 +3,19 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, convert_to_messages
+from langchain_core.messages.ai import add_usage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables.config import var_child_runnable_config
 from pydantic import BaseModel, SecretStr
 
 from langchain_prostep.wrappers import unwrapped, with_options
 from prostep.models.chat.base import ChatModel, ChatReply, ChatRequest, learned_about
 from prostep.models.chat.replies import fields_of
+from prostep.models.chat.streaming import Chunks
 
 _FIELDS = {
     "max_tokens": ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict"),
@@ -21,6 +25,7 @@ _FIELDS = {
     "logprobs": ("logprobs",),
     "top_logprobs": ("top_logprobs",),
     "response_format": ("response_format", "format"),
+    "stream_options": ("stream_options", "stream_usage"),
 }
 """What providers' models call each option."""
 _WINDOW_FIELDS = ("num_ctx", "n_ctx", "max_input_tokens")
@@ -29,6 +34,8 @@ _NAME_FIELDS = ("model_name", "model", "model_id", "deployment_name")
 
 class LangChainChat(ChatModel):
     """A LangChain chat model, or a Runnable that wraps one. A call's context is its config."""
+
+    streams = True
 
     def __init__(self, model: Runnable[Any, Any]) -> None:
         super().__init__(_name(unwrapped(model)[0]))
@@ -41,25 +48,39 @@ class LangChainChat(ChatModel):
         self.context_window = _first_count(settings, _WINDOW_FIELDS)
 
     def call(self, request: ChatRequest, context: RunnableConfig) -> ChatReply:
-        model = self._configured(request.options)
-        return self._read(request, model.invoke(convert_to_messages(request.messages), _unstreamed(context)))
+        model, messages = self._configured(request), convert_to_messages(request.messages)
+        if request.on_text is None:
+            return self._read(request, model.invoke(messages, _unstreamed(context)))
+        chunks = Chunks(request.on_text)
+        for message in model.stream(messages, _without_event_streams(context)):
+            _add(chunks, message)
+        return chunks.reply(self, request)
 
     async def acall(self, request: ChatRequest, context: RunnableConfig) -> ChatReply:
-        model = self._configured(request.options)
-        return self._read(request, await model.ainvoke(convert_to_messages(request.messages), _unstreamed(context)))
+        model, messages = self._configured(request), convert_to_messages(request.messages)
+        if request.on_text is None:
+            return self._read(request, await model.ainvoke(messages, _unstreamed(context)))
+        chunks = Chunks(request.on_text)
+        async for message in model.astream(messages, _without_event_streams(context)):
+            _add(chunks, message)
+        return chunks.reply(self, request)
 
     def can_send(self, option: str) -> bool:
         names = ("extra_body", "format") if option == "response_format" else _FIELDS.get(option, ())
         return option not in self._own and not self._fields.isdisjoint(names)
 
-    def _configured(self, options: Mapping[str, Any]) -> Runnable[Any, Any]:
+    def _configured(self, request: ChatRequest) -> Runnable[Any, Any]:
         """Return a copy of the model with the options set, each under the name that this model has for it."""
-        update = {name: value for option, value in options.items() for name in _FIELDS[option]}
+        update = {name: value for option, value in request.options.items() for name in _FIELDS[option]}
+        if update.pop("stream_options", None):
+            update["stream_usage"] = True
         if form := update.pop("response_format", None):
             # As a keyword, it would have ChatOpenAI parse the reply, and raise on one that was cut off.
             body = {**fields_of(getattr(self._inner, "extra_body", None)), "response_format": form}
             update |= {"extra_body": body, "format": form["json_schema"]["schema"]}
-        if self._own and not getattr(self._inner, "streaming", False):  # even if the user has left no option to set
+        if request.on_text:
+            update["disable_streaming"] = getattr(self._inner, "disable_streaming", False)
+        elif self._own and not getattr(self._inner, "streaming", False):  # even if the user has left no option to set
             update["disable_streaming"] = True
         return with_options(self._model, update)
 
@@ -68,11 +89,21 @@ class LangChainChat(ChatModel):
             yield from (value.get_secret_value() for value in vars(model).values() if isinstance(value, SecretStr))
 
     def _read(self, request: ChatRequest, message: Any) -> ChatReply:
-        if not isinstance(message, AIMessage):
-            raise TypeError(f"a chat model must return an AIMessage, not {type(message).__name__}")
-        usage = message.usage_metadata
+        usage = _checked(message).usage_metadata
         counts = (usage["input_tokens"], usage["output_tokens"]) if usage else (None, None)
         return self.reply(request, str(message.text), message.response_metadata, counts)
+
+
+def _checked(message: Any) -> AIMessage:
+    if not isinstance(message, AIMessage):
+        raise TypeError(f"a chat model must return an AIMessage, not {type(message).__name__}")
+    return message
+
+
+def _add(chunks: Chunks, message: Any) -> None:
+    """Add one chunk. Its `usage_metadata` counts only the tokens that no earlier chunk has."""
+    usage = add_usage(chunks.fields.get("usage"), _checked(message).usage_metadata)
+    chunks.add(str(message.text), {**message.response_metadata, "usage": usage})
 
 
 def _unbound(model: Runnable[Any, Any]) -> tuple[Runnable[Any, Any], dict[str, Any]]:
@@ -102,6 +133,22 @@ def _first_count(settings: Mapping[str, Any], names: tuple[str, ...]) -> int | N
 def _unstreamed(config: RunnableConfig) -> RunnableConfig:
     """Add the tag without which LangGraph shows every draft and critique to the end user."""
     return {**config, "tags": [*config.get("tags", []), "nostream"]}
+
+
+def _without_event_streams(config: RunnableConfig) -> RunnableConfig:
+    """Hide a streamed call from `astream_events`, whose `on_chat_model_stream` applications show as the answer.
+
+    A wrapper such as `bind` merges in the context's config, so that is replaced too. A streamed call has a context of
+    its own.
+    """
+    config = _unstreamed(config)
+    if isinstance(callbacks := config.get("callbacks"), BaseCallbackManager):
+        config["callbacks"] = others = callbacks.copy()
+        for handler in callbacks.handlers:
+            if hasattr(handler, "tap_output_iter"):
+                others.remove_handler(handler)
+    var_child_runnable_config.set(config)
+    return config
 
 
 def _name(model: Runnable[Any, Any]) -> str:

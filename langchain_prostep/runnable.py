@@ -1,7 +1,8 @@
 """The engine as a LangChain Runnable."""
 
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, closing
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,14 @@ from langchain_prostep.inputs import Input, read_input
 from langchain_prostep.retriever import LangChainRetriever
 from langchain_prostep.roles import WithModels, chat_model, for_role
 from langchain_prostep.scope import RETRIEVER_KEY, take_scope
-from prostep import Budget, InputError, ProStep, Result, Source, Step
+from prostep import AnswerDelta, Budget, DraftDelta, InputError, ProStep, Result, Source, Step
 from prostep.engine.engine import for_batches
 from prostep.results.result import step_to_dict
 from prostep.retrieval.sources import as_retriever
 from prostep.schema.options import AnswerStyle, Checking, OnUnverified
 
 STEP_EVENT = "prostep_step"
+DRAFT_EVENT = "prostep_draft"
 
 Output = dict[str, Any]
 Configs = RunnableConfig | list[RunnableConfig] | None
@@ -47,6 +49,8 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
             the `local` extra.
         retriever_key: The key in a config's `configurable` under which a call may bring its own retriever, such as a
             tenant's. The default is `"prostep_retriever"`.
+        stream_sentences: Whether `stream` and `astream` send `answer` sentence by sentence, as
+            `prostep.ProStep.stream_answer` does. The model's tokens are then custom events named `prostep_draft`.
         policy: What writes the steps in place of `llm`: a chat model, a function, `"cpu"`, an adapter's folder,
             `"hf:OWNER/NAME"` or a `prostep.ServedPolicy`.
         verifier: What judges in place of `llm`: a chat model, a function, `"cpu"`, `"cpu-large"`, the folder or
@@ -88,6 +92,7 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
 
     retriever: Runnable[str, Any] | list[InstanceOf[Source]] | None = Field(repr=False, exclude=True)
     retriever_key: str = RETRIEVER_KEY
+    stream_sentences: bool = False
     policy: Any = Field(default=None, repr=False, exclude=True)
     strategy: str = "tree"
     checking: Checking = "auto"
@@ -207,6 +212,8 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
     def stream(self, input: Input, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Output]:
         """Answer one question in chunks, which come once the search has ended. For progress, use `astream_events`.
 
+        With `stream_sentences`, a chunk of `answer` comes for each sentence that is accepted, and the others after.
+
         Args:
             input: The question, in any of the forms that the class describes.
             config: It reaches every retriever and model call, and may hold a retriever under `retriever_key`.
@@ -266,14 +273,53 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
     def _chunks(
         self, inputs: Iterator[Input], run_manager: object, config: RunnableConfig, **kwargs: Any
     ) -> Iterator[Output]:
+        if self.stream_sentences:
+            yield from self._sentences(next(inputs), config, **kwargs)
+            return
         for key, value in self._answer(next(inputs), run_manager, config, **kwargs).items():
             yield AddableDict({key: value})
 
     async def _achunks(
         self, inputs: AsyncIterator[Input], run_manager: object, config: RunnableConfig, **kwargs: Any
     ) -> AsyncIterator[Output]:
+        if self.stream_sentences:
+            async with aclosing(self._asentences(await anext(inputs), config, **kwargs)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+            return
         for key, value in (await self._aanswer(await anext(inputs), run_manager, config, **kwargs)).items():
             yield AddableDict({key: value})
+
+    def _sentences(self, input: Input, config: RunnableConfig, **kwargs: Any) -> Iterator[Output]:
+        engine, question, keywords = self._read(input, config, **kwargs)
+        with closing(engine.stream_answer(question, **keywords)) as events:
+            for event in events:
+                if isinstance(event, Step | DraftDelta):
+                    dispatch_custom_event(*_custom_event(event), config=config)
+                else:
+                    yield from _chunks_of(event, input)
+
+    async def _asentences(self, input: Input, config: RunnableConfig, **kwargs: Any) -> AsyncGenerator[Output, None]:
+        engine, question, keywords = self._read(input, config, **kwargs)
+        async with aclosing(engine.astream_answer(question, **keywords)) as events:
+            async for event in events:
+                if isinstance(event, Step | DraftDelta):
+                    await adispatch_custom_event(*_custom_event(event), config=config)
+                else:
+                    for chunk in _chunks_of(event, input):
+                        yield chunk
+
+
+def _custom_event(event: Step | DraftDelta) -> tuple[str, Output]:
+    return (STEP_EVENT, step_to_dict(event)) if isinstance(event, Step) else (DRAFT_EVENT, asdict(event))
+
+
+def _chunks_of(event: AnswerDelta | Result, input: Input) -> list[Output]:
+    """Return the chunk for a piece of the answer, or those for a result's other keys."""
+    if isinstance(event, AnswerDelta):
+        return [AddableDict(answer=event.text)]
+    output = _passed_through(input) | to_output(event)
+    return [AddableDict({key: value}) for key, value in output.items() if key != "answer"]
 
 
 def _passed_through(input: Input) -> Output:

@@ -47,6 +47,7 @@ class ProStepTool(BaseTool):
             the `local` extra.
         retriever_key: The key in a config's `configurable` under which a call may bring its own retriever, such as a
             tenant's. The default is `"prostep_retriever"`.
+        stream_sentences: Ignored, since an agent reads a tool's text whole.
         policy: What writes the steps in place of `llm`: a chat model, a function, `"cpu"`, an adapter's folder,
             `"hf:OWNER/NAME"` or a `prostep.ServedPolicy`.
         verifier: What judges in place of `llm`: a chat model, a function, `"cpu"`, `"cpu-large"`, the folder or

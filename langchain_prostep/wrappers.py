@@ -49,5 +49,5 @@ def with_options(runnable: Runnable[Any, Any], options: Mapping[str, Any]) -> Ru
         return runnable
     # Under `astream_events` a model streams by itself, which would put out drafts that nobody has judged.
     if not getattr(runnable, "streaming", False):
-        update["disable_streaming"] = True
+        update.setdefault("disable_streaming", True)
     return runnable.model_copy(update=update)

@@ -11,5 +11,13 @@ with needs_extra("llama-index"):
     from llama_index_prostep.evaluator import StepVerifierEvaluator
     from llama_index_prostep.postprocessor import StepVerifierPostprocessor
     from llama_index_prostep.query_engine import ProStepQueryEngine, StepEvent
+    from llama_index_prostep.streaming import DraftEvent
 
-__all__ = ["ProStepChatEngine", "ProStepQueryEngine", "StepEvent", "StepVerifierEvaluator", "StepVerifierPostprocessor"]
+__all__ = [
+    "DraftEvent",
+    "ProStepChatEngine",
+    "ProStepQueryEngine",
+    "StepEvent",
+    "StepVerifierEvaluator",
+    "StepVerifierPostprocessor",
+]

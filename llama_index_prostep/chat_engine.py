@@ -1,9 +1,11 @@
 """The engine as a LlamaIndex chat engine."""
 
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, Generator
+from contextlib import aclosing, closing
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from llama_index.core.base.response.schema import RESPONSE_TYPE
+from llama_index.core.base.response.schema import RESPONSE_TYPE, AsyncStreamingResponse, StreamingResponse
 from llama_index.core.callbacks import trace_method
 from llama_index.core.chat_engine.types import AgentChatResponse, BaseChatEngine, StreamingAgentChatResponse
 from llama_index.core.llms import LLM, ChatMessage, ChatResponse
@@ -38,6 +40,8 @@ class ProStepChatEngine(BaseChatEngine):
         memory: Where the conversation is kept. The default is a new `ChatMemoryBuffer`.
         chat_history: The messages with which that default memory starts. It is not used if `memory` is given.
         system_prompt: Another name for `instructions`. Give only one of the two.
+        stream_sentences: Whether `stream_chat` and `astream_chat` give each sentence as it is accepted. A reply's
+            `metadata` is then filled in, and its turn remembered, once it has been read to its end.
         **settings: The keywords below. `prostep.ProStep` and `ProStepQueryEngine` describe each in full.
 
     Keyword Args:
@@ -94,16 +98,19 @@ class ProStepChatEngine(BaseChatEngine):
         memory: BaseMemory | None = None,
         chat_history: History = None,
         system_prompt: str | None = None,
+        stream_sentences: bool = False,
         **settings: Any,
     ) -> None:
         check("memory", memory, BaseMemory | None, "a LlamaIndex memory")
         check("system_prompt", system_prompt, str | None, "a string")
+        check("stream_sentences", stream_sentences, bool, "True or False")
         check_each("chat_history", chat_history, ChatMessage, "a ChatMessage")
         if system_prompt and settings.get("instructions"):
             raise InputError("give system_prompt or instructions, not both")
         settings |= {"instructions": system_prompt} if system_prompt else {}
         settings.pop("streaming", None)  # each method says whether it streams
         self._engine = ProStepQueryEngine(retriever, llm, **settings)
+        self._stream_sentences = stream_sentences
         self.callback_manager = self._engine.callback_manager
         # Not the newer `Memory`, whose sync methods each start an event loop.
         self._memory = memory or ChatMemoryBuffer.from_defaults(chat_history=list(chat_history or ()))
@@ -148,11 +155,8 @@ class ProStepChatEngine(BaseChatEngine):
             ModelError: If a model refuses the call, as for a wrong key or model name.
             UnreachableError: If the policy's server stayed down and there is no answer.
         """
-        _check_call(message, chat_history)
-        if chat_history is not None:
-            self._memory.set(list(chat_history))
-        response = self._engine.query(_follow_up(message, self._memory.get(input=message)))
-        self._memory.put_messages(_exchange(message, response))
+        response = self._engine.query(self._question(message, chat_history))
+        self._memory.put_messages(_exchange(message, str(response)))
         return _reply(message, response)
 
     @trace_method("chat")
@@ -166,11 +170,8 @@ class ProStepChatEngine(BaseChatEngine):
         Returns:
             The reply, with its `source_nodes`, and the whole result in `metadata["prostep"]`.
         """
-        _check_call(message, chat_history)
-        if chat_history is not None:
-            await self._memory.aset(list(chat_history))
-        response = await self._engine.aquery(_follow_up(message, await self._memory.aget(input=message)))
-        await self._memory.aput_messages(_exchange(message, response))
+        response = await self._engine.aquery(await self._aquestion(message, chat_history))
+        await self._memory.aput_messages(_exchange(message, str(response)))
         return _reply(message, response)
 
     def stream_chat(self, message: str, chat_history: History = None) -> StreamingChatResponse:
@@ -181,9 +182,22 @@ class ProStepChatEngine(BaseChatEngine):
             chat_history: If given, it replaces the memory's messages first.
 
         Returns:
-            The reply, once the search has ended. The answer is judged whole, so `response_gen` yields one piece.
+            The reply, once it has text. `response_gen` yields that as one piece, unless `stream_sentences` is set.
         """
-        return _streamed(self.chat(message, chat_history))
+        if not self._stream_sentences:
+            return _streamed(self.chat(message, chat_history))
+        response = self._engine.query(replace(self._question(message, chat_history), stream_sentences=True))
+        assert isinstance(response, StreamingResponse)
+
+        def pieces() -> Generator[ChatResponse, None, None]:
+            text = ""
+            with closing(response.response_gen) as deltas:
+                for delta in deltas:
+                    text += delta
+                    yield _piece(text, delta)
+            self._memory.put_messages(_exchange(message, text))
+
+        return _unfinished(message, response, chat_stream=pieces())
 
     async def astream_chat(self, message: str, chat_history: History = None) -> StreamingChatResponse:
         """Answer a message, as `achat` does, with a streaming reply.
@@ -193,9 +207,36 @@ class ProStepChatEngine(BaseChatEngine):
             chat_history: If given, it replaces the memory's messages first.
 
         Returns:
-            The reply, once the search has ended. `async_response_gen()` yields the answer as one piece.
+            The reply, once it has text. `async_response_gen()` yields that as one piece, unless `stream_sentences` is
+            set.
         """
-        return _streamed(await self.achat(message, chat_history))
+        if not self._stream_sentences:
+            return _streamed(await self.achat(message, chat_history))
+        question = await self._aquestion(message, chat_history)
+        response = await self._engine.aquery(replace(question, stream_sentences=True))
+        assert isinstance(response, AsyncStreamingResponse)
+
+        async def pieces() -> AsyncGenerator[ChatResponse, None]:
+            text = ""
+            async with aclosing(response.response_gen) as deltas:
+                async for delta in deltas:
+                    text += delta
+                    yield _piece(text, delta)
+            await self._memory.aput_messages(_exchange(message, text))
+
+        return _unfinished(message, response, achat_stream=pieces())
+
+    def _question(self, message: str, chat_history: History) -> FollowUp:
+        _check_call(message, chat_history)
+        if chat_history is not None:
+            self._memory.set(list(chat_history))
+        return _follow_up(message, self._memory.get(input=message))
+
+    async def _aquestion(self, message: str, chat_history: History) -> FollowUp:
+        _check_call(message, chat_history)
+        if chat_history is not None:
+            await self._memory.aset(list(chat_history))
+        return _follow_up(message, await self._memory.aget(input=message))
 
 
 def _check_call(message: Any, chat_history: Any) -> None:
@@ -207,18 +248,38 @@ def _follow_up(message: str, history: list[ChatMessage]) -> FollowUp:
     return FollowUp(message, history=tuple((turn.role.value, turn.content) for turn in history if turn.content))
 
 
-def _exchange(message: str, response: RESPONSE_TYPE) -> list[ChatMessage]:
-    return [ChatMessage(message, role="user"), ChatMessage(str(response), role="assistant")]
+def _exchange(message: str, reply: str) -> list[ChatMessage]:
+    return [ChatMessage(message, role="user"), ChatMessage(reply, role="assistant")]
+
+
+def _found(message: str, response: RESPONSE_TYPE) -> list[ToolOutput]:
+    nodes = response.source_nodes
+    return [ToolOutput(tool_name="retriever", content=str(nodes), raw_input={"message": message}, raw_output=nodes)]
 
 
 def _reply(message: str, response: RESPONSE_TYPE) -> AgentChatResponse:
-    nodes = response.source_nodes
-    found = ToolOutput(tool_name="retriever", content=str(nodes), raw_input={"message": message}, raw_output=nodes)
-    return AgentChatResponse(str(response), [found], nodes, metadata=response.metadata)
+    return AgentChatResponse(
+        str(response), _found(message, response), response.source_nodes, metadata=response.metadata
+    )
+
+
+def _piece(text: str, delta: str) -> ChatResponse:
+    return ChatResponse(message=ChatMessage(text, role="assistant"), delta=delta)
+
+
+def _unfinished(message: str, response: RESPONSE_TYPE, **stream: Any) -> StreamingChatResponse:
+    """Return a reply that shares its nodes and metadata with a response which is still filling them in."""
+    return StreamingChatResponse(
+        sources=_found(message, response),
+        source_nodes=response.source_nodes,
+        is_writing_to_memory=False,
+        metadata=response.metadata,
+        **stream,
+    )
 
 
 def _streamed(reply: AgentChatResponse) -> StreamingChatResponse:
-    piece = ChatResponse(message=ChatMessage(reply.response, role="assistant"), delta=reply.response)
+    piece = _piece(reply.response, reply.response)
     return StreamingChatResponse(
         reply.response,
         reply.sources,

@@ -19,7 +19,8 @@ from prostep import Ensemble, InputError, ModelError, UnreachableError
 from prostep.engine.factory import make_verifier
 from prostep.models.chat.base import LIMIT_OPTIONS, ChatModel, ChatReply, ChatRequest, learned_about
 from prostep.models.chat.failures import Cause, ErrorInReply, classify
-from prostep.models.chat.replies import token_counts, with_first_choice
+from prostep.models.chat.replies import fields_of, token_counts, with_first_choice
+from prostep.models.chat.streaming import Chunks
 from prostep.verifiers.base import BaseVerifier
 
 logger = logging.getLogger(__name__)
@@ -28,8 +29,9 @@ _OPENAI = "llama_index.llms.openai.base"
 _RESPONSES = "llama_index.llms.openai.responses"
 _OLLAMA = "llama_index.llms.ollama.base"
 _COMPLETION_OPTIONS = ("max_tokens", "max_completion_tokens", "temperature", "seed", "stop")
+_CHAT_OPTIONS = (*_COMPLETION_OPTIONS, "logprobs", "top_logprobs", "response_format", "stream_options")
 _KEYWORDS = {
-    _OPENAI: {name: name for name in (*_COMPLETION_OPTIONS, "logprobs", "top_logprobs", "response_format")},
+    _OPENAI: {name: name for name in _CHAT_OPTIONS},
     _RESPONSES: {"max_tokens": "max_output_tokens", "temperature": "temperature"},
     "llama_index.llms.anthropic.base": {"max_tokens": "max_tokens", "stop": "stop_sequences"},
     _OLLAMA: {
@@ -53,6 +55,8 @@ class LlamaIndexChat(ChatModel):
     A `CustomLLM` is often a model in this process, such as llama.cpp, which two calls at once can crash. Its calls
     take turns at that lock.
     """
+
+    streams = True
 
     def __init__(self, llm: LLM) -> None:
         if isinstance(llm, StructuredLLM):
@@ -91,6 +95,11 @@ class LlamaIndexChat(ChatModel):
             async with context:
                 return await asyncio.to_thread(self._chat, request)
         llm, keywords = self._configured(request, "async_client")
+        if request.on_text:
+            chunks = Chunks(request.on_text)
+            async for chunk in await llm.astream_chat(self._messages(request), **keywords):
+                _add(chunks, chunk)
+            return chunks.reply(self, request)
         with self._errors_in_replies():
             response = await llm.achat(self._messages(request), **keywords)
         return self._read(request, response)
@@ -113,6 +122,11 @@ class LlamaIndexChat(ChatModel):
 
     def _chat(self, request: ChatRequest) -> ChatReply:
         llm, keywords = self._configured(request, "client")
+        if request.on_text:
+            chunks = Chunks(request.on_text)
+            for chunk in llm.stream_chat(self._messages(request), **keywords):
+                _add(chunks, chunk)
+            return chunks.reply(self, request)
         with self._errors_in_replies():
             response = llm.chat(self._messages(request), **keywords)
         return self._read(request, response)
@@ -157,6 +171,12 @@ class LlamaIndexChat(ChatModel):
             raise ErrorInReply(fields["error"])
         fields["refusal"] = fields["refusal"] or response.additional_kwargs.get("refusal")
         return self.reply(request, response.message.content or "", fields, token_counts(fields))
+
+
+def _add(chunks: Chunks, chunk: ChatResponse) -> None:
+    """Add one chunk. The Responses API has its ending in an event's `response`, and Anthropic in its `delta`."""
+    fields = with_first_choice(chunk.raw)
+    chunks.add(chunk.delta or "", {**fields, **fields_of(fields.get("response")), **fields_of(fields.get("delta"))})
 
 
 def _setting(llm: LLM, name: str) -> Any:

@@ -27,6 +27,7 @@ from llama_index_prostep.checks import check, check_each
 from llama_index_prostep.llms import adapted, chat_model, configured_llm
 from llama_index_prostep.retrievers import NodeRetriever
 from llama_index_prostep.stock_keywords import check_response_mode, without_stock_keywords
+from llama_index_prostep.streaming import SentenceStream
 from llama_index_prostep.tool import CitingTool
 from prostep import InputError, ProStep, Result, Source, Step
 from prostep.engine.tool import TOOL_DESCRIPTION, TOOL_NAME
@@ -68,6 +69,7 @@ class FollowUp(QueryBundle):
     """A question, with the conversation that came before it."""
 
     history: tuple[Message, ...] = ()
+    stream_sentences: bool = False
 
 
 class ProStepQueryEngine(BaseQueryEngine):
@@ -88,7 +90,10 @@ class ProStepQueryEngine(BaseQueryEngine):
             not `"cpu"`. With no LLM, the bundled models run on the CPU, which needs the `local` extra.
         node_postprocessors: They run after every search, with that search's query. Their model calls are outside the
             budget.
-        streaming: Whether to return a streaming response. The answer is judged whole, so it comes as one piece.
+        streaming: Whether to return a streaming response. The search ends first, and the answer comes as one piece.
+        stream_sentences: Whether to return a streaming response whose sentences come as they are accepted, as in
+            `prostep.ProStep.stream_answer`. Its `metadata` is filled in once it has been read to its end, and the
+            model's tokens are sent as `DraftEvent`s.
         callback_manager: It gets the `QUERY` event. The default is `Settings.callback_manager`.
         response_mode: `"compact"` (the default) or `"simple_summarize"`. Either way, the passages go to the LLM in one
             prompt. The other modes are refused.
@@ -141,6 +146,7 @@ class ProStepQueryEngine(BaseQueryEngine):
         *,
         node_postprocessors: Sequence[BaseNodePostprocessor] | None = None,
         streaming: bool = False,
+        stream_sentences: bool = False,
         callback_manager: CallbackManager | None = None,
         response_mode: str = "compact",
         use_async: bool = False,
@@ -151,6 +157,7 @@ class ProStepQueryEngine(BaseQueryEngine):
     ) -> None:
         check_each("node_postprocessors", node_postprocessors, BaseNodePostprocessor, "a node postprocessor")
         check("streaming", streaming, bool, "True or False")
+        check("stream_sentences", stream_sentences, bool, "True or False")
         check("callback_manager", callback_manager, CallbackManager | None, "a CallbackManager")
         check("use_async", use_async, bool, "True or False")
         check("verbose", verbose, bool, "True or False")
@@ -161,6 +168,7 @@ class ProStepQueryEngine(BaseQueryEngine):
         if llm is None and policy != "cpu":
             llm = configured_llm()
         self._postprocessors, self._streaming, self._verbose = tuple(node_postprocessors or ()), streaming, verbose
+        self._stream_sentences = stream_sentences
         self._search_with(retriever)
         self._settings = {"llm": chat_model(llm), "policy": adapted(policy), "verifier": adapted(verifier)}
         self._configure(**settings)
@@ -216,7 +224,9 @@ class ProStepQueryEngine(BaseQueryEngine):
         Returns:
             A tool that takes a question.
         """
-        return CitingTool.from_defaults(self, name, description)
+        engine = copy(self) if self._stream_sentences else self
+        engine._stream_sentences = False  # an agent reads the text whole, so it need never read a withdrawn start
+        return CitingTool.from_defaults(engine, name, description)
 
     def retrieve(self, query_bundle: QueryType) -> list[NodeWithScore]:
         """Return the nodes of a question's first search, after the postprocessors. No step is written or judged.
@@ -294,7 +304,28 @@ class ProStepQueryEngine(BaseQueryEngine):
         self._prostep = ProStep(self._service, **self._settings | changes)
         self._settings = self._settings | changes
 
+    def _by_sentence(self, query: QueryBundle) -> bool:
+        return self._stream_sentences or (isinstance(query, FollowUp) and query.stream_sentences)
+
+    def _query_by_sentence(self, query: QueryBundle) -> StreamingResponse:
+        (question, history), service = _read(query), self._service_for(query)
+        events = self._prostep.stream_answer(question, history=history, retriever=service, context=threading.Lock())
+        with self.callback_manager.event(CBEventType.QUERY, {EventPayload.QUERY_STR: question}) as event:
+            response = SentenceStream(question, self._report, _evidence).response(events)
+            event.on_end({EventPayload.RESPONSE: response})
+        return response
+
+    async def _aquery_by_sentence(self, query: QueryBundle) -> AsyncStreamingResponse:
+        (question, history), service = _read(query), self._service_for(query)
+        events = self._prostep.astream_answer(question, history=history, retriever=service, context=asyncio.Lock())
+        with self.callback_manager.event(CBEventType.QUERY, {EventPayload.QUERY_STR: question}) as event:
+            response = await SentenceStream(question, self._report, _evidence).aresponse(events)
+            event.on_end({EventPayload.RESPONSE: response})
+        return response
+
     def _query(self, query_bundle: QueryBundle) -> RESPONSE_TYPE:
+        if self._by_sentence(query_bundle):
+            return self._query_by_sentence(query_bundle)
         question, history = _read(query_bundle)
         service = self._service_for(query_bundle)
         items = self._prostep.stream(question, history=history, retriever=service, context=threading.Lock())
@@ -311,6 +342,8 @@ class ProStepQueryEngine(BaseQueryEngine):
         return response
 
     async def _aquery(self, query_bundle: QueryBundle) -> RESPONSE_TYPE:
+        if self._by_sentence(query_bundle):
+            return await self._aquery_by_sentence(query_bundle)
         question, history = _read(query_bundle)
         service = self._service_for(query_bundle)
         items = self._prostep.astream(question, history=history, retriever=service, context=asyncio.Lock())

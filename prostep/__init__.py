@@ -15,15 +15,18 @@ from prostep.results.result import Result
 from prostep.retrieval.corpus import Corpus
 from prostep.retrieval.sources import Source
 from prostep.schema.budget import Budget, Cost
+from prostep.schema.deltas import AnswerDelta, DraftDelta
 from prostep.schema.options import Policy, Retriever, Verifier
 from prostep.schema.steps import Evidence, Passage, Step, Trajectory, Verdict
 from prostep.verifiers.ensemble import Ensemble
 from prostep.version import __version__
 
 __all__ = [
+    "AnswerDelta",
     "Budget",
     "Corpus",
     "Cost",
+    "DraftDelta",
     "Ensemble",
     "Evidence",
     "InputError",

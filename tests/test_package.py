@@ -33,7 +33,8 @@ SOURCE = "--corpus --retriever --retrieval --embedder --passages --encoding"
 
 def test_the_public_names_are_pinned():
     assert " ".join(prostep.__all__) == (
-        "Budget Corpus Cost Ensemble Evidence InputError MissingExtraError ModelError OpenAIChat Passage Policy "
+        "AnswerDelta Budget Corpus Cost DraftDelta "
+        "Ensemble Evidence InputError MissingExtraError ModelError OpenAIChat Passage Policy "
         "ProStep ProStepError Result Retriever ServedPolicy Source Step Trajectory UnreachableError Verdict Verifier "
         "__version__"
     )
@@ -49,7 +50,7 @@ def test_the_public_names_are_pinned():
         ),
         *(
             (getattr(prostep.ProStep, name), "self question history retriever context")
-            for name in ("ask", "aask", "stream", "astream")
+            for name in ("ask", "aask", "stream", "astream", "stream_answer", "astream_answer")
         ),
         (prostep.ProStep.ask_many, "self questions concurrency context"),
         (prostep.ProStep.as_completed, "self questions concurrency context"),

@@ -7,7 +7,7 @@ own overhead on clean answers, and say nothing about quality. It needs the devel
 import argparse
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -21,7 +21,7 @@ from llama_index.llms.openai_like import OpenAILike
 from benchmarks.harness import paths
 from benchmarks.harness.report import Table, spread
 from benchmarks.timing.scripted import FIRST_FACT, FIRST_HOP, SECOND_FACT, TWO_HOPS, Tally, scripted_server
-from prostep import Corpus, OpenAIChat, ProStep, Result
+from prostep import Corpus, OpenAIChat, Passage, ProStep, Result
 from prostep.cli.common import positive
 
 CROWD = 32
@@ -30,7 +30,7 @@ CROWD = 32
 class CorpusRetriever(BaseRetriever):
     """Gives LlamaIndex the same passages as prostep gets."""
 
-    def __init__(self, corpus: Corpus) -> None:
+    def __init__(self, corpus: Callable[[str], Iterable[Passage]]) -> None:
         super().__init__()
         self._corpus = corpus
 

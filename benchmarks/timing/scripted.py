@@ -41,8 +41,8 @@ def reply_to(messages: Sequence[str]) -> str:
 class Server(ThreadingHTTPServer):
     request_queue_size = 256
 
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, handler: type["Handler"]) -> None:
+        super().__init__(("127.0.0.1", 0), handler)
         self.exchanges: list[tuple[list[str], str]] = []
 
 
@@ -69,9 +69,9 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-def serve(pipe: Connection) -> None:
+def serve(pipe: Connection, handler: type[Handler]) -> None:
     """Send the port, and then a tally on each request. Tokens are counted only then, so that no call waits for it."""
-    server, tokenize = Server(), get_tokenizer()
+    server, tokenize = Server(handler), get_tokenizer()
     Thread(target=server.serve_forever, daemon=True).start()
     pipe.send(server.server_port)
     while pipe.recv():
@@ -81,11 +81,11 @@ def serve(pipe: Connection) -> None:
 
 
 @contextmanager
-def scripted_server() -> Iterator[tuple[str, Tally]]:
+def scripted_server(handler: type[Handler] = Handler) -> Iterator[tuple[str, Tally]]:
     """Yield its URL and its tally. It has its own process, so that it does not take the client's interpreter lock."""
     processes = get_context("spawn")
     ours, theirs = processes.Pipe()
-    process = processes.Process(target=serve, args=(theirs,), daemon=True)
+    process = processes.Process(target=serve, args=(theirs, handler), daemon=True)
     process.start()
     theirs.close()
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from prostep.engine.abstention import AbstentionRule, checked_notices
+from prostep.engine.answer_stream import AnswerStream
 from prostep.engine.factory import make_policy, make_verifier
 from prostep.engine.question_run import EngineConfig, QuestionRun
 from prostep.errors import InputError, ModelError
@@ -20,6 +21,7 @@ from prostep.retrieval.sources import Source, Sources, as_retriever
 from prostep.runtime.drivers import Job, adrive, drive
 from prostep.runtime.tasks import Service, Task
 from prostep.schema.budget import Budget
+from prostep.schema.deltas import AnswerDelta, DraftDelta
 from prostep.schema.options import AnswerStyle, Checking, OnUnverified, Retriever
 from prostep.schema.steps import Message, Step, Trajectory
 from prostep.search import STRATEGIES
@@ -37,6 +39,7 @@ _ROLES = {"human": "user", "ai": "assistant"}
 """LangChain's names for the roles of a conversation, and ours."""
 
 Retrievers = Retriever | Service | Source | Sequence[Source]
+StreamEvent = Step | DraftDelta | AnswerDelta | Result
 
 
 class ProStep:
@@ -85,7 +88,8 @@ class ProStep:
             for a person (status `deferred`). `"answer"` gives the best guess with no mark. A withheld answer is kept in
             `Result.draft`.
         notices: Your own sentences, in any language, for what a reader is told before an answer or in its place. The
-            keys are `unverified` (the mark), `rejected`, `not_covered`, `no_answer`, `deferred` and `error`.
+            keys are `unverified` (the mark), `rejected`, `not_covered`, `no_answer`, `deferred`, `error` and
+            `withdrawn`.
         seed: The seed for the strategies that sample steps.
         citations: Whether full answers carry markers such as `[2]`, which stands for `Result.sources[1]`.
         prompts: System prompts to use in place of the built-in ones, under the keys `policy` and `verifier`. Start from
@@ -362,6 +366,90 @@ class ProStep:
                     yield step
         yield self._outcome(question, job)
 
+    def stream_answer(
+        self,
+        question: str,
+        *,
+        history: Sequence[Message] = (),
+        retriever: Retrievers | None = None,
+        context: Any = None,
+    ) -> Generator[StreamEvent, None, None]:
+        """Answer one question, and yield the reader's text sentence by sentence, while a chat model writes it.
+
+        A sentence comes once the verifier has accepted every step before the answer, and the answer up to there. If
+        the final text does not continue what was shown, the notice `withdrawn` comes before it. With a chat model as
+        the verifier, a strategy other than `"tree"`, `min_confidence` or `on_unverified="defer"`, the text comes as one
+        piece at the end. Closing the generator stops the calls.
+
+        Args:
+            question: The question, of at most 8,000 characters.
+            history: The conversation before it, oldest first, as `(role, text)` pairs. A role is `system`, `user` or
+                `assistant`; `human` and `ai` are understood too.
+            retriever: A retriever for this call alone, such as one with a tenant's filter.
+            context: Any value. It is passed to each of your functions (retriever, policy or verifier) that has a
+                parameter named `context`.
+
+        Yields:
+            An `AnswerDelta` for each piece of the reader's text, and last the `Result`, whose `text` is those pieces
+            joined. Between them come each `Step`, and a `DraftDelta` for the model's tokens. Neither is for the reader.
+
+        Raises:
+            InputError: If the question or the history is malformed, there is no retriever, or one of your functions
+                returns the wrong type.
+            ModelError: If a model refuses the call, as for a wrong key or model name.
+            UnreachableError: If the policy's server stayed down and there is no answer.
+
+        Example:
+            ```python
+            for event in engine.stream_answer(question):
+                if isinstance(event, AnswerDelta):
+                    print(event.text, end="", flush=True)
+            ```
+        """
+        live = AnswerStream(self._config, self._abstention, cites=self._cites)
+        run, job = self._begin(question, history, retriever, context, live)
+        with closing(live), closing(drive([job])) as progress:
+            for _ in progress:
+                yield from (*live.new_deltas(), *run.new_steps())
+        yield from live.ending(job)
+
+    async def astream_answer(
+        self,
+        question: str,
+        *,
+        history: Sequence[Message] = (),
+        retriever: Retrievers | None = None,
+        context: Any = None,
+    ) -> AsyncGenerator[StreamEvent, None]:
+        """Yield the reader's text sentence by sentence, as `stream_answer` does, without blocking the event loop.
+
+        Args:
+            question: The question, of at most 8,000 characters.
+            history: The conversation before it, oldest first, as `(role, text)` pairs. A role is `system`, `user` or
+                `assistant`; `human` and `ai` are understood too.
+            retriever: A retriever for this call alone, such as one with a tenant's filter.
+            context: Any value. It is passed to each of your functions (retriever, policy or verifier) that has a
+                parameter named `context`.
+
+        Yields:
+            Each `Step`, `DraftDelta` and `AnswerDelta`, and last the `Result`. Show only the `AnswerDelta`s.
+
+        Raises:
+            InputError: If the question or the history is malformed, there is no retriever, or one of your functions
+                returns the wrong type.
+            ModelError: If a model refuses the call, as for a wrong key or model name.
+            UnreachableError: If the policy's server stayed down and there is no answer.
+        """
+        live = AnswerStream(self._config, self._abstention, cites=self._cites)
+        run, job = self._begin(question, history, retriever, context, live)
+        with closing(live):
+            async with aclosing(adrive(job)) as progress:
+                async for _ in progress:
+                    for event in (*live.new_deltas(), *run.new_steps()):
+                        yield event
+        for last in live.ending(job):
+            yield last
+
     def ask_many(
         self, questions: Iterable[str], *, concurrency: int = CONCURRENCY, context: Any = None
     ) -> list[Result]:
@@ -418,20 +506,26 @@ class ProStep:
                 yield number, self._row(question, job)
 
     def _begin(
-        self, question: str, history: Sequence[Message], retriever: Any, context: Any
+        self, question: str, history: Sequence[Message], retriever: Any, context: Any, live: AnswerStream | None = None
     ) -> tuple[QuestionRun, Job]:
         service = self._retriever if retriever is None else as_retriever(retriever)
         if service is None:
             raise InputError("this engine was built with no retriever, so each call must be given one")
         sources = service.described if isinstance(service, Sources) else ()
-        run = QuestionRun(self._config, Trajectory(question, history=_turns(history), sources=sources), service)
+        start = Trajectory(question, history=_turns(history), sources=sources)
+        run = (
+            QuestionRun(live.config, start, service, live.propose)
+            if live
+            else QuestionRun(self._config, start, service)
+        )
 
         def task() -> Task[Result]:
             check_question(question)
             result = yield from run.answer()
             if self._cites:
                 verifier = self._config.verifier
-                result = add_citations(result, by_verdict=verifier is not None and verifier.gives_evidence)
+                by_verdict = verifier is not None and verifier.gives_evidence
+                result = add_citations(result, by_verdict=by_verdict, shown=live.shown if live else None)
             return replace(self._abstention.apply(result), run=self._stamp())
 
         return run, Job(task(), run.meter, context)

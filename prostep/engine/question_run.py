@@ -1,6 +1,6 @@
 """Run one question: fulfil a strategy's requests within the budget, and build the result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -38,13 +38,20 @@ class EngineConfig:
     """Whether the policy may withdraw an answer that was not verified."""
 
 
+Proposer = Callable[[Propose, Meter], Task[Step | None]]
+"""Has the policy write a step, and charges its calls to the meter."""
+
+
 class QuestionRun:
     """The state of one question: its tree of steps, its retrieval cache and its cost."""
 
-    def __init__(self, config: EngineConfig, start: Trajectory, retriever: Service) -> None:
+    def __init__(
+        self, config: EngineConfig, start: Trajectory, retriever: Service, proposer: Proposer | None = None
+    ) -> None:
         self.meter = Meter(config.budget)
         self.root = Node(start)
         self._config = config
+        self._proposer = proposer or (lambda step, meter: meter.charge(config.policy.propose(step), "policy_calls"))
         self._retrieval = RetrievalSession(retriever)
         self._failures: list[CallFailed] = []
         self._outage: Unreachable | None = None
@@ -147,7 +154,7 @@ class QuestionRun:
         self._told_to_stop |= self._config.policy.chats and not self.meter.retrievals_left
         request = replace(request, searches_left=max(0, min(steps_left, self.meter.retrievals_left)))
         try:
-            step = yield from self.meter.charge(self._config.policy.propose(request), "policy_calls")
+            step = yield from self._proposer(request, self.meter)
         except CallFailed as failure:
             self._failures.append(failure)
             self._outage = failure if isinstance(failure, Unreachable) else None

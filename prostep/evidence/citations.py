@@ -12,6 +12,7 @@ from prostep.results.result import Result
 from prostep.schema.steps import Passage, Trajectory
 from prostep.text.language import is_foreign
 from prostep.text.markdown import Span, prose_spans
+from prostep.text.prefixes import continues
 from prostep.text.sentences import names, pieces, sentence_spans
 from prostep.text.words import terms, words
 
@@ -25,27 +26,33 @@ _ITEM = re.compile(r"[\s>]*(?:[-*+•]|\d+[.)])\s")
 _CODE = re.compile(r"\s=\s|\w=\S|[{};\\]\Z|\w\(.{0,80}\)\Z|\A[$<]|\s--?[a-z]|\A[\w.-]+: \S+\Z")
 
 
-def add_citations(result: Result, *, by_verdict: bool = False) -> Result:
+def add_citations(result: Result, *, by_verdict: bool = False, shown: Result | None = None) -> Result:
     """Return the result with markers in its answer, and with every passage that they name among its sources.
 
     Markers are only inserted. Every character of the judged text stays. With `by_verdict`, a judged sentence cites
     the evidence that it was accepted on and nothing else. Otherwise shared words choose.
+
+    `shown` is the start of an answer that a reader has already. Its sources keep their numbers, and if this answer
+    continues it, its sentences keep their markers.
     """
     if (answer := result.answer) is None or result.kind == "small_talk":
         return result
     trajectory = Trajectory(result.question, result.steps)
     candidates, known = QuoteIndex(trajectory.passages), known_terms(trajectory)
-    numbers = {passage: number for number, passage in enumerate(result.sources, 1)}
+    sources = dict.fromkeys([*(shown.sources if shown else ()), *result.sources])
+    numbers = {passage: number for number, passage in enumerate(sources, 1)}
     accepted = _accepted(result) if by_verdict and result.steps[-1].label in ("good", "bad") else None
     parts, done = [], 0
-    for start, end in _statements(answer):
+    if shown and shown.best_guess and continues(answer, shown.best_guess):
+        parts, done = [shown.text], len(shown.best_guess)
+    for start, end in [span for span in _statements(answer) if span[1] > done]:
         if accepted is None:
             support = _support(bare_sentence(answer[start:end]), trajectory, candidates, known)
         else:
             claims = map(_key, pieces(answer[start:end], SENTENCE_CHARACTERS))
             support = list(dict.fromkeys(passage for claim in claims for passage in accepted[claim]))
         if own := sorted(numbers.setdefault(passage, len(numbers) + 1) for passage in support):
-            place = start + len(answer[start:end].rstrip(f"{_STOPS} |"))
+            place = max(done, start + len(answer[start:end].rstrip(f"{_STOPS} |")))
             parts += [answer[done:place], " ", *(f"[{number}]" for number in own)]
             done = place
     others = tuple(passage for passage in result.passages if passage not in numbers)

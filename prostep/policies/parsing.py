@@ -19,6 +19,7 @@ _TAG = re.compile(
 )
 _THOUGHT_TAG = re.compile(r"<\s*+/?\s*+(?:think|thinking|thought)\s*>", re.IGNORECASE)
 _THOUGHTS = ("think", "thinking", "thought")
+_HALF_A_TAG = re.compile(r"<[\s/\w]{0,20}\Z")
 _MAX_QUERY = 1000
 
 
@@ -56,6 +57,17 @@ def read_step(reply: ChatReply) -> Step:
     if not reply.cut_off and not tags and (refusal := _refusal(text)):
         return refusal
     raise Unreadable("wrote no search and no answer")
+
+
+def read_draft(text: str) -> Step | None:
+    """Return the step so far of a reply that is in the middle of writing its action, and otherwise None."""
+    tags = list(_TAG.finditer(text))
+    if not tags or tags[-1][1]:
+        return None
+    try:
+        return read_step(ChatReply(f"{_HALF_A_TAG.sub('', text)}</{tags[-1][2]}>", cut_off=True))
+    except Unreadable:
+        return None
 
 
 def _refusal(text: str) -> Step | None:

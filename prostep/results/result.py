@@ -21,6 +21,7 @@ NOTICES = {
     "deferred": "The answer could not be confirmed, so it is held for a person to review.",
     "error": "The question could not be answered because of an error.",
     "blocked": "The next action did not pass the checks, so it was not taken.",
+    "withdrawn": "Please disregard the text above. It began an answer that could not be confirmed as a whole.",
 }
 """What the reader is told, before an answer or in its place. An application replaces any of them with `notices=`."""
 _MAX_NESTING = 16
@@ -56,6 +57,8 @@ class Result:
         cost: The calls, tokens and seconds that the question took, discarded steps included.
         run: What an audit needs: the time, prostep's version, the models, the hashes of the prompts, and the settings.
         notice: What `text` puts before the answer, or in its place. It is empty if the answer is shown as it is.
+        streamed: All that `stream_answer` gave the reader, if it had to withdraw sentences or put the mark after them.
+            It is then the `text`. Otherwise it is empty.
 
     Example:
         >>> result = engine.ask("Who approves a refund over $500?")
@@ -79,10 +82,13 @@ class Result:
     cost: Cost = field(default_factory=Cost)
     run: Mapping[str, Any] = field(default_factory=dict)
     notice: str = ""
+    streamed: str = ""
 
     @property
     def text(self) -> str:
         """What to show a reader: the answer, marked if it is unverified, or a sentence that says why there is none."""
+        if self.streamed:
+            return self.streamed
         return (self.notice or NOTICES[self.status]) if self.answer is None else self.notice + self.answer
 
     @property
@@ -123,6 +129,7 @@ class Result:
             "question": self.question,
             "text": self.text,
             "notice": self.notice,
+            **({"streamed": self.streamed} if self.streamed else {}),
             "answer": self.answer,
             "kind": self.kind,
             "draft": self.draft,

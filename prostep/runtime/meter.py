@@ -48,6 +48,14 @@ class Meter:
         return self._budget.retrievals - self._counts["retrievals"]
 
     @property
+    def has_spare(self) -> bool:
+        """Whether over half of the calls and tokens are left, so that optional work may be done."""
+        counts, budget = self._counts, self._budget
+        calls = counts["policy_calls"] + counts["verifier_calls"]
+        tokens = counts["input_tokens"] + counts["output_tokens"]
+        return not self.reached and 2 * calls < budget.model_calls and 2 * tokens < budget.tokens
+
+    @property
     def cost(self) -> Cost:
         counts = {name: count for name, count in self._counts.items() if name != "retries"}
         return Cost(**counts, seconds=round(time.monotonic() - self._started, 3))

@@ -123,10 +123,28 @@ class OutOfRetries(Exception):
 
 def call(worker: BatchWorker | Service, request: Any, *, retry: bool = False, warning: str = "") -> Task[Any]:
     """Make one call, and return its reply or raise its exception."""
-    (outcome,) = yield [Call(worker, request, retry, warning)]
+    outcome = yield from outcome_of(Call(worker, request, retry, warning))
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
+
+
+def outcome_of(item: Call) -> Task[Any]:
+    """Make one call, and return its reply or its exception."""
+    (outcome,) = yield [item]
+    return outcome
+
+
+def intercept(task: Task[T], answer: Callable[[Call], Task[Any]]) -> Task[T]:
+    """Run a task, with the outcome of each of its calls supplied by a task that `answer` makes for it."""
+    outcomes: Any = None
+    while True:
+        try:
+            calls = task.send(outcomes)
+        except StopIteration as finished:
+            result: T = finished.value
+            return result
+        outcomes = yield from gather(map(answer, calls))
 
 
 def gather(tasks: Iterable[Task[T]]) -> Task[list[T]]:

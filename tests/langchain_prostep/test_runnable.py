@@ -174,7 +174,7 @@ def test_cancelling_reaches_the_model_call(retriever, start):
 def test_it_has_the_engines_keywords_and_defaults():
     ours = {name: field.default for name, field in ProStepRunnable.model_fields.items()}
     engines = {name: parameter.default for name, parameter in inspect.signature(ProStep).parameters.items()}
-    del ours["name"], ours["retriever"], ours["retriever_key"], engines["retriever"]
+    del ours["name"], ours["retriever"], ours["retriever_key"], ours["stream_sentences"], engines["retriever"]
     assert ours == engines
 
 

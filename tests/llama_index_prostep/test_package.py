@@ -6,7 +6,7 @@ import llama_index_prostep
 
 def test_the_public_names_are_pinned():
     assert " ".join(llama_index_prostep.__all__) == (
-        "ProStepChatEngine ProStepQueryEngine StepEvent StepVerifierEvaluator StepVerifierPostprocessor"
+        "DraftEvent ProStepChatEngine ProStepQueryEngine StepEvent StepVerifierEvaluator StepVerifierPostprocessor"
     )
 
 

@@ -1,7 +1,7 @@
 """The base of every chat model: its requests, its replies, and what has been learned about its server."""
 
 import weakref
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +27,8 @@ class ChatRequest:
     """By OpenAI's names, such as `max_tokens`, `temperature`, `stop` and `logprobs`. A model may ignore any of them."""
     reserve: int = MAX_TOKENS
     """The output tokens that the budget must have room for."""
+    on_text: Callable[[str], None] | None = None
+    """If set, the reply is streamed, and this is given each chunk's text. It raises to drop the call."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ class ChatModel(Service):
     """A service from `ChatRequest` to `ChatReply`."""
 
     takes_prompts = True
+    streams = False
+    """Whether it heeds a request's `on_text`."""
     max_tokens: int | None = None
     """The user's own limit on a reply, which is never raised."""
     context_window: int | None = None

@@ -2,13 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Iterable, Mapping
 from typing import Any
 
 from prostep.errors import InputError
 from prostep.models.chat.base import MAX_CONCURRENCY, ChatModel, ChatReply, ChatRequest
 from prostep.models.chat.failures import ErrorInReply
 from prostep.models.chat.replies import fields_of, token_counts, with_first_choice
+from prostep.models.chat.streaming import Chunks
 from prostep.runtime.tasks import off_loop
 
 TIMEOUT = 60.0
@@ -41,6 +42,8 @@ class OpenAIChat(ChatModel):
         result = ProStep(search, llm=llm).ask("Who signs off a refund of 900 euros?")
         ```
     """
+
+    streams = True
 
     def __init__(
         self,
@@ -83,7 +86,13 @@ class OpenAIChat(ChatModel):
         return f"OpenAIChat({self.name!r})"
 
     def call(self, request: ChatRequest, context: Any) -> ChatReply:
-        return self._read(request, self._route(self._client)(**self._arguments(request)))
+        if request.on_text is None:
+            return self._read(request, self._route(self._client)(**self._arguments(request)))
+        chunks = Chunks(request.on_text)
+        with self._route(self._client)(**self._arguments(request), stream=True) as stream:
+            for fields in map(with_first_choice, stream):
+                chunks.add(_text(fields), fields)
+        return chunks.reply(self, request)
 
     async def acall(self, request: ChatRequest, context: Any) -> ChatReply:
         loop = asyncio.get_running_loop()
@@ -91,7 +100,14 @@ class OpenAIChat(ChatModel):
             owner = self._own_client(loop)
             self._async_clients[loop] = asyncio.ensure_future(anext(owner)), owner
         client = await asyncio.shield(self._async_clients[loop][0])
-        return self._read(request, await self._route(client)(**self._arguments(request)))
+        if request.on_text is None:
+            return self._read(request, await self._route(client)(**self._arguments(request)))
+        chunks = Chunks(request.on_text)
+        async with await self._route(client)(**self._arguments(request), stream=True) as stream:
+            async for chunk in stream:
+                fields = with_first_choice(chunk)
+                chunks.add(_text(fields), fields)
+        return chunks.reply(self, request)
 
     def describe(self, error: Exception) -> str:
         address = self._client.base_url.copy_with(username=None, password=None, query=None)
@@ -121,10 +137,13 @@ class OpenAIChat(ChatModel):
         fields = with_first_choice(completion)
         if fields.get("error"):
             raise ErrorInReply(fields["error"])
-        text = fields_of(fields.get("message")).get("content") or fields.get("text") or ""
-        if isinstance(text, list):  # some gateways send blocks
-            text = "".join(block.get("text") or "" for block in text)
-        return self.reply(request, text, fields, token_counts(fields))
+        return self.reply(request, _text(fields), fields, token_counts(fields))
+
+
+def _text(fields: Mapping[str, Any]) -> str:
+    """Return the text of a completion, or of one chunk of it. Some gateways send it as blocks."""
+    text = fields_of(fields.get("message") or fields.get("delta")).get("content") or fields.get("text") or ""
+    return "".join(block.get("text") or "" for block in text) if isinstance(text, list) else text
 
 
 def _checked(name: str, tokens: int | None) -> int | None:

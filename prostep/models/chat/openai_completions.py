@@ -43,6 +43,8 @@ class ServedPolicy:
 class OpenAIText(OpenAIChat):
     """A served model that continues its messages, joined, with no chat template around them."""
 
+    streams = False
+
     def __init__(self, served: ServedPolicy) -> None:
         super().__init__(served.model or "", base_url=served.base_url, api_key=served.api_key, timeout=served.timeout)
         self.name = served.model or self._only_model(Path(served.adapter).name)

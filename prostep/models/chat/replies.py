@@ -45,7 +45,12 @@ def with_first_choice(response: object) -> dict[str, Any]:
     """Return a response's fields, with those of its first choice and that choice's refusal among them."""
     fields = fields_of(response)
     choice = fields_of((fields.get("choices") or [None])[0])
-    return {**fields, **choice, "refusal": fields_of(choice.get("message")).get("refusal")}
+    return {**fields, **choice, "refusal": fields_of(choice.get("message") or choice.get("delta")).get("refusal")}
+
+
+def has_ending(fields: Mapping[str, Any]) -> bool:
+    """Return whether a response says why it ended."""
+    return any(fields.get(name) not in (None, "in_progress") for name in _REASON_FIELDS)
 
 
 def ending_of(fields: Mapping[str, Any]) -> Ending:
