@@ -58,7 +58,7 @@ class SentenceStream:
                 yield first
                 yield from texts
 
-        return StreamingResponse(pieces(next(texts)), self._nodes, self._metadata)
+        return StreamingResponse(pieces(next(texts, "")), self._nodes, self._metadata)
 
     async def aresponse(self, events: AsyncGenerator[StreamEvent, None]) -> AsyncStreamingResponse:
         loop = asyncio.get_running_loop()
@@ -75,7 +75,7 @@ class SentenceStream:
                 async for text in texts:
                     yield text
 
-        return AsyncStreamingResponse(pieces(await anext(texts)), self._nodes, self._metadata)
+        return AsyncStreamingResponse(pieces(await anext(texts, "")), self._nodes, self._metadata)
 
     def _take(self, event: StreamEvent) -> str:
         """Send an event where it belongs, and return the text that it adds for the reader."""

@@ -30,6 +30,7 @@ from prostep.schema.steps import Step, Trajectory
 from prostep.search import STRATEGIES
 from prostep.search.requests import Propose
 from prostep.text.prefixes import continues, finished_prefix
+from prostep.verifiers.checks.cached import CachedVerifier
 
 _PATIENCE = 4
 """Starts of one answer that may fail in a row. The first few may fail only because they do not answer yet."""
@@ -41,8 +42,11 @@ class AnswerStream:
 
     def __init__(self, config: EngineConfig, abstention: AbstentionRule, *, cites: bool) -> None:
         self._is_early = _allows_early_sentences(config, abstention)
-        # With no overlap, one step is written at a time, and the steps before it have their verdicts.
-        self.config = replace(config, settings=replace(config.settings, overlap=False)) if self._is_early else config
+        if config.verifier and self._is_early:
+            # With no overlap, one step is written at a time, and the steps before it have their verdicts.
+            settings = replace(config.settings, overlap=False)
+            config = replace(config, settings=settings, verifier=CachedVerifier(config.verifier))
+        self.config = config
         self.shown: Result | None = None
         """The start of an answer that the reader has, as a result of its own."""
         self._abstention, self._cites = abstention, cites
@@ -68,7 +72,8 @@ class AnswerStream:
         result: Result = job.outcome()
         rest = self._rest(result, shown)
         deltas = [withdrawal] if rest is None else []
-        deltas += [AnswerDelta(result.text if rest is None else rest, result.sources)] if rest != "" else []
+        if text := result.text if rest is None else rest:
+            deltas.append(AnswerDelta(text, result.sources))
         yield from deltas
         streamed = "".join([shown, *(delta.text for delta in deltas)])
         yield result if streamed == result.text else replace(result, streamed=streamed)

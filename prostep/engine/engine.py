@@ -410,7 +410,8 @@ class ProStep:
         run, job = self._begin(question, history, retriever, context, live)
         with closing(live), closing(drive([job])) as progress:
             for _ in progress:
-                yield from (*live.new_deltas(), *run.new_steps())
+                yield from live.new_deltas()
+                yield from run.new_steps()
         yield from live.ending(job)
 
     async def astream_answer(
@@ -445,8 +446,10 @@ class ProStep:
         with closing(live):
             async with aclosing(adrive(job)) as progress:
                 async for _ in progress:
-                    for event in (*live.new_deltas(), *run.new_steps()):
-                        yield event
+                    for delta in live.new_deltas():
+                        yield delta
+                    for step in run.new_steps():
+                        yield step
         for last in live.ending(job):
             yield last
 
@@ -513,11 +516,7 @@ class ProStep:
             raise InputError("this engine was built with no retriever, so each call must be given one")
         sources = service.described if isinstance(service, Sources) else ()
         start = Trajectory(question, history=_turns(history), sources=sources)
-        run = (
-            QuestionRun(live.config, start, service, live.propose)
-            if live
-            else QuestionRun(self._config, start, service)
-        )
+        run = QuestionRun(live.config if live else self._config, start, service, live.propose if live else None)
 
         def task() -> Task[Result]:
             check_question(question)

@@ -51,7 +51,7 @@ class QuestionRun:
         self.meter = Meter(config.budget)
         self.root = Node(start)
         self._config = config
-        self._proposer = proposer or (lambda step, meter: meter.charge(config.policy.propose(step), "policy_calls"))
+        self._proposer: Proposer = proposer or self._written
         self._retrieval = RetrievalSession(retriever)
         self._failures: list[CallFailed] = []
         self._outage: Unreachable | None = None
@@ -165,6 +165,9 @@ class QuestionRun:
         if self._config.strips_markers:  # now, so that the text which is judged is the text which is shown
             step = replace(step, answer=strip_markers(step.answer, trajectory.passages))
         return with_kind(trajectory.then(step)).steps[-1]
+
+    def _written(self, request: Propose, meter: Meter) -> Task[Step | None]:
+        return meter.charge(self._config.policy.propose(request), "policy_calls")
 
     def _result(self, outcome: Outcome) -> Result:
         nodes, node = list(self.root.descendants()), outcome.answer

@@ -10,9 +10,13 @@ import pytest
 
 from prostep import AnswerDelta, Budget, DraftDelta, ModelError, OpenAIChat, ProStep, Result, Step, Verdict
 from prostep.models.chat.retry import PAUSE
+from prostep.models.local import registry
+from prostep.models.local.workers import T5, Generate, Generated, Judge, Scores
 from prostep.results.result import NOTICES
+from prostep.runtime.tasks import Usage
 from tests.providers.apis import Turn
-from tests.support import bridge, streams
+from tests.support import bridge, service, streams
+from tests.support.server import Server
 from tests.support.streams import CITED, DROP, FACTS, FAIL, HOLD, LIE, QUESTION, STOP, answer, honest
 
 WITHDRAWN = f"\n\n{NOTICES['withdrawn']}\n\n"
@@ -82,6 +86,62 @@ def test_after_a_rejected_sentence_the_policy_goes_on_from_what_was_shown(server
     pieces, result = read(server, engine())
     assert (pieces, result.status) == (ONE_BY_ONE, "verified")
     assert server.asked[1].prompt.endswith(f"exactly these words:\n{FACTS[0]} {FACTS[1]}")
+
+
+class Checker(T5):
+    """Stands for each of the CPU verifier's models, and says yes to every check but one about gold."""
+
+    def __init__(self):
+        self.name, self.checks = "checker", []
+
+    def estimate(self, request):
+        return Usage(input_tokens=1)
+
+    def run(self, requests):
+        self.checks += [text for request in requests if isinstance(request, Judge) for text in request.texts]
+        return [
+            Generated("1871", 0.99, False)
+            if isinstance(request, Generate)
+            else Scores(tuple(-20.0 if "gold" in text else 20.0 for text in request.texts), ("",) * len(request.texts))
+            for request in requests
+        ]
+
+
+@pytest.fixture
+def checker(monkeypatch):
+    checker = Checker()
+    monkeypatch.setattr(registry, "t5", lambda adapter=None, base=None: checker)
+    monkeypatch.setattr(registry, "ranker", lambda name=None: checker)
+    return checker
+
+
+@pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
+def test_the_cpu_verifier_holds_back_a_false_sentence_and_scores_each_check_once(server, engine, checker, is_async):
+    server.script = in_turn(answer(*FACTS[:2], LIE, FACTS[3]), answer(*FACTS))
+    pieces, result = read(server, engine(verifier="cpu"), is_async=is_async)
+    assert (pieces, result.status) == (ONE_BY_ONE, "verified")
+    assert any(LIE in check for check in checker.checks)
+    assert len(checker.checks) == len(set(checker.checks))
+    assert result.steps[-1].verdict == engine(verifier="cpu").ask(QUESTION).steps[-1].verdict
+
+
+def test_the_default_budget_lets_the_cpu_verifier_pass_ten_sentences_one_by_one(server, checker):
+    facts = [f"Wheel {number} of the Pellam Mill was built in {1870 + number}." for number in range(1, 11)]
+    server.script = lambda asked: answer(*facts)
+    llm = OpenAIChat("scripted", base_url=f"{server.root}/openai/v1")
+    pieces, result = read(server, ProStep(lambda query: [" ".join(facts)], llm=llm, verifier="cpu", citations=False))
+    assert ([piece.strip() for piece in pieces], result.status) == (facts, "verified")
+
+
+def test_a_served_verifier_holds_back_a_false_sentence(server, engine, monkeypatch):
+    monkeypatch.setenv("PROSTEP_API_KEY", service.KEY)
+    server.script = in_turn(answer(*FACTS[:2], LIE, FACTS[3]), answer(*FACTS))
+    with (
+        Server(lambda asked: bridge.BAD if LIE in asked.prompt else bridge.GOOD) as judge,
+        service.serving("--model", "judge", "--base-url", judge.url) as served,
+    ):
+        pieces, result = read(server, engine(verifier=served.url))
+    assert (pieces, result.status) == (ONE_BY_ONE, "verified")
 
 
 def test_an_answer_that_starts_otherwise_follows_a_withdrawal_and_no_marker_changes_its_meaning(server, engine):
@@ -221,17 +281,11 @@ def test_a_server_that_cannot_stream_is_asked_to_once(server, engine, ignores):
 def test_closing_the_stream_drops_the_call(server, engine, is_async):
     server.script = lambda asked: answer(FACTS[0], HOLD, *FACTS[1:] * 9)
 
-    def write_on():
-        """Let the server write a word at a time, and return whether it finds that the client has left."""
-        server.pace = threading.Semaphore(0)
-        server.gate.set()
-        return any(server.pace.release() or server.hung_up.wait(0.05) for _ in range(100))
-
     async def leave():
         async with aclosing(engine().astream_answer(QUESTION)) as events:
             while not isinstance(await anext(events), AnswerDelta):
                 pass
-        return await asyncio.to_thread(write_on)
+        return await asyncio.to_thread(server.finds_client_gone)
 
     if is_async:
         assert asyncio.run(leave())
@@ -239,7 +293,7 @@ def test_closing_the_stream_drops_the_call(server, engine, is_async):
         events = engine().stream_answer(QUESTION)
         next(event for event in events if isinstance(event, AnswerDelta))
         events.close()
-        assert write_on()
+        assert server.finds_client_gone()
     assert len(server.asked) == 1
 
 

@@ -1,7 +1,7 @@
 """Every real client streams sentences through its framework. The server holds the rest back until the first is read."""
 
 import asyncio
-from contextlib import aclosing
+from contextlib import aclosing, closing
 
 import pytest
 from langchain_core.runnables.utils import add
@@ -183,3 +183,33 @@ def test_an_async_response_is_for_its_own_loop_and_a_tool_reads_the_answer_whole
     response = asyncio.run(query_engine.aquery(QUESTION))
     with pytest.raises(InputError, match="in the event loop that asked for it"):
         asyncio.run(response.get_response())
+
+
+@ASYNC
+@pytest.mark.parametrize("front", ["chain", "query", "chat"])
+def test_a_reader_who_leaves_drops_the_call(server, front, is_async):
+    server.script = lambda asked: answer(FACTS[0], HOLD, *FACTS[1:] * 9)
+    llm = BY_NAME["langchain-openai" if front == "chain" else "llama-index-openai"].build(server.root)
+
+    def start():
+        if front == "chat":
+            return engine(llm, ProStepChatEngine).stream_chat(QUESTION).chat_stream
+        return chain(llm).stream(QUESTION) if front == "chain" else engine(llm).query(QUESTION).response_gen
+
+    async def astart():
+        if front == "chat":
+            return (await engine(llm, ProStepChatEngine).astream_chat(QUESTION)).achat_stream
+        return chain(llm).astream(QUESTION) if front == "chain" else (await engine(llm).aquery(QUESTION)).response_gen
+
+    async def leave():
+        async with aclosing(await astart()) as pieces:
+            await anext(pieces)
+        return await asyncio.to_thread(server.finds_client_gone)
+
+    if is_async:
+        assert asyncio.run(leave())
+    else:
+        with closing(start()) as pieces:
+            next(pieces)
+        assert server.finds_client_gone()
+    assert len(server.asked) == 1

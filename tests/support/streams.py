@@ -53,6 +53,12 @@ class Streams(Providers):
         self.RequestHandlerClass = _StreamHandler
         self.gate, self.hung_up, self.stalled = threading.Event(), threading.Event(), False
 
+    def finds_client_gone(self):
+        """Write on from a `HOLD`, a word at a time, and return whether the client turns out to have left."""
+        self.pace = threading.Semaphore(0)
+        self.gate.set()
+        return any(self.pace.release() or self.hung_up.wait(0.05) for _ in range(100))
+
 
 class _StreamHandler(_ProviderHandler):
     def do_POST(self):

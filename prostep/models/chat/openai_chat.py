@@ -143,7 +143,7 @@ class OpenAIChat(ChatModel):
 def _text(fields: Mapping[str, Any]) -> str:
     """Return the text of a completion, or of one chunk of it. Some gateways send it as blocks."""
     text = fields_of(fields.get("message") or fields.get("delta")).get("content") or fields.get("text") or ""
-    return "".join(block.get("text") or "" for block in text) if isinstance(text, list) else text
+    return "".join(block.get("text") or "" for block in text) if isinstance(text, list) else str(text)
 
 
 def _checked(name: str, tokens: int | None) -> int | None:
