@@ -40,6 +40,8 @@ ANSWER = (
 )
 THOUGHT = "The first document describes the bridge, its designer and its history."
 REPLY = f"<thought>{THOUGHT}</thought>\n<answer>{ANSWER}</answer>"
+NO_WAIT = "no-wait"
+"""The name of a model whose first token comes with no wait."""
 
 
 class Handler(scripted.Handler):
@@ -52,7 +54,7 @@ class Handler(scripted.Handler):
         self.send_header("Content-Type", "text/event-stream" if request.get("stream") else "application/json")
         self.send_header("Connection", "close")
         self.end_headers()
-        started = time.monotonic() + scripted.DELAY
+        started = time.monotonic() + (0 if request["model"] == NO_WAIT else scripted.DELAY)
         for count, token in enumerate(tokens, 1):
             time.sleep(max(0.0, started + count / TOKENS_A_SECOND - time.monotonic()))
             if request.get("stream"):
@@ -80,6 +82,7 @@ def readers(url: str, loop: Runner, verdict_seconds: float) -> dict[str, Callabl
         return all(sentence in ANSWER for sentence in sentences(trajectory.steps[-1].answer or ""))
 
     core = ProStep(search, llm=OpenAIChat("scripted", base_url=url, api_key="none"), verifier=verifier)
+    at_once = ProStep(search, llm=OpenAIChat(NO_WAIT, base_url=url, api_key="none"), verifier=verifier)
     llm = OpenAILike(model="scripted", api_base=url, api_key="none", is_chat_model=True)
     engine = ProStepQueryEngine(CorpusRetriever(search), llm, verifier=verifier, stream_sentences=True)
     chain = ProStepRunnable(
@@ -104,6 +107,7 @@ def readers(url: str, loop: Runner, verdict_seconds: float) -> dict[str, Callabl
         "`astream_answer`": lambda: texts(on_loop(core.astream_answer(QUESTION))),
         "LlamaIndex": lambda: engine.query(QUESTION).response_gen,
         "LangChain": lambda: (chunk["answer"] for chunk in chain.stream(QUESTION) if "answer" in chunk),
+        "`stream_answer`, from a server that does not wait": lambda: texts(at_once.stream_answer(QUESTION)),
     }
 
 
