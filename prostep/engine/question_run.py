@@ -1,6 +1,6 @@
 """Run one question: fulfil a strategy's requests within the budget, and build the result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -38,13 +38,20 @@ class EngineConfig:
     """Whether the policy may withdraw an answer that was not verified."""
 
 
+Proposer = Callable[[Propose, Meter], Task[Step | None]]
+"""Has the policy write a step, and charges its calls to the meter."""
+
+
 class QuestionRun:
     """The state of one question: its tree of steps, its retrieval cache and its cost."""
 
-    def __init__(self, config: EngineConfig, start: Trajectory, retriever: Service) -> None:
+    def __init__(
+        self, config: EngineConfig, start: Trajectory, retriever: Service, proposer: Proposer | None = None
+    ) -> None:
         self.meter = Meter(config.budget)
         self.root = Node(start)
         self._config = config
+        self._proposer: Proposer = proposer or self._written
         self._retrieval = RetrievalSession(retriever)
         self._failures: list[CallFailed] = []
         self._outage: Unreachable | None = None
@@ -147,7 +154,7 @@ class QuestionRun:
         self._told_to_stop |= self._config.policy.chats and not self.meter.retrievals_left
         request = replace(request, searches_left=max(0, min(steps_left, self.meter.retrievals_left)))
         try:
-            step = yield from self.meter.charge(self._config.policy.propose(request), "policy_calls")
+            step = yield from self._proposer(request, self.meter)
         except CallFailed as failure:
             self._failures.append(failure)
             self._outage = failure if isinstance(failure, Unreachable) else None
@@ -158,6 +165,9 @@ class QuestionRun:
         if self._config.strips_markers:  # now, so that the text which is judged is the text which is shown
             step = replace(step, answer=strip_markers(step.answer, trajectory.passages))
         return with_kind(trajectory.then(step)).steps[-1]
+
+    def _written(self, request: Propose, meter: Meter) -> Task[Step | None]:
+        return meter.charge(self._config.policy.propose(request), "policy_calls")
 
     def _result(self, outcome: Outcome) -> Result:
         nodes, node = list(self.root.descendants()), outcome.answer

@@ -79,6 +79,8 @@ def test_what_cannot_work_is_refused_when_the_engine_is_built(retriever, llm):
         ProStepQueryEngine(retriever, output_cls=Birth)
     with pytest.raises(InputError, match="cannot be streamed"):
         ProStepQueryEngine(retriever, llm, output_cls=Birth, streaming=True)
+    with pytest.raises(InputError, match="cannot be streamed"):
+        ProStepQueryEngine(retriever, llm, output_cls=Birth, stream_sentences=True)
     with pytest.raises(InputError, match="different classes"):
         ProStepQueryEngine(retriever, llm.as_structured_llm(Other), output_cls=Birth)
     with pytest.raises(InputError, match="not supported in a chat; use ProStepQueryEngine"):
