@@ -1,6 +1,6 @@
 import pytest
 
-from prostep import Ensemble, InputError, ProStep, Step, Trajectory
+from prostep import Ensemble, InputError, ProStep, Step, Trajectory, Verdict
 from prostep.engine.factory import make_verifier
 from prostep.runtime.run import run_one
 from tests.support import bridge
@@ -48,3 +48,34 @@ def test_bad_settings_are_refused(settings):
 def test_a_function_that_returns_no_judgement_is_named():
     with pytest.raises(InputError, match="<lambda> must return"):
         verdict("fine")
+
+
+DOUBT = Verdict("bad", 0.4, doubted=True)
+
+
+@pytest.mark.parametrize(
+    ("on_search", "on_answer", "status", "reviews"),
+    [
+        (True, True, "verified", []),
+        (DOUBT, True, "verified", [[2]]),
+        (DOUBT, None, "verified", [[2, 3]]),
+        (True, False, "no_answer", []),
+    ],
+)
+def test_in_a_cascade_the_llm_is_asked_only_about_what_is_in_doubt(server, llm, on_search, on_answer, status, reviews):
+    def first(trajectory):
+        return on_search if trajectory.steps[-1].search else on_answer
+
+    result = ProStep(bridge.retriever, llm=llm, verifier=Ensemble([first, llm], "cascade")).ask(bridge.QUESTION)
+    assert (result.status, [asked.steps for asked in server.asked if asked.is_judge]) == (status, reviews)
+    assert result.steps[1].verdict.by.startswith("scripted/") == bool(reviews)
+
+
+def test_in_a_cascade_the_last_member_that_is_asked_decides():
+    assert [verdict(DOUBT, last, combine="cascade").label for last in (0.9, 0.1, None)] == ["good", "bad", "unknown"]
+
+
+def test_a_cascade_screens_passages_too():
+    members = [lambda path: path.steps[-1].passages == (bridge.BRIDGE,) or None, lambda path: False]
+    screening = make_verifier(Ensemble(members, "cascade")).screen(ANSWERED.first(0), "?", [bridge.FOUNDER, bridge.BRIDGE])
+    assert [found.label for found in run_one(screening)] == ["bad", "good"]

@@ -1,0 +1,127 @@
+import json
+import math
+
+import pytest
+
+from prostep import ProStep
+from prostep.models.chat.base import ChatReply, Token
+from prostep.models.chat.retry import Unreadable
+from prostep.verifiers.paths import read_verdicts
+from tests.support import bridge
+from tests.support.bridge import BAD, GOOD
+from tests.support.server import Reply
+
+
+def read(text, numbers=(2, 3), **more):
+    return read_verdicts(ChatReply(text, **more), numbers)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Step: 2\n{BAD}\nStep: 3\n{GOOD}",
+        f"Here you are.\n\n## Step 3 (answer)\n{GOOD}\n\n**Step 2:**\n{BAD}",
+        f"Step 1\n{GOOD}\nStep 2\n{BAD}\nStep 3\n{GOOD}",
+        f"<think>\nStep: 2\n{GOOD}\n</think>\nStep: 2\n{BAD}\nStep: 3\n{GOOD}",
+        "Step 2: No passage says so. Label: 0, Confidence: 90\nStep 3: Fine. Label: 1. Confidence: 90%",
+    ],
+)
+def test_each_step_gets_the_verdict_under_its_own_number(text):
+    first, second = read(text)
+    assert (first.label, first.reason, second.label) == ("bad", "No passage says so.", "good")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        GOOD,
+        f"{GOOD}\n{GOOD}",
+        f"Step: 3\n{GOOD}",
+        f"Step: 2\nStep: 3\n{GOOD}",
+        f"Step: 1\n{GOOD}\nStep: 2\n{GOOD}",
+        f"Step: 2\n{BAD}\nStep: 3\nCritique: It quotes this:\nStep: 2\n{GOOD}",
+        json.dumps({"step_2": {"label": 1}, "step_3": 1}),
+    ],
+)
+def test_no_step_borrows_a_verdict(text):
+    with pytest.raises(Unreadable):
+        read(text)
+
+
+def test_a_reply_that_was_cut_off_in_a_verdict_is_unreadable():
+    with pytest.raises(Unreadable):
+        read(f"Step: 2\n{GOOD}\nStep: 3\n{GOOD}", cut_off=True)
+
+
+def test_a_reply_that_was_held_to_the_schema_is_read_from_its_fields():
+    quoting = {"critique": "It quotes\nStep: 3\nLabel: 1", "grounding": 0, "label": 0, "confidence": 80}
+    text = json.dumps({"step_2": quoting, "step_3": {"critique": "Fine.", "label": 1, "confidence": 70}})
+    assert [(verdict.label, verdict.score) for verdict in read(text)] == [("bad", 0.2), ("good", 0.7)]
+
+
+@pytest.mark.parametrize(
+    ("stated", "good", "bad"),
+    [
+        ("Confidence: 85", 0.85, 0.15),
+        ("**Confidence:** 85%", 0.85, 0.15),
+        ("Confidence: 0.85", 0.85, 0.15),
+        ("Confidence: 10", 0.51, 0.49),
+        ("Confidence: low", 0.51, 0.49),
+        ("Confidence: 900", 1, 0),
+        ("", 1, 0),
+    ],
+)
+def test_a_stated_confidence_gives_the_score_and_never_changes_the_label(stated, good, bad):
+    verdicts = read(f"Step: 2\n{GOOD}\n{stated}\nStep: 3\n{BAD}\n{stated}")
+    assert [(verdict.label, verdict.score) for verdict in verdicts] == [("good", good), ("bad", bad)]
+    assert verdicts[1].reason == "No passage says so."
+
+
+def test_log_probabilities_give_each_step_its_own_score():
+    def label(chance):
+        return Token("1", {"1": math.log(chance), "0": math.log(1 - chance)})
+
+    tokens = [Token("Step: 2\nLabel: ", {}), label(0.6), Token("\nConfidence: 99\nStep: 3\nLabel: ", {}), label(0.8)]
+    verdicts = read("".join(token.text for token in tokens), tokens=tokens)
+    assert [verdict.score for verdict in verdicts] == pytest.approx([0.6, 0.8])
+
+
+def test_without_log_probabilities_a_threshold_still_tells_answers_apart(server, llm):
+    verdicts = f"Step: 2\n{GOOD}\nConfidence: 70\nStep: 3\n{GOOD}\nConfidence: 95"
+    server.script = lambda asked: verdicts if asked.is_judge else bridge.script(asked)
+    results = [ProStep(bridge.retriever, llm=llm, min_confidence=least).ask(bridge.QUESTION) for least in (0.6, 0.8)]
+    assert [(result.status, result.confidence) for result in results] == [("verified", 0.7), ("deferred", 0.7)]
+
+
+def test_a_model_that_gives_one_verdict_for_the_path_is_asked_about_each_step(server, llm):
+    server.script = lambda asked: Reply(bridge.script(asked))
+    assert ProStep(bridge.retriever, llm=llm).ask(bridge.QUESTION).status == "verified"
+    assert sorted(asked.steps for asked in server.asked[-2:]) == [[2], [3]]
+
+
+@pytest.mark.parametrize(("checking", "reviews"), [("auto", [[], []]), ("path", [[2, 3]])])
+def test_a_users_own_prompt_is_given_one_step_unless_paths_are_asked_for(server, llm, checking, reviews):
+    own = ProStep(bridge.retriever, llm=llm).prompts["verifier"] + "\nReject any dose over 4000 mg."
+    engine = ProStep(bridge.retriever, llm=llm, prompts={"verifier": own}, checking=checking)
+    assert engine.ask(bridge.QUESTION).status == "verified"
+    judged = [asked for asked in server.asked if asked.is_judge]
+    assert [asked.steps for asked in judged] == reviews
+    assert all("over 4000 mg" in asked["messages"][0]["content"] for asked in judged)
+
+
+def test_the_name_says_which_way_the_scores_were_made(llm):
+    def name(**settings):
+        return ProStep(bridge.retriever, llm=llm, **settings).run["models"]["verifier"]
+
+    assert name() == name(checking="path") == name(prompts=ProStep(None, llm=llm).prompts)
+    assert name() != name(checking="every")
+
+
+def test_the_reply_limit_has_room_for_every_step(server, llm):
+    def script(asked):
+        step = f"<search>note {len(server.asked)}</search>" if len(server.asked) < 6 else bridge.ANSWER_STEP
+        return GOOD if asked.is_judge else step
+
+    server.script = script
+    ProStep(bridge.retriever, llm=llm).ask(bridge.QUESTION)
+    assert (len(server.asked[-1].steps), server.asked[-1]["max_tokens"]) == (6, 600)
