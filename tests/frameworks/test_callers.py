@@ -15,10 +15,10 @@ from prostep import Budget, InputError, ModelError, Passage, Source
 from prostep.engine.engine import MAX_QUESTION
 from prostep.models.adapters import BUNDLED
 from prostep.models.local import registry
+from tests.engine.test_engine import echo, numbered
 from tests.support import bridge
 from tests.support.bridge import ANSWER, BAD, BRIDGE, FOUNDER, GOOD, QUESTION
 from tests.support.server import Reply
-from tests.test_engine import echo, numbered
 
 PUMP = Passage("The Teskal pump is made by Corvane Works.", id="pump")
 VALVE = Passage("The Heron valve is made by Ampersol.", id="valve")
