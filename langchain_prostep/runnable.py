@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
 from contextlib import aclosing, closing
-from copy import copy
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -168,9 +167,8 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
         Raises:
             InputError: If the schema cannot be used, the chain has no chat model, or its settings verify no answer.
         """
-        chain = copy(self)
+        chain = self.model_copy(update={"stream_sentences": False})  # a value comes whole
         chain._schema = output_schema(schema)
-        chain.stream_sentences = False  # a value comes whole
         chain._set_up()
         structured: Runnable[Input, Any] = chain | (with_raw if include_raw else value_only)
         return structured.with_config(config) if config else structured
