@@ -48,6 +48,7 @@ BENCHMARKS = {
         Benchmark("verdicts", "claims", "single sentences that people labelled", VERIFIER, True),
         Benchmark("verdicts", "verifier", "other agents' steps", VERIFIER, True),
         Benchmark("verdicts", "near_misses", "good steps with one thing changed", BOTH, True),
+        Benchmark("verdicts", "planted", "whether a chat model finds a wrong fact in a path, and at what cost"),
         Benchmark("verdicts", "screening", "which retrieved passages are kept", VERIFIER, True),
         Benchmark("tuning", "policies", "policies side by side", POLICY, True),
         Benchmark("tuning", "causal", "dpo and rl on a small causal model", VERIFIER),

@@ -61,7 +61,7 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
             `"hf:OWNER/NAME"` of an adapter or a grounding cross-encoder, the URL of a `prostep serve`, or a list or
             `prostep.Ensemble` of these.
         strategy: `"tree"` (the default), `"mcts"` or `"best_of_n"`; or `"greedy"` or `"one_shot"`, with no verifier.
-        checking: How much is judged: `"auto"` (the default), `"every"`, `"adaptive"` or `"answer"`.
+        checking: How much is judged: `"auto"` (the default), `"path"`, `"every"`, `"adaptive"` or `"answer"`.
         budget: A `prostep.Budget` with the limits for one question.
         instructions: Your application's persona and style. They need an LLM.
         answer_style: `"full"` (the default) for sentences, or `"short"` for just the name, date or number.

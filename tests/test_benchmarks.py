@@ -11,16 +11,16 @@ from benchmarks.__main__ import main
 from benchmarks.answers import documents, manual, quality
 from benchmarks.harness import page, paths, quoting, report, verifiers, versions
 from benchmarks.harness.questions import SEEN, SETS, Answer, dev_questions
-from benchmarks.verdicts import claims, traps
+from benchmarks.verdicts import claims, planted, traps
 from prostep import Corpus, Passage, Result, Step
 from prostep.formats.questions import Question
 from prostep.models.local import registry
 from prostep.models.local.workers import T5, Generate, Generated, Judge, Ranker, Scores
 from prostep.runtime.tasks import Usage
-from prostep.storage.rows import Row
+from prostep.storage.rows import Row, read_rows
 from prostep.storage.writing import write_rows
 from prostep.verifiers.checks import loading
-from tests.support import bridge
+from tests.support import bridge, moves
 
 QUESTION, FACT, BAIT = "Where was Ida Varnek born?", "Ida Varnek was born in Leba.", "Ida Varnek's husband is of Leba."
 
@@ -277,6 +277,20 @@ def test_withheld_marked_and_unmarked_answers_are_told_apart():
 
     uncovered = replace(answers[0], question=Question("?"))
     assert manual.verified([answers[0], uncovered])["right, of all verified"].startswith("50% of 2")
+
+
+def test_planted_counts_what_each_way_of_judging_catches(models, server):
+    def script(asked):
+        (case,) = (row for row in read_rows(planted.CASES) if f"Question: {row.text('question')}\n" in asked.prompt)
+        sound = [text for step in case.get("steps") for text in step.values()]
+        misses = case.text("id") == "planted-01" and asked.steps
+        return moves.verdicts(asked, lambda step: misses or step.partition("</")[0].removeprefix("<thought>") in sound)
+
+    server.script = script
+    assert main(["planted", "--base-url", server.url, "--model", "judge"]) == 0
+    assert row("planted/caught", "in one call")[:5] == ["39 of 40", "39 of 40", "0 of 40", "0", "40"]
+    assert row("planted/caught", "step by step")[:5] == ["40 of 40", "40 of 40", "0 of 40", "0", "88"]
+    assert [row("planted/cost", hops)[1] for hops in (1, 2, 3, 4)] == ["1.0"] * 4
 
 
 def test_statistics():

@@ -21,6 +21,7 @@ from prostep.text.redaction import redact
 from prostep.text.sentences import excerpt
 from prostep.text.words import terms
 from prostep.verifiers.chat import read_verdict
+from prostep.verifiers.paths import read_verdicts
 
 GROWTH = 4
 MAX_RATIO = 10
@@ -50,6 +51,7 @@ PARSERS: dict[str, Callable[[str], object]] = {
     "excerpt": lambda text: excerpt(text, FACT, 400),
     "reply": lambda text: read_step(ChatReply(text)),
     "verdict": lambda text: read_verdict(ChatReply(f"{text}\nLabel: 1")),
+    "path": lambda text: read_verdicts(ChatReply(f"Step: 2\nLabel: 1\nStep: 3\n{text}\nLabel: 1"), [2, 3]),
     "markers": lambda text: strip_markers(text, [Passage(FACT)]),
     "refusal": only_gap,
     "escape": escape_tags,

@@ -1,6 +1,7 @@
 """A loopback server that takes 300 ms a call and never errs. It measures overhead, and says nothing of quality."""
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ DELAY = 0.3
 TWO_HOPS = "Where was the designer of the Lantern Bridge born?"
 FIRST_HOP, FIRST_FACT = "Who designed the Lantern Bridge?", "The Lantern Bridge was designed by Odile Fenmarch."
 SECOND_HOP, SECOND_FACT = "Where was Odile Fenmarch born?", "Odile Fenmarch was born in Saltmere."
-VERDICT = "Critique: The documents support the step.\nGrounding: 1\nLogic: 1\nCoherence: 1\nLabel: 1"
+VERDICT = "Critique: The documents support the step.\nGrounding: 1\nLogic: 1\nCoherence: 1\nLabel: 1\nConfidence: 99"
 
 Tally = Callable[[], tuple[int, int, int]]
 """The calls, input tokens and output tokens that the server has seen since it was last asked."""
@@ -27,7 +28,8 @@ def reply_to(messages: Sequence[str]) -> str:
     """Return what a model that makes no mistakes would write, to prostep's prompts and to LlamaIndex's."""
     prompt = messages[-1]
     if "Label:" in messages[0]:
-        return VERDICT
+        numbers = re.findall(r"\d+", prompt.rpartition("Steps to judge:")[2])
+        return "\n".join(f"Step: {number}\n{VERDICT}" for number in numbers)
     if "<documents>" in prompt:
         if TWO_HOPS in prompt and SECOND_HOP not in prompt:
             return f"<thought>{FIRST_FACT}</thought>\n<search>{SECOND_HOP}</search>"

@@ -1,7 +1,7 @@
 """Whether a chat model finds a wrong fact in one step of a path, in one call and step by step, and at what cost.
 
 Each path is judged as it was written, and with the fact planted. Its other steps are the same both times, so a later
-step does not give the fault away.
+step does not give the fault away. Without --model, only the cost is measured, which needs no model.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from benchmarks.answers.declining import PATIENCE
 from benchmarks.harness import paths
 from benchmarks.harness.report import Table, tally
 from prostep import Corpus, Cost, InputError, OpenAIChat, Passage, ProStep, Step, Trajectory, Verdict
-from prostep.engine.factory import make_judge
+from prostep.engine.factory import make_verifier
 from prostep.evidence.prompt_text import written_action
 from prostep.jobs.progress import progress
 from prostep.models.chat.base import ChatModel, ChatReply, ChatRequest
@@ -29,6 +29,7 @@ CASES = paths.NOTES / "planted.jsonl"
 WAYS: dict[str, Checking] = {"in one call": "path", "step by step": "every"}
 PASSAGES = 6
 """For each search, as a `Corpus` gives by default."""
+_LATE = Verdict("unknown", reason="No reply came in time.")
 
 
 @dataclass(frozen=True)
@@ -64,16 +65,18 @@ Outcome = tuple[Case, Judged, Judged]
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--base-url", help="of an OpenAI-compatible server")
-    parser.add_argument("--judge", help="the chat model that judges the paths")
+    parser.add_argument("--model", help="the chat model that judges the paths")
 
 
 def run(options: argparse.Namespace) -> Iterator[Table]:
-    if not options.judge:
-        raise InputError("give --judge")
+    if options.base_url and not options.model:
+        raise InputError("--base-url needs --model")
     corpus = Corpus(paths.NOTES / "corpus", k=100)
     cases = [_case(row, corpus) for row in read_rows(CASES)]
     yield _overhead(cases)
-    model = OpenAIChat(options.judge, base_url=options.base_url, timeout=PATIENCE, max_concurrency=10 * len(cases))
+    if not options.model:
+        return
+    model = OpenAIChat(options.model, base_url=options.base_url, timeout=PATIENCE, max_concurrency=10 * len(cases))
     outcomes = _judge(cases, model)
     faults = ([way, *fault] for way, found in outcomes.items() for outcome in found for fault in _faults(*outcome))
     yield Table(None, ["judged", "path", "step", "fault", "reason"], faults)
@@ -90,7 +93,8 @@ def _case(row: Row, corpus: Corpus) -> Case:
             raise row.error(f"search {hop + 1} does not find {note}")
         steps[hop] = replace(steps[hop], passages=tuple(found))
     clean, sound = Trajectory(question, tuple(steps)), steps[fault["step"] - 1]
-    thought, answer = (text and text.replace(fault["true"], fault["false"]) for text in (sound.thought, sound.answer))
+    thought = sound.thought.replace(fault["true"], fault["false"])
+    answer = sound.answer and sound.answer.replace(fault["true"], fault["false"])
     steps[fault["step"] - 1] = replace(sound, thought=thought, answer=answer)
     if tuple(steps) == clean.steps:
         raise row.error("the words to replace are not in that step")
@@ -103,7 +107,7 @@ def _note(passage: Passage) -> str:
 
 def _judge(cases: Sequence[Case], model: ChatModel) -> dict[str, list[Outcome]]:
     """Judge every path both ways, all at once. They are shuffled, so that a relay does not show twins side by side."""
-    judges = {way: make_judge(model, None, checking, None) for way, checking in WAYS.items()}
+    judges = {way: make_verifier(model, checking=checking, paths=True) for way, checking in WAYS.items()}
     todo = list(product(WAYS, (path for case in cases for path in (case.clean, case.planted))))
     Random(0).shuffle(todo)
     jobs = []
@@ -111,7 +115,10 @@ def _judge(cases: Sequence[Case], model: ChatModel) -> dict[str, list[Outcome]]:
         meter, judging = Meter(replace(AMPLE, seconds=PATIENCE)), judges[way].verify_steps
         jobs.append(Job(meter.charge(judging(path, range(1, len(path.steps) + 1)), "verifier_calls"), meter))
     done = progress(finished(jobs, len(jobs)), len(jobs), 0)
-    judged = {todo[number]: Judged(verdicts, jobs[number].meter.cost) for number, verdicts in done}
+    judged = {
+        todo[number]: Judged([verdict or _LATE for verdict in verdicts], jobs[number].meter.cost)
+        for number, verdicts in done
+    }
     return {way: [(case, judged[way, case.clean], judged[way, case.planted]) for case in cases] for way in WAYS}
 
 
@@ -163,5 +170,7 @@ def _overhead(cases: Sequence[Case]) -> Table:
         costs = [[_replayed(case.clean, way) for way in ("tree", "greedy")] for case in cases if case.hops == hops]
         calls = [tree.policy_calls + tree.verifier_calls - greedy.policy_calls for tree, greedy in costs]
         shares = [tree.input_tokens / greedy.input_tokens - 1 for tree, greedy in costs]
-        rows.append([hops, len(costs), sum(calls) / len(calls), f"{sum(shares) / len(shares):.0%}", f"{max(shares):.0%}"])
+        rows.append(
+            [hops, len(costs), sum(calls) / len(calls), f"{sum(shares) / len(shares):.0%}", f"{max(shares):.0%}"]
+        )
     return Table("cost", ["hops", "paths", "calls added", "input tokens added", "at most"], rows)

@@ -73,7 +73,8 @@ class ProStep:
             `"greedy"` (one trajectory) and `"one_shot"` (plain RAG) use no verifier, so they never give `verified`.
         checking: How much is judged. `"every"` judges each step in full. `"adaptive"` judges each step with less work:
             the CPU verifier stops once a step's facts fail, and an LLM is not asked about a search that cheap checks
-            accept. `"auto"` is `"adaptive"` for the CPU verifier and `"every"` for an LLM. `"answer"` judges only the
+            accept. `"path"` judges the steps once their path has ended, which takes an LLM one call. `"auto"` is
+            `"path"` for an LLM (`"every"` under your own prompt), or else `"adaptive"`. `"answer"` judges only the
             answer, so the status is at best `unverified`.
         budget: The limits for one question; by default `Budget()`.
         instructions: Your application's persona and style. They shape the answer before it is judged, and need a chat
@@ -169,7 +170,7 @@ class ProStep:
             prompt=prompts.get("policy"),
             reranker=reranker,
         )
-        judge = make_verifier(verifier, llm, checking, prompts.get("verifier")) if search.judged else None
+        judge = make_verifier(verifier, llm, checking, prompts.get("verifier"), paths=True) if search.judged else None
         if min_confidence and judge is None:
             raise InputError(f"min_confidence would defer every answer: {strategy} uses no verifier")
         settings = Settings(budget.depth, checking, overlap=writer.remote, seed=seed)

@@ -19,7 +19,8 @@ from prostep.verifiers import chat
 from prostep.verifiers.base import BaseVerifier, FunctionVerifier
 from prostep.verifiers.checks import loading
 from prostep.verifiers.checks.manifest import STEP_FORMATS
-from prostep.verifiers.ensemble import Ensemble, EnsembleVerifier
+from prostep.verifiers.ensemble import CascadeVerifier, Ensemble, EnsembleVerifier
+from prostep.verifiers.paths import PathVerifier
 
 _UNUSED_RERANKER = "reranker would have no effect: only the CPU policy's planned searches use one"
 
@@ -77,9 +78,18 @@ def _in_process(adapter: Adapter, reranker: str | Path | None, *, plain: bool) -
 
 
 def make_verifier(
-    verifier: Any, llm: ChatModel | None = None, checking: Checking = "every", prompt: str | None = None
+    verifier: Any,
+    llm: ChatModel | None = None,
+    checking: Checking = "every",
+    prompt: str | None = None,
+    *,
+    paths: bool = False,
 ) -> BaseVerifier:
-    """Return the verifier for anything that `ProStep` takes as `verifier`. None means `llm`, or else `"cpu"`."""
+    """Return the verifier for anything that `ProStep` takes as `verifier`. None means `llm`, or else `"cpu"`.
+
+    `paths` says that the caller can wait for a path to end. A chat model then judges it in one call, if `checking` is
+    `"path"`, or is `"auto"` with the built-in prompt: a user's own prompt was written for one step.
+    """
     if verifier is None:
         verifier = llm or "cpu"
     if isinstance(verifier, BaseVerifier):
@@ -87,8 +97,11 @@ def make_verifier(
     if isinstance(verifier, list | tuple):
         verifier = Ensemble(verifier)
     if isinstance(verifier, Ensemble):
-        return EnsembleVerifier(verifier, [make_verifier(member, llm, checking, prompt) for member in verifier.members])
+        members = [make_verifier(member, llm, checking, prompt, paths=paths) for member in verifier.members]
+        return (CascadeVerifier if verifier.combine == "cascade" else EnsembleVerifier)(verifier, members)
     if isinstance(verifier, ChatModel):
+        if paths and (checking == "path" or (checking == "auto" and prompt in (None, chat.SYSTEM))):
+            return PathVerifier(verifier, prompt)
         return chat.ChatVerifier(verifier, checking, prompt)
     if isinstance(verifier, str) and verifier.lower().startswith(("http://", "https://")):
         from prostep.verifiers.remote import RemoteVerifier  # slow to import

@@ -17,10 +17,23 @@ from prostep.schema.budget import Budget
 from prostep.schema.steps import Passage, Step, Trajectory
 from prostep.search import Strategy
 from prostep.search.nodes import Node
-from prostep.search.requests import Outcome, Propose, Request, Retrieve, Search, Settings, Verify, due, judge
+from prostep.search.requests import (
+    ApplyRules,
+    Outcome,
+    Propose,
+    Request,
+    Retrieve,
+    Search,
+    Settings,
+    Verify,
+    VerifySteps,
+    due,
+    judge,
+)
 from prostep.search.rollouts import last_answer
 from prostep.text.small_talk import may_be_small_talk
 from prostep.verifiers.base import BaseVerifier
+from prostep.verifiers.rules import by_rule
 
 
 @dataclass(frozen=True)
@@ -59,6 +72,9 @@ class QuestionRun:
         self._withdrawn: Node | None = None
         self._settled: set[Node] = set()
         self._reported: set[Node] = set()
+        self._judges_paths = config.verifier is not None and (
+            config.verifier.judges_paths or config.settings.checking == "path"
+        )
 
     def answer(self) -> Task[Result]:
         """Run the strategy, and return its result, before citations and the abstention rule are applied.
@@ -66,6 +82,8 @@ class QuestionRun:
         If the strategy finds no answer or runs out of budget, the reserve pays for one from the evidence so far.
         """
         strategy, settings = self._config.strategy, self._config.settings
+        if self._judges_paths:
+            settings = replace(settings, checking="path")
         outcome = (yield from self._small_talk()) or (yield from self._serve(strategy.search(self.root, settings)))
         reached = self.meter.reached
         if outcome is None or outcome.answer is None or (reached and not outcome.answer.settles):
@@ -83,9 +101,15 @@ class QuestionRun:
     def new_steps(self) -> list[Step]:
         """Return the steps that have become final since the last call."""
         nodes = [node for node in self.root.descendants() if node not in self._reported]
-        final = [node for node in nodes if node.step.verdict or node.children or node in self._settled]
+        final = [node for node in nodes if node in self._settled or self._is_final(node)]
         self._reported.update(final)
         return [node.step for node in final]
+
+    def _is_final(self, node: Node) -> bool:
+        """Return whether a step has its verdict or will get none. It never comes before the step that it follows."""
+        if self._judges_paths:
+            return all(item.step.verdict for item in node.path)
+        return bool(node.step.verdict or node.children)
 
     def _small_talk(self) -> Task[Outcome | None]:
         """Return an outcome that needs no search, if the question is small talk and the budget can spare the call."""
@@ -142,7 +166,12 @@ class QuestionRun:
                 return (yield from self.meter.charge(self._retrieval.search(request), "retrievals"))
             if isinstance(request, Propose):
                 return (yield from self._propose(request))
+            if isinstance(request, ApplyRules):
+                return by_rule(request.trajectory)
             assert self._config.verifier
+            if isinstance(request, VerifySteps):
+                judging = self._config.verifier.verify_steps(request.trajectory, request.numbers)
+                return (yield from self.meter.charge(judging, "verifier_calls"))
             return (yield from self.meter.charge(self._config.verifier.verify(request.trajectory), "verifier_calls"))
         except OutOfBudget:
             return () if isinstance(request, Retrieve) else None

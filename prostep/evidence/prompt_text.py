@@ -21,7 +21,7 @@ CONTEXT_CHARS = 16_000
 _OUR_TAGS = rf"(?=\s*+/?\s*+(?:think|thought|search|documents|{'|'.join(ANSWER_TAGS.values())}|\|))"
 _OUR_LINES = (
     r"(?=[ \t]*+(?:Doc \d+ ?(?:\(Title|, as above)|## Step \d+$|Previous Steps:|Current Step to Evaluate"
-    r"|(?-i:Grounding|Logic|Coherence|Label): [01]\b))"
+    r"|Steps to judge:|(?-i:Grounding|Logic|Coherence|Label): [01]\b))"
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LEAST_CHARACTERS = 200

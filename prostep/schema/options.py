@@ -22,6 +22,6 @@ Verifier = Callable[[Trajectory], Verdict | bool | float | Awaitable[Verdict | b
 It returns a bool, a score from 0 to 1 (good from 0.5), a `Verdict`, or None for "cannot tell". It may be async, for
 `aask` and `astream`. If it has a parameter named `context`, it is given the call's.
 """
-Checking = Literal["auto", "every", "adaptive", "answer"]
+Checking = Literal["auto", "path", "every", "adaptive", "answer"]
 AnswerStyle = Literal["full", "short"]
 OnUnverified = Literal["mark", "flag", "defer", "answer"]

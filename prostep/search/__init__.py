@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from prostep.search.backtracking import backtrack
 from prostep.search.best_first import tree
 from prostep.search.mcts import ValueSearch
 from prostep.search.nodes import Node
@@ -17,8 +18,12 @@ class Strategy:
     """Whether it needs a verifier."""
 
 
+def _tree(root: Node, settings: Settings) -> Search[Outcome]:
+    return (backtrack if settings.checking == "path" else tree)(root, settings)
+
+
 STRATEGIES = {
-    "tree": Strategy(tree, judged=True),
+    "tree": Strategy(_tree, judged=True),
     "mcts": Strategy(ValueSearch(), judged=True),
     "best_of_n": Strategy(best_of_n, judged=True),
     "greedy": Strategy(greedy, judged=False),

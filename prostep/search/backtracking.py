@@ -1,48 +1,40 @@
 """`tree` when whole paths are judged: write a path to its end, and back up to the first step that is rejected."""
 
 from prostep.search.nodes import Node
-from prostep.search.requests import Outcome, ParallelSearch, Search, Settings, extend, judge, opening, proposal, retrieve
-from dataclasses import replace
+from prostep.search.requests import Outcome, Search, Settings, extend, judge_paths, opening, proposal, retrieve
 
 WIDTH = 3
 """Attempts at the step after any one node."""
 PATIENCE = 5
 """Second and later attempts in the whole tree."""
-SEARCHES_AT_ONCE = 3
 
 
 def backtrack(root: Node, settings: Settings) -> Search[Outcome]:
     """Search depth first. A best-first search would have no scores to go by until a path had ended."""
     start = yield from opening(root)
-    yield from judge([start], settings)
+    yield from judge_paths([start])
     node: Node | None = start
     while node:
         tip = (yield from _grow(node, settings)) or node
-        rejected = [item for item in tip.path if item.step.label == "bad"]
-        if tip.verified or (tip.settles and not any(item.step.refuted for item in rejected)):
+        if tip.settles and not any(item.step.refuted for item in tip.path):
             return Outcome(tip, "verified")
+        rejected = next((item for item in tip.path if item.step.label == "bad"), None)
         if tip.is_answer and not rejected:  # a verdict could not be had, and another path would not mend that
             break
-        node = _open_at_or_above(rejected[0].parent if rejected else tip, root)
+        node = _open_at_or_above(rejected.parent if rejected else tip, root)
     return Outcome(root.best_answer(), "exhausted")
 
 
 def _grow(node: Node, settings: Settings) -> Search[Node | None]:
-    """Add the policy's next step, or its several searches in a row. Return the last, or None if none is new."""
-    request = replace(proposal(node, settings), searches_at_once=SEARCHES_AT_ONCE)
+    """Add the policy's next step, and return it; or None if it has none that is new."""
+    request, known = proposal(node, settings), list(node.children)
     (step,) = yield [request]
-    first, *others = step.searches if isinstance(step, ParallelSearch) else (step,)
-    known = list(node.children)
-    child = extend(node, request, first)
+    child = extend(node, request, step)
     if child is None or child in known:
         return None
-    grown = [child]
-    for search in others:
-        grown[-1].attempts += 1
-        grown.append(grown[-1].grow(search))
-    yield from retrieve(grown)
-    yield from judge(grown, settings)
-    return grown[-1]
+    yield from retrieve([child])
+    yield from judge_paths([child])
+    return child
 
 
 def _open_at_or_above(node: Node | None, root: Node) -> Node | None:

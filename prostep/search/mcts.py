@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from prostep.search.nodes import Node, score_of
-from prostep.search.requests import Outcome, Search, Settings, due, extend, judge, opening, proposal, retrieve
+from prostep.search.requests import Outcome, Search, Settings, check, extend, opening, proposal, retrieve
 from prostep.search.rollouts import repeats
 
 
@@ -28,7 +28,7 @@ class ValueSearch:
         for iteration in range(1, self.iterations + 1):
             yield from self._expand(self._select(start), settings)
             if iteration % self.judge_every == 0 or iteration == self.iterations or _finished(start):
-                yield from judge(due(list(root.descendants()), settings))
+                yield from check(list(root.descendants()), settings)
                 if not self.grade and (best := root.best_answer()) and best.settles:
                     return Outcome(best, "verified")
             if _finished(start):

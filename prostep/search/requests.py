@@ -43,7 +43,23 @@ class Verify:
     trajectory: Trajectory
 
 
-Request = Propose | Retrieve | Verify
+@dataclass(frozen=True)
+class VerifySteps:
+    """Judge several steps of a path together. The result is a list, with what `Verify` would give for each."""
+
+    trajectory: Trajectory
+    numbers: tuple[int, ...]
+    """The steps' places in the path, from 1."""
+
+
+@dataclass(frozen=True)
+class ApplyRules:
+    """Judge a trajectory's last step with no model. The result is a `Verdict`, or None if no rule decides it."""
+
+    trajectory: Trajectory
+
+
+Request = Propose | Retrieve | Verify | VerifySteps | ApplyRules
 Search = Generator[Sequence[Request], list[Any], T]
 
 
@@ -108,6 +124,36 @@ def judge(nodes: Sequence[Node], meanwhile: Sequence[Request] = ()) -> Search[li
     for node, verdict in zip(nodes, results, strict=False):
         node.step = replace(node.step, verdict=verdict)
     return results[len(nodes) :]
+
+
+def judge_paths(nodes: Sequence[Node], meanwhile: Sequence[Request] = ()) -> Search[list[Any]]:
+    """Judge each answer with the unjudged steps that led to it, and any other node only by the rules.
+
+    A step on several paths is judged with the first. Returns the results of the other requests.
+    """
+    if searches := [node for node in nodes if not node.is_answer and node.step.verdict is None]:
+        ruled = yield [ApplyRules(node.trajectory) for node in searches]
+        for node, verdict in zip(searches, ruled, strict=True):
+            node.step = replace(node.step, verdict=verdict)
+    groups: list[list[Node]] = []
+    taken: set[Node] = set()
+    for answer in (node for node in nodes if node.is_answer):
+        if group := [node for node in answer.path if node.step.verdict is None and node not in taken]:
+            groups.append(group)
+            taken.update(group)
+    if not groups and not meanwhile:
+        return []
+    requests = [VerifySteps(group[-1].trajectory, tuple(len(node.path) for node in group)) for group in groups]
+    results = yield [*requests, *meanwhile]
+    for group, verdicts in zip(groups, results, strict=False):
+        for node, verdict in zip(group, verdicts, strict=True):
+            node.step = replace(node.step, verdict=verdict)
+    return results[len(groups) :]
+
+
+def check(nodes: Sequence[Node], settings: Settings, meanwhile: Sequence[Request] = ()) -> Search[list[Any]]:
+    """Judge the nodes as the `checking` setting says. Returns the results of the other requests."""
+    return judge_paths(nodes, meanwhile) if settings.checking == "path" else judge(due(nodes, settings), meanwhile)
 
 
 def due(nodes: Sequence[Node], settings: Settings) -> list[Node]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from prostep.search.nodes import Node
-from prostep.search.requests import Outcome, Propose, Search, Settings, due, extend, judge, opening, retrieve, rollout
+from prostep.search.requests import Outcome, Propose, Search, Settings, check, extend, opening, retrieve, rollout
 from prostep.text.words import normalize
 
 SAMPLES = 4
@@ -42,7 +42,7 @@ def last_answer(root: Node, settings: Settings, *, judged: bool) -> Search[Node 
         if searches:
             best = (yield from _answer_from(max(searches, key=_soundness))) or best
     if best and judged:
-        yield from judge(due(best.path, settings))
+        yield from check(best.path, settings)
     return root.best_answer()
 
 
@@ -66,7 +66,7 @@ def roll_out(root: Node, settings: Settings, count: int, *, judged: bool) -> Sea
     fresh, tips, answers = [start], dict.fromkeys(samples, start), []
     while tips:
         requests = [rollout(tip, settings, sample) for sample, tip in tips.items()]
-        steps = yield from judge(due(fresh, settings) if judged else [], meanwhile=requests)
+        steps = yield from check(fresh if judged else [], settings, meanwhile=requests)
         known = set(root.descendants())
         grown = {
             sample: child
@@ -78,7 +78,7 @@ def roll_out(root: Node, settings: Settings, count: int, *, judged: bool) -> Sea
         answers += [child for child in grown.values() if child.is_answer]
         tips = {sample: child for sample, child in grown.items() if not child.is_answer and not repeats(child)}
     if judged:
-        yield from judge(due(fresh, settings))
+        yield from check(fresh, settings)
     return answers
 
 

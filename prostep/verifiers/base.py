@@ -12,7 +12,7 @@ from prostep.errors import InputError
 from prostep.evidence.answer_kinds import with_kind
 from prostep.models.chat.retry import PromptError
 from prostep.runtime.callables import Function
-from prostep.runtime.tasks import CallFailed, Task, call, gather
+from prostep.runtime.tasks import CallFailed, OutOfBudget, Task, call, gather
 from prostep.schema.options import Verifier
 from prostep.schema.steps import Passage, Step, Trajectory, Verdict
 from prostep.verifiers.calibration import Calibration
@@ -20,7 +20,7 @@ from prostep.verifiers.rules import by_rule
 
 
 class BaseVerifier(ABC):
-    """Judges steps. A subclass sets `name` and implements `judge`; callers use `verify`, `verify_all` and `screen`."""
+    """Judges steps. A subclass sets `name` and implements `judge`; callers use the `verify` methods and `screen`."""
 
     name: str
     """The verifier and its version. It is each verdict's `by`, and what a calibration is tied to."""
@@ -31,6 +31,8 @@ class BaseVerifier(ABC):
     """The calibration that it comes with, if any."""
     gives_evidence = False
     """Whether a verdict's evidence is the sentences on which each claim was accepted, and not a match of words."""
+    judges_paths = False
+    """Whether it judges several steps in one call, so that a search should wait for a path to end."""
 
     def verify(self, trajectory: Trajectory) -> Task[Verdict]:
         """Return the verdict on a trajectory's last step: by rule if one applies, and otherwise from `judge`."""
@@ -43,9 +45,28 @@ class BaseVerifier(ABC):
         verdicts = yield from gather(self.verify(trajectory.first(n + 1)) for n in range(len(trajectory.steps)))
         return [replace(step, verdict=verdict) for step, verdict in zip(trajectory.steps, verdicts, strict=True)]
 
+    def verify_steps(self, trajectory: Trajectory, numbers: Sequence[int]) -> Task[list[Verdict | None]]:
+        """Return the verdicts on the steps with these numbers, from 1; None where the budget had no room for one."""
+        trajectory = with_kind(trajectory)
+        verdicts = {number: by_rule(trajectory.first(number)) for number in numbers}
+        if undecided := [number for number in numbers if verdicts[number] is None]:
+            verdicts.update(zip(undecided, (yield from self.judge_steps(trajectory, undecided)), strict=True))
+        return [verdicts[number] for number in numbers]
+
     @abstractmethod
     def judge(self, trajectory: Trajectory) -> Task[Verdict]:
         """Return the verdict on a last step that no rule decides."""
+
+    def judge_steps(self, trajectory: Trajectory, numbers: Sequence[int]) -> Task[list[Verdict | None]]:
+        """Return the verdicts on steps that no rule decides. A rejection is kept even if the budget stops the rest."""
+
+        def within_budget(number: int) -> Task[Verdict | None]:
+            try:
+                return (yield from self._signed(self.judge(trajectory.first(number))))
+            except OutOfBudget:
+                return None
+
+        return (yield from gather(map(within_budget, numbers)))
 
     def screen(self, trajectory: Trajectory, query: str, passages: Sequence[Passage]) -> Task[list[Verdict]]:
         """Return a verdict on whether each passage helps, as a result of searching for `query` after these steps."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -9,7 +10,7 @@ from prostep.evidence.prompt_text import heading, written_steps
 from prostep.models.chat.base import ChatModel, ChatReply, Token
 from prostep.models.chat.json_replies import json_object, object_schema
 from prostep.models.chat.retry import PromptError, Unreadable, chat_with_retries
-from prostep.runtime.tasks import CallFailed, Task, Unreachable
+from prostep.runtime.tasks import CallFailed, OutOfBudget, Task, Unreachable
 from prostep.schema.steps import Message, Trajectory, Verdict
 from prostep.storage.cache import digest
 from prostep.verifiers import chat
@@ -31,11 +32,13 @@ _FIELDS: dict[str, dict[str, Any]] = {
     **{name: {"type": "integer", "enum": [0, 1]} for name in (*chat.AXES, "label")},
     "confidence": {"type": "integer", "enum": [50, 60, 70, 80, 90, 95, 99]},
 }
-_TOKENS_A_STEP = 100
+_TOKENS_A_STEP = 150
 _TOSS_UP = 0.51
 """The least confidence in a label, so that the score stays on the label's side of 0.5."""
 
-_HEADING = re.compile(r"^[ \t#*_>-]*+step[ \t*_:]*+(\d{1,4})[ \t*_\r]*+(?:[:.][*_]*+|$)", re.IGNORECASE | re.MULTILINE)
+_HEADING = re.compile(
+    r"^[ \t#*_>-]*+step[ \t*_:]*+(\d{1,4})(?: \(\w++\))?[ \t*_\r]*+(?:[:.][*_]*+|$)", re.IGNORECASE | re.MULTILINE
+)
 _CONFIDENCE = re.compile(r"\bconfidence[ \t*_]*+:[ \t*_]*+(?:(\d{0,3}\.?\d{1,6})|\w*+)[ \t%*_.]*+", re.IGNORECASE)
 
 
@@ -54,13 +57,15 @@ class PathVerifier(chat.ChatVerifier):
         (verdict,) = yield from self._review(trajectory, [len(trajectory.steps)])
         return verdict
 
-    def judge_steps(self, trajectory: Trajectory, numbers: Sequence[int]) -> Task[list[Verdict]]:
+    def judge_steps(self, trajectory: Trajectory, numbers: Sequence[int]) -> Task[list[Verdict | None]]:
         """Return the verdicts from one call. A model that cannot give them all is asked about each step alone."""
         if len(numbers) > 1:
             try:
-                return (yield from self._review(trajectory.first(numbers[-1]), numbers))
+                return [*(yield from self._review(trajectory.first(numbers[-1]), numbers))]
+            except OutOfBudget:
+                return [None for _ in numbers]
             except Unreachable as failure:
-                return [Verdict("unknown", reason=str(failure), by=self.name, retryable=True)] * len(numbers)
+                return [Verdict("unknown", reason=str(failure), by=self.name, retryable=True) for _ in numbers]
             except (CallFailed, PromptError):
                 pass
         return (yield from super().judge_steps(trajectory, numbers))
@@ -79,7 +84,8 @@ class PathVerifier(chat.ChatVerifier):
             temperature=0,
             logprobs=True,
         )
-        return [self._completed(found, trajectory.first(n)) for n, found in zip(numbers, verdicts, strict=True)]
+        signed = (replace(verdict, by=self.name) for verdict in verdicts)
+        return [chat.completed(verdict, trajectory.first(n)) for n, verdict in zip(numbers, signed, strict=True)]
 
 
 def _under_review(trajectory: Trajectory, numbers: Sequence[int], max_chars: int) -> str:
@@ -87,13 +93,8 @@ def _under_review(trajectory: Trajectory, numbers: Sequence[int], max_chars: int
     steps = dict(enumerate(trajectory.steps, 1))
     about = " ".join(f"{steps[number].thought} {steps[number].answer or ''}" for number in numbers)
     written = [f"## Step {n}\n{text}" for n, text in enumerate(written_steps(trajectory, max_chars, about), 1)]
-    notes = [
-        f"Step {n} may have been sent together with step {n - 1}, so it may ask for what that found."
-        for n in numbers
-        if n > 2 and steps[n].search and not steps[n].thought
-    ]
-    if (last := trajectory.steps[-1]).answer is not None:
-        notes.append(f"For step {len(steps)}: {chat.STANDARDS[last.kind]}")
+    last = trajectory.steps[-1]
+    notes = [] if last.answer is None else [f"For step {len(steps)}: {chat.STANDARDS[last.kind]}"]
     closing = f"Steps to judge: {', '.join(map(str, numbers))}."
     return "\n\n".join([heading(trajectory, max_chars), *written, *notes, closing])
 
@@ -141,7 +142,7 @@ def _verdict(text: str, tokens: Sequence[Token]) -> Verdict:
     if stated := next(reversed(list(_CONFIDENCE.finditer(text))), None):
         number = float(stated[1] or 0)
         confidence = min(max(number / 100 if number > 1 else number, _TOSS_UP), 1.0)
-        text = text[: stated.start()].rstrip("*_- \t") + text[stated.end() :]
+        text = text[: stated.start()].rstrip("*_-,; \t") + text[stated.end() :]
     return chat.read_verdict(ChatReply(text, tokens=tokens), confidence)
 
 

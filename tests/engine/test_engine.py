@@ -11,6 +11,7 @@ import pytest
 from prostep import Budget, InputError, ModelError, Passage, ProStep, Result, Step
 from prostep.engine.engine import MAX_QUESTION
 from tests.support import bridge
+from tests.support.moves import is_about_a_search
 from tests.support.server import Reply
 
 
@@ -32,7 +33,7 @@ def test_a_two_hop_answer_comes_with_its_steps_sources_and_cost(engine):
     assert (result.answer, result.status, result.confidence) == ("Łeba", "verified", 1.0)
     assert [(step.id, step.parent) for step in result.steps] == [("s1", None), ("s2", "s1"), ("s3", "s2")]
     assert result.sources == (bridge.BRIDGE, bridge.FOUNDER)
-    assert (result.cost.policy_calls, result.cost.verifier_calls, result.cost.retrievals) == (2, 2, 2)
+    assert (result.cost.policy_calls, result.cost.verifier_calls, result.cost.retrievals) == (2, 1, 2)
 
 
 def test_a_result_survives_json_and_unknown_fields(engine):
@@ -223,8 +224,7 @@ def test_min_confidence_needs_a_strategy_that_judges(llm):
 
 def test_a_step_that_the_judge_refuses_is_unknown_and_lowers_confidence(server, engine):
     def script(asked):
-        refused = asked.is_judge and "<answer>" not in asked.prompt
-        return Reply("filtered", status=400) if refused else bridge.script(asked)
+        return Reply("filtered", status=400) if is_about_a_search(asked) else bridge.script(asked)
 
     server.script = script
     result = engine.ask(bridge.QUESTION)

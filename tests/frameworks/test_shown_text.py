@@ -20,7 +20,7 @@ from prostep.results.result import NOTICES
 from prostep.server.app import make_app
 from tests.frameworks.fronts import LangChain, LlamaIndex
 from tests.support import bridge
-from tests.support.moves import current_step
+from tests.support.moves import judged_steps, verdicts
 from tests.support.server import Reply
 
 SEEDS = range(20)
@@ -60,10 +60,13 @@ class Models:
 
     def _verdict(self, asked, random):
         odds = ([6, 3, 1], [1, 8, 1], [0, 1, 3], [0, 1, 0])[self.seed % 4]
-        verdict = random.choices([bridge.GOOD, bridge.BAD, Reply("Filtered.", status=400)], odds)[0]
-        if verdict == bridge.GOOD and (step := re.fullmatch(r"<(\w+)>(.*)</\1>", current_step(asked), re.DOTALL)):
-            self.accepted.add(unmarked(step[2]))
-        return verdict
+        labels = {step: random.choices(["good", "bad", "filtered"], odds)[0] for step in judged_steps(asked)}
+        if "filtered" in labels.values():
+            return Reply("Filtered.", status=400)
+        for step, label in labels.items():
+            if label == "good" and (action := re.fullmatch(r"<(\w+)>(.*)</\1>", step, re.DOTALL)):
+                self.accepted.add(unmarked(action[2]))
+        return verdicts(asked, lambda step: labels[step] == "good")
 
 
 def unmarked(text):

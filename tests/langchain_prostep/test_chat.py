@@ -69,7 +69,8 @@ def test_a_bound_option_wins(ask, chat, server):
 
 def test_the_score_is_the_labels_probability(ask, chat, server):
     label = {"token": "1", "logprob": math.log(0.8), "top_logprobs": [{"token": "0", "logprob": math.log(0.2)}]}
-    judged = Reply(GOOD, logprobs=[{"token": GOOD[:-1], "logprob": 0.0, "top_logprobs": []}, label])
+    text = f"Step: 2\n{GOOD}\nStep: 3\n{GOOD}"
+    judged = Reply(text, logprobs=[{"token": text[:-1], "logprob": 0.0, "top_logprobs": []}, label])
     server.script = lambda asked: judged if asked.is_judge else bridge.script(asked)
     assert ask(llm=chat)["steps"][-1]["verdict"]["score"] == pytest.approx(0.8)
 
@@ -81,7 +82,7 @@ def test_a_refused_option_is_dropped_and_remembered_for_the_model(ask, chat, ser
     assert ask(llm=chat)["status"] == "verified"
     server.asked.clear()
     ask(llm=chat)
-    assert [option in asked for asked in server.asked] == [False] * 4
+    assert [option in asked for asked in server.asked] == [False] * 3
 
 
 def test_an_option_that_the_responses_api_lacks_is_dropped(ask, new_chat, server):
@@ -114,8 +115,8 @@ def test_another_providers_model_gets_only_the_options_that_it_declares(ask, kin
     model = kind()
     result = ask(llm=model)
     assert (result["answer"], result["status"], result["run"]["models"]["policy"]) == (ANSWER, "verified", name)
-    assert (result["cost"]["input_tokens"], result["cost"]["output_tokens"]) == (400, 40)
-    assert model.seen == [seen] * 4
+    assert (result["cost"]["input_tokens"], result["cost"]["output_tokens"]) == (300, 30)
+    assert model.seen == [seen] * 3
 
 
 @pytest.mark.parametrize(
@@ -148,7 +149,7 @@ def test_chat_models_serve_as_the_policy_and_as_members_of_an_ensemble(ask, new_
     result = ask(policy=new_chat("writer"), verifier=group([new_chat("judge"), member, lambda trajectory: True]))
     assert result["status"] == "verified"
     assert {(asked["model"], asked.is_judge) for asked in server.asked} == {("writer", False), ("judge", True)}
-    assert len(member.seen) == 2
+    assert len(member.seen) == 1
 
 
 def test_the_cores_own_model_serves_too(ask, llm):

@@ -16,7 +16,8 @@ import langchain_prostep
 from langchain_prostep import ProStepRunnable
 from prostep import Budget, InputError, ProStep
 from tests.support import bridge
-from tests.support.bridge import ANSWER, BAD, QUESTION
+from tests.support.bridge import ANSWER, QUESTION
+from tests.support.moves import verdicts
 
 WAYS = {
     "invoke": lambda chain, *args: chain.invoke(*args),
@@ -48,7 +49,7 @@ def test_it_answers_two_hops_from_a_vector_store(chain, store):
     assert output == {"input": QUESTION, "answer": ANSWER, "context": store.get_by_ids(["bridge", "founder"])}
     assert result["status"] == "verified"
     assert [step["passage_ids"] for step in result["steps"]] == [["bridge"], ["founder"], []]
-    assert [result["cost"][name] for name in ("policy_calls", "verifier_calls", "retrievals")] == [2, 2, 2]
+    assert [result["cost"][name] for name in ("policy_calls", "verifier_calls", "retrievals")] == [2, 1, 2]
 
 
 def test_every_way_to_run_it_gives_what_invoke_gives(chain, run):
@@ -61,8 +62,8 @@ def test_one_trace_holds_the_retriever_and_model_runs(chain, run):
     (root,) = collector.traced_runs
     assert (root.name, root.outputs["answer"]) == ("ProStepRunnable", ANSWER)
     children = sorted((child.run_type, sorted(child.tags), child.metadata["tenant"]) for child in root.child_runs)
-    assert children[:4] == [("llm", ["app", "nostream"], "a")] * 4
-    assert [(kind, "nostream" in tags, tenant) for kind, tags, tenant in children[4:]] == [
+    assert children[:3] == [("llm", ["app", "nostream"], "a")] * 3
+    assert [(kind, "nostream" in tags, tenant) for kind, tags, tenant in children[3:]] == [
         ("retriever", False, "a")
     ] * 2
 
@@ -129,8 +130,8 @@ def test_each_question_of_a_batch_has_its_own_config_and_its_own_failure(retriev
 
 def test_steps_are_events_and_a_rejected_draft_is_never_streamed(chain, server):
     def script(asked):
-        if asked.is_judge and "<answer>Oslo" in asked.prompt:
-            return BAD
+        if asked.is_judge:
+            return verdicts(asked, lambda step: "<answer>Oslo" not in step)
         reply = bridge.script(asked)
         return reply if "attempt" in asked.prompt else reply.replace(ANSWER, "Oslo")
 

@@ -10,7 +10,7 @@ from llama_index_prostep import ProStepQueryEngine, query_engine
 from llama_index_prostep.llms import LlamaIndexChat
 from prostep import Ensemble, ModelError, OpenAIChat
 from prostep.models.chat.base import ChatRequest
-from prostep.verifiers.chat import ChatVerifier
+from prostep.verifiers.paths import PathVerifier
 from tests.llama_index_prostep.parts import KEY, Local, answer_prompt, openai_like
 from tests.support.bridge import ANSWER, GOOD, QUESTION, script
 from tests.support.server import Reply
@@ -39,8 +39,9 @@ def test_a_refused_option_is_left_out_from_then_on(retriever, llm, server, optio
 
 def test_the_score_comes_from_the_labels_logprob(retriever, llm, server, ask):
     label = {"token": "1", "logprob": math.log(0.8), "top_logprobs": [{"token": "0", "logprob": math.log(0.2)}]}
-    tokens = [{"token": GOOD[:-1], "logprob": 0.0, "top_logprobs": []}, label]
-    server.script = lambda asked: Reply(GOOD, logprobs=tokens) if asked.is_judge else script(asked)
+    text = f"Step: 2\n{GOOD}\nStep: 3\n{GOOD}"
+    tokens = [{"token": text[:-1], "logprob": 0.0, "top_logprobs": []}, label]
+    server.script = lambda asked: Reply(text, logprobs=tokens) if asked.is_judge else script(asked)
     result = ask(ProStepQueryEngine.from_args(retriever, llm=llm)).metadata["prostep"]
     assert result["steps"][-1]["verdict"]["score"] == pytest.approx(0.8)
 
@@ -82,7 +83,7 @@ def test_a_custom_llm_is_called_off_the_loop_and_one_call_at_a_time(retriever, a
         return answer_prompt(prompt)
 
     assert ask(ProStepQueryEngine.from_args(retriever, llm=Local(write=write))).response == ANSWER
-    assert calls == [(False, False)] * 4
+    assert calls == [(False, False)] * 3
 
 
 @pytest.mark.parametrize(
@@ -101,7 +102,7 @@ def test_an_llm_can_be_the_policy_the_verifier_or_a_member_of_an_ensemble(retrie
 
 
 def prompt_hash():
-    return ChatVerifier(LlamaIndexChat(Local())).prompt_hash[:8]
+    return PathVerifier(LlamaIndexChat(Local())).prompt_hash[:8]
 
 
 def test_a_chat_model_of_the_core_is_taken_as_it_is(retriever, server):

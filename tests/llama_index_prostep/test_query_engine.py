@@ -113,7 +113,7 @@ def test_one_query_event_holds_the_retrievals_and_model_calls(retriever, llm, as
     ((start, end),) = handler.get_event_pairs(CBEventType.QUERY)
     assert (start.payload, end.payload) == ({EventPayload.QUERY_STR: QUESTION}, {EventPayload.RESPONSE: response})
     inner = [handler.get_event_pairs(kind) for kind in (CBEventType.RETRIEVE, CBEventType.LLM)]
-    assert list(map(len, inner)) == [2, 4]
+    assert list(map(len, inner)) == [2, 3]
     assert {pair[0].id_ for pairs in inner for pair in pairs} == set(Settings.callback_manager.trace_map[start.id_])
     assert KEY not in str(handler.sequential_events)
 

@@ -91,7 +91,8 @@ def test_a_hung_call_does_not_outlast_the_budget(server, llm):
     assert (result.status, result.stop_reason) == ("no_answer", "seconds")
 
 
-def test_one_failed_sibling_does_not_lose_the_others(server, llm):
+@pytest.mark.parametrize("checking", ["auto", "every"])
+def test_one_failed_sibling_does_not_lose_the_others(server, llm, checking):
     def script(asked):
         if asked.is_judge:
             return bridge.BAD if "Oslo" in asked.prompt else bridge.GOOD
@@ -100,7 +101,7 @@ def test_one_failed_sibling_does_not_lose_the_others(server, llm):
         return f"<answer>{'Tessel Works' if 'attempt 3' in asked.prompt else 'Oslo'}</answer>"
 
     server.script = script
-    result = ask(llm)
+    result = ask(llm, checking=checking)
     assert (result.status, result.answer) == ("verified", "Tessel Works")
 
 
@@ -193,7 +194,7 @@ def test_a_raised_limit_that_the_server_refuses_is_lowered_and_the_prompt_stays_
     server.script = script
     result = ask(llm)
     assert (result.status, result.warnings) == ("verified", ())
-    assert [asked["max_tokens"] for asked in server.asked] == [400, 6400, 3200, 3200, 3200, 3200]
+    assert [asked["max_tokens"] for asked in server.asked] == [400, 6400, 3200, 3200, 3200]
 
 
 def test_a_users_limit_as_large_as_the_budget_does_not_stop_the_search(server):

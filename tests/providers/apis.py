@@ -275,7 +275,7 @@ class Providers(Server):
         turn = api.admit(request, self.window) or self.script(request)
         if isinstance(turn, Raw):
             return turn
-        turn = turn if isinstance(turn, Turn) else Turn(turn)
+        turn = turn if isinstance(turn, Turn) else Turn(request.for_each_step(turn))
         for stop in request.get("stop", ()):
             turn.text = turn.text.partition(stop)[0]
         request.written = turn.thinking + len(turn.text) // 4

@@ -37,7 +37,7 @@ def was_cut(result):
 def test_two_hops_are_verified_and_every_token_is_counted(client, server, is_async):
     server.script = lambda asked: Turn(bridge.script(asked), thinking=30, cached=asked.tokens - 12)
     result = client.ask(client.build(server.root), is_async=is_async)
-    assert (outcome(result), result.warnings, len(server.asked)) == (VERIFIED, (), 4)
+    assert (outcome(result), result.warnings, len(server.asked)) == (VERIFIED, (), 3)
     assert result.cost.input_tokens == sum(asked.tokens for asked in server.asked)
     assert result.cost.output_tokens == sum(asked.written for asked in server.asked)
 
@@ -48,7 +48,7 @@ def test_a_model_that_thinks_is_cut_off_once_at_most(client, server):
     llm = client.build(server.root)
     assert [outcome(client.ask(llm)) for _ in range(2)] == [VERIFIED] * 2
     assert all(asked["max_tokens"] > 2000 for asked in server.asked[1:])
-    assert len(server.asked) <= 9
+    assert len(server.asked) <= 7
 
 
 @clients()
@@ -95,7 +95,7 @@ def test_a_prompt_over_an_unknown_window_is_cut_with_a_warning(client, server):
 @clients(lambda client: client.window)
 def test_a_prompt_is_cut_to_the_users_context_size_before_it_is_sent(client, server):
     result = client.ask(client.build(server.root, **client.window(2048)), padded(1000))
-    assert (outcome(result), len(server.asked)) == (VERIFIED, 4)
+    assert (outcome(result), len(server.asked)) == (VERIFIED, 3)
     assert max(asked.tokens for asked in server.asked) + 400 <= 2048
     assert not any(asked.truncated for asked in server.asked)
     assert result.warnings[0].endswith("for a context window of 2048 tokens")
@@ -118,7 +118,7 @@ def test_no_reply_to_a_prompt_that_ollama_truncated_is_used(client, server, sear
 def test_an_ollama_server_with_a_large_window_gets_whole_prompts(client, server):
     server.window = 32768
     result = client.ask(client.build(server.root), padded(1000))
-    assert (outcome(result), result.warnings, len(server.asked)) == (VERIFIED, (), 4)
+    assert (outcome(result), result.warnings, len(server.asked)) == (VERIFIED, (), 3)
 
 
 @clients(lambda client: client.api != "ollama")
@@ -142,8 +142,9 @@ def test_a_model_that_ignores_the_form_is_held_to_a_schema(client, server):
         if "schema" not in asked:
             return "Sure! Let me see."
         if asked.is_judge:
-            values = ["The passages support it.", 1, 1, 1, 1]
-        elif bridge.FOUNDER.text in asked.prompt:
+            steps, values = asked["schema"]["properties"], ["The passages support it.", 1, 1, 1, 1, 90]
+            return json.dumps({name: dict(zip(step["required"], values, strict=True)) for name, step in steps.items()})
+        if bridge.FOUNDER.text in asked.prompt:
             values = ["Ida Varnek was born in Łeba.", "answer", bridge.ANSWER]
         else:
             values = ["Ida Varnek founded the firm.", "search", "Ida Varnek birthplace"]
@@ -225,7 +226,7 @@ def test_a_reply_limit_that_comes_back_as_an_error_is_raised(client, server):
     server.script = lambda asked: (
         asked.api.invalid(message) if asked["max_tokens"] < 2000 else Turn(bridge.script(asked), thinking=2000)
     )
-    assert (outcome(client.ask(client.build(server.root))), len(server.asked)) == (VERIFIED, 5)
+    assert (outcome(client.ask(client.build(server.root))), len(server.asked)) == (VERIFIED, 4)
 
 
 @clients(lambda client: client.api in ("openai", "responses"))

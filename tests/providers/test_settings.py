@@ -24,12 +24,12 @@ def sent(server, option):
 @pytest.mark.parametrize(("model", "temperature"), [("claude-sonnet-5-5", None), ("claude-haiku-4-5", 0)])
 def test_chat_anthropic_gets_a_temperature_only_if_its_model_takes_one(server, model, temperature):
     assert ask("langchain-anthropic", server, model=model).status == "verified"
-    assert sent(server, "temperature") == [temperature] * 4
+    assert sent(server, "temperature") == [temperature] * 3
 
 
 def test_a_stop_that_is_bound_to_chat_ollama_is_kept(server):
     assert ask("langchain-ollama", server, lambda llm: llm.bind(stop=["END"])).status == "verified"
-    assert sent(server, "stop") == [["END"]] * 4
+    assert sent(server, "stop") == [["END"]] * 3
 
 
 def test_options_that_are_bound_to_chat_ollama_give_its_context_size(server):
@@ -40,12 +40,12 @@ def test_options_that_are_bound_to_chat_ollama_give_its_context_size(server):
 @pytest.mark.parametrize("name", ["langchain-ollama", "llama-index-ollama"])
 def test_ollamas_unlimited_reply_is_kept(server, name):
     assert ask(name, server, num_predict=-1).status == "verified"
-    assert sent(server, "max_tokens") == [-1] * 4
+    assert sent(server, "max_tokens") == [-1] * 3
 
 
 def test_a_limit_in_extra_body_is_the_only_one_sent(server):
     assert ask("langchain-openai", server, extra_body={"max_tokens": 900}).status == "verified"
-    assert sent(server, "max_tokens") == [900] * 4
+    assert sent(server, "max_tokens") == [900] * 3
 
 
 def test_an_error_in_the_middle_of_ollamas_stream_is_tried_again(server):

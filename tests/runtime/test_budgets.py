@@ -69,6 +69,10 @@ FRAGMENTS = [
     "x",
 ]
 STEPS = [bridge.SEARCH_STEP, bridge.ANSWER_STEP, "<search>a</search>", "<search>b</search>", "<answer>Oslo</answer>"]
+PATH_VERDICTS = [
+    "\n".join(f"Step: {number}\n{bridge.BAD if number == bad else bridge.GOOD}" for number in range(2, 7))
+    for bad in (None, 2, 3)
+]
 
 
 def models(texts):
@@ -80,9 +84,9 @@ def models(texts):
 @settings(max_examples=400, derandomize=True, deadline=None, database=None)
 @given(
     policy=models(STEPS),
-    verifier=models([bridge.GOOD, bridge.GOOD, bridge.BAD]),
+    verifier=models([bridge.GOOD, bridge.GOOD, bridge.BAD, *PATH_VERDICTS]),
     strategy=st.sampled_from(list(STRATEGIES)),
-    checking=st.sampled_from(["auto", "every", "adaptive", "answer"]),
+    checking=st.sampled_from(["auto", "path", "every", "adaptive", "answer"]),
     budget=st.builds(
         Budget,
         st.integers(1, 30),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from prostep import Budget, Passage, ProStep, Result, Source
+from prostep import Budget, Passage, ProStep
 from tests.support import bridge
 from tests.support.moves import playing
 from tests.support.server import Reply
@@ -40,7 +40,10 @@ def test_a_clean_path_costs_one_call_whatever_its_length(ask, server, searches):
 def test_the_search_backs_up_to_the_first_bad_step_and_judges_only_what_is_new(ask, server):
     first = search("a"), search("b", "Wrong."), search("c"), "<answer>Wrong town</answer>"
     result = ask(*first, search("d"), "<answer>Oslo</answer>")
-    assert (result.status, [step.search or step.answer for step in result.steps[1:]]) == ("verified", ["a", "d", "Oslo"])
+    assert (result.status, [step.search or step.answer for step in result.steps[1:]]) == (
+        "verified",
+        ["a", "d", "Oslo"],
+    )
     assert reviews(server) == [[2, 3, 4, 5], [3, 4]]
     assert "rejected (No passage says so.):\n<thought>Wrong.</thought>" in server.asked[5].prompt
 
@@ -87,6 +90,20 @@ def test_a_streamed_step_has_its_verdict(llm, strategy):
     assert (tuple(steps), result.status, result.cost.verifier_calls) == (result.steps, "verified", 1)
 
 
+@pytest.mark.parametrize("calls", [48, 3])  # with 3, the budget has room for only one of the two
+def test_a_users_check_beside_the_llm_withholds_an_answer(ask, llm, calls):
+    result = ask("<answer>4000 mg</answer>", verifier=[lambda path: False, llm], budget=Budget(model_calls=calls))
+    assert (result.status, [step.label for step in result.steps]) == ("no_answer", ["good", "bad"])
+
+
+def test_any_verifier_can_wait_for_the_path_to_end(server, llm):
+    seen = []
+    engine = ProStep(
+        bridge.retriever, llm=llm, verifier=lambda _: seen.append(len(server.asked)) or True, checking="path"
+    )
+    assert (engine.ask(bridge.QUESTION).status, seen) == ("verified", [2, 2])
+
+
 def test_paths_that_end_together_judge_a_shared_step_once(server, llm):
     def script(asked):
         return bridge.script(asked).replace("<answer>", f"<answer>{asked.get('seed', 0) % 2} ")
@@ -94,31 +111,3 @@ def test_paths_that_end_together_judge_a_shared_step_once(server, llm):
     server.script = script
     result = ProStep(bridge.retriever, llm=llm, strategy="best_of_n").ask(bridge.QUESTION)
     assert (result.status, sorted(reviews(server))) == ("verified", [[2, 3], [3]])
-
-
-def test_independent_searches_take_one_call_and_are_stored_as_steps(ask, server):
-    result = ask(search("a") + "\n<search>b</search><search>c</search><search>d</search>", "<answer>Oslo</answer>")
-    assert [(step.search, step.parent) for step in result.steps[1:4]] == [("a", "s1"), ("b", "s2"), ("c", "s3")]
-    assert (result.status, result.cost.policy_calls, reviews(server)) == ("verified", 2, [[2, 3, 4, 5]])
-    assert Result.from_dict(result.to_dict()) == result
-
-
-def test_each_of_several_searches_goes_to_its_source(ask):
-    sources = [Source("wiki", "Teams", notes), Source("tickets", "Reports", notes)]
-    both = '<search source="Wiki">a</search><search source="nowhere">b</search>'
-    assert [step.source for step in ask(both, "<answer>Oslo</answer>", retriever=sources).steps[1:3]] == ["wiki", None]
-
-
-@pytest.mark.parametrize(
-    ("between", "settings"),
-    [
-        ("It says Rome.", {}),
-        ("<thought>It says Rome.</thought>", {}),
-        ("", {"checking": "every"}),
-        ("", {"budget": Budget(depth=3)}),
-        ("", {"budget": Budget(retrievals=2)}),
-    ],
-)
-def test_a_second_search_is_dropped_if_it_may_rest_on_the_first_or_has_no_room(ask, between, settings):
-    result = ask(f"{search('a')}{between}<search>b</search>", "<answer>Oslo</answer>", **settings)
-    assert (result.status, [step.search for step in result.steps[1:]]) == ("verified", ["a", None])

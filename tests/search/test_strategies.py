@@ -24,7 +24,7 @@ def test_the_next_step_is_written_while_this_one_is_judged(server, llm):
         return bridge.script(asked)
 
     server.script = script
-    assert (ask(llm).status, len(server.asked), both.broken) == ("verified", 4, False)
+    assert (ask(llm, checking="every").status, len(server.asked), both.broken) == ("verified", 4, False)
 
 
 def test_a_prompt_only_grows_at_its_end(server, llm):
@@ -71,10 +71,11 @@ def test_a_rejection_is_shown_to_the_next_attempt(server, llm):
     assert "rejected (No passage says so.):\n<answer>Oslo</answer>" in server.asked[2].prompt
 
 
-def test_siblings_that_say_the_same_cost_one_retrieval_and_one_verdict(server, llm):
-    result = ask(llm, strategy="best_of_n")
+@pytest.mark.parametrize(("checking", "calls"), [("auto", 1), ("every", 2)])
+def test_siblings_that_say_the_same_cost_one_retrieval_and_one_verdict(server, llm, checking, calls):
+    result = ask(llm, strategy="best_of_n", checking=checking)
     assert (result.status, result.tree) == ("verified", ())
-    assert (result.cost.policy_calls, result.cost.verifier_calls, result.cost.retrievals) == (8, 2, 2)
+    assert (result.cost.policy_calls, result.cost.verifier_calls, result.cost.retrievals) == (8, calls, 2)
 
 
 def test_best_of_n_votes_by_the_lowest_score():

@@ -21,7 +21,9 @@ NOTES = Path(__file__).parents[2] / "examples" / "notes"
 
 
 def test_a_url_judges_as_its_model_would_here(service, llm):
-    here = ProStep(bridge.retriever, llm=llm, verifier=OpenAIChat("judge", base_url=service.model.url))
+    here = ProStep(
+        bridge.retriever, llm=llm, verifier=OpenAIChat("judge", base_url=service.model.url), checking="every"
+    )
     there = ProStep(bridge.retriever, llm=llm, verifier=service.url)
     wanted = here.ask(bridge.QUESTION)
     for result in there.ask(bridge.QUESTION), asyncio.run(there.aask(bridge.QUESTION)):

@@ -65,8 +65,10 @@ def test_steps_are_streamed_before_there_is_an_answer(service):
     release = held(service.model, lambda asked: asked.is_judge and "<answer>" in asked.prompt)
     with service.stream("POST", "/v1/ask", json={"question": bridge.QUESTION, "stream": True}) as response:
         lines = map(json.loads, response.iter_lines())
-        assert [next(lines)["step"]["search"] for _ in range(2)] == [bridge.QUESTION, "Ida Varnek birthplace"]
+        assert next(lines)["step"]["search"] == bridge.QUESTION
         release.set()
+        step = next(lines)["step"]
+        assert (step["search"], step["verdict"]["label"]) == ("Ida Varnek birthplace", "good")
         assert [*lines][-1]["result"]["answer"] == bridge.ANSWER
 
 

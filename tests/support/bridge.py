@@ -19,5 +19,5 @@ def retriever(query):
 
 def script(asked):
     if asked.is_judge:
-        return GOOD
+        return asked.for_each_step(GOOD)
     return ANSWER_STEP if FOUNDER.text in asked.prompt else SEARCH_STEP

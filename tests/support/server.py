@@ -1,6 +1,7 @@
 """A scripted OpenAI-compatible server on loopback. It is for control flow and faults, not for quality."""
 
 import json
+import re
 import threading
 import time
 from dataclasses import dataclass, field
@@ -34,9 +35,20 @@ class Asked(dict):
     def is_judge(self):
         return "messages" in self and "Label:" in str(self["messages"][0]["content"])
 
+    @property
+    def steps(self):
+        """The numbers of the steps that a judge of paths is asked about. Any other request has none."""
+        found = re.search(r"^Steps to judge: (.*)\.$", self.prompt, re.MULTILINE)
+        return [int(number) for number in found[1].split(", ")] if found else []
+
+    def for_each_step(self, text):
+        """Return a verdict under the number of each step that is asked about, and any other reply as it is."""
+        is_verdict = "Label:" in str(text) and not text.startswith("Step") and self.steps
+        return "\n".join(f"Step: {number}\n{text}" for number in self.steps) if is_verdict else text
+
 
 class Server(ThreadingHTTPServer):
-    """`script` takes an `Asked`, and returns a `Reply` or just its text."""
+    """`script` takes an `Asked`, and returns a `Reply`, or just its text. A verdict as text holds for each step."""
 
     request_queue_size = 256
     block_on_close = False
@@ -68,7 +80,7 @@ class _Handler(BaseHTTPRequestHandler):
         asked.authorization = self.headers.get("Authorization", "")
         self.server.asked.append(asked)
         reply = self.server.script(asked)
-        reply = reply if isinstance(reply, Reply) else Reply(reply)
+        reply = reply if isinstance(reply, Reply) else Reply(asked.for_each_step(reply))
         time.sleep(reply.delay)
         body = json.dumps(_completion(asked, reply) if reply.status == 200 else {"error": {"message": reply.text}})
         if asked.get("stream") and reply.status == 200:

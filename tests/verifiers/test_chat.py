@@ -7,6 +7,7 @@ from prostep.models.chat.base import ChatReply
 from prostep.models.chat.retry import Unreadable
 from prostep.verifiers.chat import read_verdict
 from tests.support import bridge
+from tests.support.moves import current_step, is_about_a_search
 from tests.support.server import Reply
 
 
@@ -37,7 +38,8 @@ def test_a_verdict_has_a_critique_and_three_axes():
     assert verdict.axes == {"grounding": 0, "logic": 1, "coherence": 1}
 
 
-def test_the_score_is_the_labels_probability(server, llm):
+@pytest.mark.parametrize("checking", ["auto", "every"])
+def test_the_score_is_the_labels_probability(server, llm, checking):
     def token(text, **others):
         rivals = [{"token": name.strip("_"), "logprob": math.log(p)} for name, p in others.items()]
         return {"token": text, "logprob": math.log(0.6), "top_logprobs": rivals}
@@ -45,12 +47,14 @@ def test_the_score_is_the_labels_probability(server, llm):
     tokens = [token("Doc "), token("1", _0=0.4), token(" holds it.\nLabel:"), token(" 1", _0=0.2)]
     judged = Reply("".join(item["token"] for item in tokens), logprobs=tokens)
     server.script = lambda asked: judged if asked.is_judge else bridge.script(asked)
-    assert ProStep(bridge.retriever, llm=llm).ask(bridge.QUESTION).steps[-1].verdict.score == pytest.approx(0.75)
+    result = ProStep(bridge.retriever, llm=llm, checking=checking).ask(bridge.QUESTION)
+    assert result.steps[-1].verdict.score == pytest.approx(0.75)
 
 
-def test_an_unreadable_verdict_is_unknown_for_that_step_alone(server, llm):
-    server.script = lambda asked: "Hmm." if asked.is_judge and "<answer>" not in asked.prompt else bridge.script(asked)
-    result = ProStep(bridge.retriever, llm=llm).ask(bridge.QUESTION)
+@pytest.mark.parametrize("checking", ["auto", "every"])
+def test_an_unreadable_verdict_is_unknown_for_that_step_alone(server, llm, checking):
+    server.script = lambda asked: "Hmm." if is_about_a_search(asked) else bridge.script(asked)
+    result = ProStep(bridge.retriever, llm=llm, checking=checking).ask(bridge.QUESTION)
     assert [step.label for step in result.steps] == ["good", "unknown", "good"]
     assert (result.status, result.answer, result.steps[1].verdict.score) == ("unverified", bridge.ANSWER, None)
     assert "could not be judged: scripted gave no readable label" in result.warnings[0]
@@ -59,22 +63,24 @@ def test_an_unreadable_verdict_is_unknown_for_that_step_alone(server, llm):
 @pytest.mark.parametrize(
     "step", ["<thought>Ida Varnek founded it.</thought><answer>no</answer>", "<answer>no</answer>"]
 )
-def test_the_answer_itself_is_judged_against_the_question(server, llm, step):
+@pytest.mark.parametrize("checking", ["auto", "every"])
+def test_the_answer_itself_is_judged_against_the_question(server, llm, step, checking):
     server.script = lambda asked: bridge.BAD if asked.is_judge else step
-    result = ProStep(bridge.retriever, llm=llm).ask("Was Tessel Works founded by Ida Varnek?")
-    before, _, current = next(asked.prompt for asked in server.asked if asked.is_judge).partition("Current Step")
-    assert "Was Tessel Works founded by Ida Varnek?" in before
-    assert "<answer>no</answer>" in current
+    result = ProStep(bridge.retriever, llm=llm, checking=checking).ask("Was Tessel Works founded by Ida Varnek?")
+    judged = next(asked for asked in server.asked if asked.is_judge)
+    assert judged.prompt.startswith("Question: Was Tessel Works founded by Ida Varnek?")
+    assert "<answer>no</answer>" in current_step(judged)
     assert result.status == "no_answer"
 
 
 @pytest.mark.parametrize("verdict", [bridge.BAD, Reply("down", status=503, headers={"Retry-After": "0"})])
-def test_a_judge_that_is_down_or_rejects_everything_costs_little(server, llm, verdict):
+@pytest.mark.parametrize("checking", ["auto", "every"])
+def test_a_judge_that_is_down_or_rejects_everything_costs_little(server, llm, verdict, checking):
     def script(asked):
         return verdict if asked.is_judge else f"<answer>guess {len(server.asked)}</answer>"
 
     server.script = script
-    result = ProStep(bridge.retriever, llm=llm).ask(bridge.QUESTION)
+    result = ProStep(bridge.retriever, llm=llm, checking=checking).ask(bridge.QUESTION)
     assert result.status == ("no_answer" if verdict == bridge.BAD else "unverified")
     assert result.cost.policy_calls + result.cost.verifier_calls == len(server.asked) <= 16
 

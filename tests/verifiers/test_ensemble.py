@@ -77,5 +77,7 @@ def test_in_a_cascade_the_last_member_that_is_asked_decides():
 
 def test_a_cascade_screens_passages_too():
     members = [lambda path: path.steps[-1].passages == (bridge.BRIDGE,) or None, lambda path: False]
-    screening = make_verifier(Ensemble(members, "cascade")).screen(ANSWERED.first(0), "?", [bridge.FOUNDER, bridge.BRIDGE])
+    screening = make_verifier(Ensemble(members, "cascade")).screen(
+        ANSWERED.first(0), "?", [bridge.FOUNDER, bridge.BRIDGE]
+    )
     assert [found.label for found in run_one(screening)] == ["bad", "good"]

@@ -29,7 +29,8 @@ class Exchange:
     ) -> None:
         self._model, self._prompt, self._max_chars, self._options = model, prompt, max_chars, dict(options)
         self._whole = self._messages = tuple(prompt(WHOLE))
-        self._limit, self._ceiling = model.learned.reply_limit, _MOST_TOKENS
+        self._limit: int = max(model.learned.reply_limit, options.get("max_tokens", 0))
+        self._ceiling = _MOST_TOKENS
         self._window = min(filter(None, (model.context_window, model.learned.context_window)), default=None)
         self._cut_for_window = False
         self._refused: set[str] = set()

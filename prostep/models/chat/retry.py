@@ -70,7 +70,7 @@ def chat_with_retries(
         reminder: What is added to the prompt after an unreadable reply.
         max_chars: The characters that passages may have at first.
         schema: A JSON schema that `read` understands too. After an unreadable reply, the server is asked to hold to it.
-        **options: Sampling options, by OpenAI's names.
+        **options: Sampling options, by OpenAI's names. `max_tokens` asks for more room than a reply has at first.
 
     Raises:
         CallFailed: No try gave a usable reply.
