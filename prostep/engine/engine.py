@@ -79,8 +79,8 @@ class ProStep:
         budget: The limits for one question; by default `Budget()`.
         instructions: Your application's persona and style. They shape the answer before it is judged, and need a chat
             model.
-        answer_style: `"full"` for sentences, or `"short"` for just the name, date or number. Only a chat model writes
-            full answers.
+        answer_style: `"full"` for sentences, or `"short"` for just the name, date or number. A chat model writes its
+            sentences. The CPU policy gives a value where one is asked for, and otherwise quotes the source.
         min_confidence: From 0 to 1. An answer whose confidence is lower is withheld, with the status `deferred`.
         calibration: A file from `prostep calibrate`, fitted for this verifier. It replaces the verifier's own
             calibration, and its threshold becomes the default `min_confidence`.
@@ -185,7 +185,7 @@ class ProStep:
         )
         if unused := prompts.keys() - self.prompts.keys():
             raise InputError(f"the {min(unused)} prompt would have no effect: no chat model has that role")
-        answer_style = answer_style if writer.prompt_hash else "short"
+        answer_style = answer_style if writer.prompt_hash or writer.quotes else "short"
         self._cites = citations and answer_style == "full"
 
         fitted = judge.calibration if judge else None

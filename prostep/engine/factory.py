@@ -14,6 +14,7 @@ from prostep.policies.base import BasePolicy, FunctionPolicy
 from prostep.policies.chat import ChatPolicy, RephrasingPolicy
 from prostep.policies.one_shot import OneShotPolicy
 from prostep.policies.planner import PlannerPolicy
+from prostep.policies.quoting import QuotingPolicy
 from prostep.schema.options import AnswerStyle, Checking
 from prostep.verifiers import chat
 from prostep.verifiers.base import BaseVerifier, FunctionVerifier
@@ -45,10 +46,12 @@ def make_policy(
     if isinstance(policy, ChatModel) and llm is None:
         return ChatPolicy(policy, style, instructions, prompt)
     if instructions and llm is None:
-        raise InputError("instructions need an llm: without one, answers are short quotes from the passages")
+        raise InputError("instructions need an llm: without one, answers are quoted from the passages")
     writer: BasePolicy
     if policy is None or isinstance(policy, str | Path):
         writer = _in_process(find_policy(policy or "cpu"), reranker, plain=plain)
+        if isinstance(writer, PlannerPolicy) and style == "full" and llm is None:
+            return QuotingPolicy(writer)
     elif isinstance(policy, ServedPolicy):
         form = causal.TextForm.of(find_adapter(policy.adapter, "policy", causal.STEP_FORMAT))
         writer = causal.CausalPolicy(OpenAIText(policy), form, remote=True)

@@ -41,6 +41,20 @@ def leans_on_history(trajectory: Trajectory) -> bool:
     return bool(leans) and any(role == "user" for role, _ in trajectory.history)
 
 
+def search_in_context(trajectory: Trajectory) -> str:
+    """Return the question spelled out, or else with the user's previous turn in front, if there was one."""
+    if (question := standalone(trajectory).question) != trajectory.question:
+        return question
+    earlier = [text[-_CHARACTERS:] for role, text in trajectory.history if role == "user"]
+    return " ".join([*earlier[-1:], question])
+
+
+def as_asked(trajectory: Trajectory) -> str:
+    """Return the question. A follow-up that could not be rewritten means what its last search spelled out."""
+    searches = [step.search for step in trajectory.steps if step.search]
+    return searches[-1] if searches and leans_on_history(trajectory) else trajectory.question
+
+
 def _rewritten(question: str, history: Sequence[Message]) -> str:
     asked = [number for number, (role, _) in enumerate(history) if role == "user"]
     if not asked or max(len(question), len(history[asked[-1]][1])) > _CHARACTERS:

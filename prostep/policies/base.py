@@ -23,6 +23,8 @@ class BasePolicy(ABC):
     """Whether it can reply to small talk, when it is asked for a step before any search."""
     greets = False
     """Whether it has a stock reply for a greeting, though it cannot chat."""
+    quotes = False
+    """Whether it can answer in sentences, though it is no chat model."""
     remote = False
     """Whether it waits on a server, so that several of its calls at once take no longer than one."""
 

@@ -34,6 +34,11 @@ _SAMPLED = {_Choice(): 0.5, _Choice(passage=1): 0.2, _Choice(plan=1): 0.1, _ACRO
 """How often a sampled trajectory takes each."""
 
 
+def refusal(question: str) -> Step:
+    """Return the step that declines, and names the question or sub-question that found no answer."""
+    return Step(answer=f'No passage was found that answers "{" ".join(question.split())}"', kind="refusal")
+
+
 class PlannerPolicy(BasePolicy):
     """Answers the verifier's critique: after a bad fact it reads another passage, and after a bad plan it replans."""
 
@@ -67,8 +72,7 @@ class PlannerPolicy(BasePolicy):
         for count, step in enumerate(trajectory.steps, 1):
             if step.verdict and step.refuted and step.verdict.axes.get("grounding", 1.0) < 0.5:
                 facts = last_facts(trajectory.steps[:count])
-                asked = facts[-1].question if facts else standalone(trajectory).question
-                return Step(answer=f'No passage was found that answers "{" ".join(asked.split())}"', kind="refusal")
+                return refusal(facts[-1].question if facts else standalone(trajectory).question)
         return None
 
     def _step(self, trajectory: Trajectory, choice: _Choice | None) -> Task[Step | None]:

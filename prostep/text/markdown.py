@@ -1,4 +1,4 @@
-"""Find the parts of an answer that are prose, as against code, data, headings and a table's header."""
+"""Find the blocks of a Markdown text, and the parts of it that are prose."""
 
 import re
 from collections.abc import Iterator
@@ -13,14 +13,26 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*+(?:["{\[\]]|[\d\s,.-]*+\]\s*\Z))')
 
 
+def blocks(text: str) -> Iterator[tuple[str, int, int]]:
+    """Yield each outermost block's kind, such as `paragraph`, `table` or `fence`, and where it starts and ends."""
+    starts = _line_starts(text)
+    for token in _BLOCKS.parse(text):
+        if token.map and token.level == 0:
+            start = starts[token.map[0]]
+            yield token.type.removesuffix("_open"), start, start + len(text[start : starts[token.map[1]]].rstrip())
+
+
 def prose_spans(text: str) -> Iterator[Span]:
-    """Yield where each paragraph, list item and row of a table's body starts and ends."""
+    """Yield where each paragraph, list item and row of a table's body starts and ends. Code and JSON have none."""
     if _JSON.match(text):
         return
-    starts = [0, *accumulate(map(len, _LINE.findall(text)))]
-    in_body = False
+    starts, in_body = _line_starts(text), False
     for token, following in pairwise(_BLOCKS.parse(text)):
         in_body = token.type == "tbody_open" or (in_body and token.type != "tbody_close")
         is_paragraph = token.type == "paragraph_open" and not _JSON.match(following.content)
         if token.map and (is_paragraph or (token.type == "tr_open" and in_body)):
             yield starts[token.map[0]], starts[token.map[1]]
+
+
+def _line_starts(text: str) -> list[int]:
+    return [0, *accumulate(map(len, _LINE.findall(text)))]

@@ -44,10 +44,11 @@ def _wraps(text: str, gap: re.Match[str], abbreviated: bool) -> bool:
 
 def pieces(text: str, limit: int) -> Iterator[str]:
     """A text's sentences, with any that is longer than `limit` characters cut at spaces."""
-    return (text[start:end] for start, end in _piece_spans(text, limit))
+    return (text[start:end] for start, end in piece_spans(text, limit))
 
 
-def _piece_spans(text: str, limit: int) -> Iterator[tuple[int, int]]:
+def piece_spans(text: str, limit: int) -> Iterator[tuple[int, int]]:
+    """Yield where each of a text's `pieces` starts and ends."""
     for start, end in sentence_spans(text):
         if end - start <= limit:
             yield start, end
@@ -66,7 +67,7 @@ def excerpt(text: str, about: str, limit: int, *, keep_lines: bool = False) -> s
     if len(text) <= limit:
         return text
     parts, done = [], 0
-    for start, end in _piece_spans(text, max(limit // 2, min(limit, 400), 2)):
+    for start, end in piece_spans(text, max(limit // 2, min(limit, 400), 2)):
         _, newline, indent = text[done:start].rpartition("\n")
         parts.append((newline + indent if keep_lines and newline else " ") + text[start:end])
         done = end

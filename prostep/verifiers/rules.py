@@ -1,5 +1,6 @@
 """The verdicts that need no model. They come before any verifier."""
 
+from prostep.evidence.follow_ups import search_in_context
 from prostep.schema.steps import Trajectory, Verdict
 from prostep.text.small_talk import is_courtesy, may_be_small_talk
 from prostep.text.words import normalize
@@ -13,6 +14,8 @@ def by_rule(trajectory: Trajectory) -> Verdict | None:
     if step.search is not None:
         if not before.steps and not step.thought and normalize(step.search) == normalize(trajectory.question):
             return Verdict("good", 1.0, {"logic": 1.0}, "It searches for the question itself.", by=RULES)
+        if trajectory.history and len(before.steps) == 1 and not step.thought and _is_in_context(trajectory):
+            return Verdict("good", 1.0, {"logic": 1.0}, "It searches for the question in its context.", by=RULES)
         covering = (earlier for earlier in before.steps if earlier.source in (None, step.source))
         if any(normalize(step.search) == normalize(earlier.search or "") for earlier in covering):
             reason = f'The search "{step.search}" was already made.'
@@ -26,3 +29,8 @@ def by_rule(trajectory: Trajectory) -> Verdict | None:
     if step.answer is not None and not before.passages:
         return Verdict("bad", 0.0, {"grounding": 0.0}, "It answers before any passage was retrieved.", by=RULES)
     return None
+
+
+def _is_in_context(trajectory: Trajectory) -> bool:
+    first, second = (step.search for step in trajectory.steps)
+    return second == search_in_context(trajectory) != first

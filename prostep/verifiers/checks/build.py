@@ -1,13 +1,14 @@
 """Split a step into checks. Training and serving both build them here."""
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from prostep.evidence.claims import YES_NO, bare_lead, bare_sentence, claims_of, is_prose, known_terms
+from prostep.evidence.extracts import source_of
 from prostep.evidence.facts import Fact, chain_end, end_values, facts_of, last_facts
-from prostep.evidence.follow_ups import leans_on_history
+from prostep.evidence.follow_ups import as_asked
+from prostep.evidence.question_forms import asks_for_explanation, form_of
 from prostep.evidence.quotes import Quote, QuoteIndex, supporting
 from prostep.evidence.reader import Reader, passage_containing, titled
 from prostep.runtime.tasks import Task, gather
@@ -25,7 +26,6 @@ _CLAIM_CONTEXT = 700
 _GIST = 300
 _BRIEF = 3
 """Sentences. An answer of no more has one that is the answer, unless the question asks for an explanation."""
-_ASKS_FOR_PROSE = re.compile(r"\W*(?:how(?! (?:many|much|long|old|often))|why|explain|describe|list|compare)\b", re.I)
 
 
 @dataclass
@@ -51,12 +51,19 @@ class StepChecks:
             return (yield from self._value(step.answer))
         parts = list(map(bare_sentence, sentences(step.answer)))
         values = {part.strip(".!") for part in parts if part.lower().strip(".!") in YES_NO}
-        explains = _ASKS_FOR_PROSE.match(self._asked)
-        if len(parts) > 1 and step.kind != "correction" and not explains and (lead := bare_lead(step.answer)):
+        explains, extract = asks_for_explanation(self._asked), self._as_extract(step.answer)
+        if (
+            len(parts) > 1
+            and step.kind != "correction"
+            and not (explains or extract)
+            and (lead := bare_lead(step.answer))
+        ):
             values.add(lead)
         checks = [check for found in (yield from gather(map(self._value, sorted(values)))) for check in found]
         if step.kind == "correction":  # it answers no question, so its claims are all that there is to it
             return checks
+        if extract and step.kind == "whole":
+            return [(yield from self._extract(*extract)), *checks]
         gist = excerpt(step.answer, self._asked, _GIST)
         reply = Check("reply", step.answer, "", gist, self._asked, signals.of_cover(self._asked, step.answer))
         is_brief = len(parts) == 1 or (len(parts) <= _BRIEF and not explains)
@@ -92,9 +99,20 @@ class StepChecks:
 
     @cached_property
     def _asked(self) -> str:
-        """A follow-up that could not be rewritten means what its last search spelled out."""
-        searches = [step.search for step in self.trajectory.steps if step.search]
-        return searches[-1] if searches and leans_on_history(self.trajectory) else self.trajectory.question
+        return as_asked(self.trajectory)
+
+    def _as_extract(self, answer: str) -> tuple[str, Passage] | None:
+        """The words of an answer that is quoted, less any yes or no, and their passage. A value is never one."""
+        lead, _, rest = answer.partition(".")
+        text = rest.strip() if lead.lower() in YES_NO else answer
+        source = source_of(text, self.trajectory.before.passages)
+        return (text, source) if text and source and form_of(self.trajectory.question) != "value" else None
+
+    def _extract(self, text: str, source: Passage) -> Task[Check]:
+        extract = replace(source, text=text)
+        (relevance,) = (yield from self.reader.rank(self._asked, [extract])).values()
+        found = signals.of_extract(self._asked, extract, source, relevance)
+        return Check("extract", text, titled(extract, self._asked, _CLAIM_CONTEXT), "", self._asked, found)
 
     def _value(self, answer: str) -> Task[list[Check]]:
         """An answer that is drawn from facts is checked against them, since each was checked against its passage."""

@@ -7,7 +7,7 @@ from typing import Literal
 from prostep.evidence.quotes import Quote
 from prostep.text.transliteration import transliterate
 
-Kind = Literal["fact", "answer", "claim", "conclusion", "reply", "search", "passage"]
+Kind = Literal["fact", "answer", "claim", "conclusion", "reply", "extract", "search", "passage"]
 
 GROUNDING: tuple[Kind, ...] = ("fact", "answer", "claim")
 """The kinds that ask whether passages support something. The others ask whether a step follows."""
@@ -31,6 +31,7 @@ _PROMPTS: dict[Kind, str] = {
     "conclusion": _IS_ANSWER,  # the facts so far, and no passage
     "claim": '{context} Based on this text, is it true that "{statement}"? yes or no',
     "reply": '{statement} Does this text answer "{question}"? yes or no',
+    "extract": '{context} Does this text answer "{question}"? yes or no',  # a reply that is quoted from one passage
     "search": 'Question: {question} So far: {context} Is "{statement}" a useful next search? yes or no',
     "passage": '{context} Does this text help to answer "{question}"? yes or no',
 }

@@ -35,6 +35,11 @@ SIGNALS: Mapping[Kind, Mapping[str, str]] = {
     },
     "conclusion": {"unasked": "The share of the question's terms that no fact takes up."},
     "reply": {"unasked": "The share of the question's terms that the answer does not take up."},
+    "extract": {
+        "unasked": "The share of the question's terms that neither the extract nor its title takes up.",
+        "unnamed": _OF_A_VALUE["unnamed"],
+        "irrelevant": _OF_A_PASSAGE["irrelevant"],
+    },
     "search": {
         "irrelevant": _OF_A_PASSAGE["irrelevant"],
         "repeat": "How close the query is to an earlier one.",
@@ -60,7 +65,7 @@ def of_value(question: str, value: str, passages: Sequence[Passage], reading: Re
     return {
         "unsure": 1 - reading.probability if agrees else 1.0,
         "disagrees": 0.0 if agrees else reading.probability,
-        "unnamed": 1 - coverage(" ".join(names(question)), " ".join(passage.whole for passage in passages)),
+        "unnamed": _unnamed(question, passages),
         "echo": contains_phrase(question, value) and " or " not in question,
     }
 
@@ -85,6 +90,14 @@ def of_claim(claim: str, known: frozenset[str]) -> dict[str, float]:
 def of_cover(question: str, text: str) -> dict[str, float]:
     """Return the signal of a chain of facts, or of an answer in prose, that should take up the whole question."""
     return {"unasked": 1 - coverage(question, text)}
+
+
+def of_extract(question: str, extract: Passage, source: Passage, relevance: float) -> dict[str, float]:
+    """Return the signals of a part of a passage that is quoted as the answer."""
+    return of_cover(question, extract.whole) | {
+        "unnamed": _unnamed(question, [source]),
+        "irrelevant": _shortfall(relevance),
+    }
 
 
 def of_search(trajectory: Trajectory, ranked: Mapping[Passage, float]) -> dict[str, float]:
@@ -113,6 +126,10 @@ def of_passage(question: str, passage: Passage, ranked: Mapping[Passage, float])
         "untitled": not contains_phrase(question, subject(passage.title)),
         "redundant": 1 - len(added) / max(1, len(terms(question))),
     }
+
+
+def _unnamed(question: str, passages: Sequence[Passage]) -> float:
+    return 1 - coverage(" ".join(names(question)), " ".join(passage.whole for passage in passages))
 
 
 def _shortfall(relevance: float) -> float:

@@ -15,8 +15,8 @@ REFUTED = 0.15
 
 _VETOED = 0.25
 """What a veto leaves of a score: a sure failure, which still ranks the less bad first."""
-_NOUNS = {"fact": "claim", "conclusion": "answer", "reply": "answer"}
-_USUAL_FAULTS = {"search": "off", "conclusion": "early", "reply": "off"}
+_NOUNS = {"fact": "claim", "conclusion": "answer", "reply": "answer", "extract": "answer"}
+_USUAL_FAULTS = {"search": "off", "conclusion": "early", "reply": "off", "extract": "off"}
 
 
 @dataclass(frozen=True)
