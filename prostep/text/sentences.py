@@ -8,6 +8,7 @@ from prostep.text.words import terms
 _NAME = re.compile(r"[^\W_]+")
 _BREAK = re.compile(r"(?:(?<=[.!?])|(?<=[.!?][\"”')]))[ \t]+(?=[^\sa-z])|(?<=[。！？])|(?<!\s)\s*\n\s*")
 _ABBREVIATION = re.compile(r"(?:\b[A-Z]|\b(?:Mrs?|Ms|Dr|Prof|St|Jr|Sr|Mt|No|Inc|Ltd|Co|Bros|vs|ca?|b|d)|^\d+)\.$")
+_REPLIES_NO = re.compile(r"No\.\s++(?!\d)")
 _OWN_LINE = re.compile(r"\s*(?:[-*•+>|#]|\d+[.)] |\w[\w ]{0,24}: |[^\n]{0,400} → )")
 _WRAPPED_AT = 40
 """Characters. A shorter line was ended on purpose."""
@@ -23,6 +24,8 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
     start = 0
     for gap in _BREAK.finditer(text):
         abbreviated = bool(_ABBREVIATION.search(text[max(start, gap.start() - 8) : gap.start()]))
+        if gap.start() - start == len("No.") and _REPLIES_NO.match(text, start):
+            abbreviated = False
         if not (_wraps(text, gap, abbreviated) if "\n" in gap[0] else abbreviated):
             yield from _trimmed(text, start, gap.start())
             start = gap.end()

@@ -21,3 +21,8 @@ def test_the_lines_of_a_list_or_a_table_stay_apart(form):
 def test_a_long_wrapped_sentence_loses_no_word_when_it_is_cut():
     text = textwrap.fill(" ".join(f"w{n}" for n in range(200)))
     assert " ".join(pieces(text, 100)).split() == text.split()
+
+
+def test_no_is_a_sentence_of_its_own_unless_it_stands_for_number():
+    expected = ["No.", "It is not covered.", "No. 5 is, and so is Order No. A7."]
+    assert sentences(" ".join(expected)) == expected
