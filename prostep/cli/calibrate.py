@@ -11,6 +11,7 @@ from typing import Any
 from prostep.errors import InputError
 from prostep.evaluation.correctness import is_right
 from prostep.evaluation.review_queue import sampled_marks
+from prostep.evidence.claims import is_prose
 from prostep.formats.questions import Question, read_questions
 from prostep.formats.results import result_from_row
 from prostep.results.result import Result
@@ -90,7 +91,7 @@ def _is_right(row: Row, result: Result, questions: Sequence[Question]) -> bool:
         return result.kind == "correction"
     right = is_right(question.text, result.steps[-1].answer, question.answers, any_length=True)
     match row.get("run"):
-        case {"settings": {"answer_style": "full"}} if right is None:
+        case {"settings": {"answer_style": "full"}} if right is None and is_prose(result.steps[-1]):
             raise row.error('the gold answer cannot tell if this sentence is right: set "correct" to true or false')
     return bool(right)
 

@@ -14,6 +14,7 @@ from prostep.engine.factory import make_policy, make_verifier
 from prostep.engine.question_run import EngineConfig, QuestionRun
 from prostep.errors import InputError, ModelError
 from prostep.evidence.citations import add_citations
+from prostep.evidence.quotations import is_quotation
 from prostep.models.chat.base import ChatModel
 from prostep.models.chat.retry import PromptError
 from prostep.results.result import Result
@@ -526,13 +527,19 @@ class ProStep:
         def task() -> Task[Result]:
             check_question(question)
             result = yield from run.answer()
-            if self._cites:
+            if self._cites and not self._is_bare_value(run.root.start, result):
                 verifier = self._config.verifier
                 by_verdict = verifier is not None and verifier.gives_evidence
                 result = add_citations(result, by_verdict=by_verdict, shown=live.shown if live else None)
             return replace(self._abstention.apply(result), run=self._stamp())
 
         return run, Job(task(), run.meter, context)
+
+    def _is_bare_value(self, start: Trajectory, result: Result) -> bool:
+        """Return whether the CPU policy gave a value. It takes no marker, however many words it has."""
+        if not self._config.policy.quotes or result.answer is None:
+            return False
+        return not is_quotation(replace(start, steps=result.steps))
 
     def _outcome(self, question: str, job: Job) -> Result:
         if not self._in_batch or (job.error and not self._forgives):

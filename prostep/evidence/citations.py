@@ -49,7 +49,8 @@ def add_citations(result: Result, *, by_verdict: bool = False, shown: Result | N
         if accepted is None:
             support = _support(bare_sentence(answer[start:end]), trajectory, candidates, known)
         else:
-            claims = map(_key, pieces(answer[start:end], SENTENCE_CHARACTERS))
+            # A sentence that starts late in a wrapped line is split at the wrap once it stands alone.
+            claims = map(_key, [answer[start:end], *pieces(answer[start:end], SENTENCE_CHARACTERS)])
             support = list(dict.fromkeys(passage for claim in claims for passage in accepted[claim]))
         if own := sorted(numbers.setdefault(passage, len(numbers) + 1) for passage in support):
             place = max(done, start + len(answer[start:end].rstrip(f"{_STOPS} |")))

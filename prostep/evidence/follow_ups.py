@@ -1,6 +1,7 @@
 """Rewrite a follow-up so that it stands alone, for the small models, which cannot follow a conversation.
 
-This covers the two commonest kinds: a new subject for the last question, and a pronoun. Any other is left as it is.
+This covers the two commonest kinds: a new subject for the last question, and a pronoun. Any other is left as it is,
+and can be searched for together with the conversation's topic.
 """
 
 import re
@@ -17,7 +18,10 @@ _WHOLE_QUESTION = re.compile(r"(?:wh[a-z]{1,3}|how|is|are|was|were|do|does|did|c
 _NAME = re.compile(r"(?:\b[Tt]he )?\b[A-Z][\w-]*(?: (?:(?:of|and|&) )?[A-Z0-9][\w-]*)*")
 _NUMBER = re.compile(r"(?:\b(?:in|on|at) )?\b\d[\d.,:]*\b")
 _PRONOUN = re.compile(r"\b(?:(?P<person>he|she|him|his|her)|its?)\b", re.IGNORECASE)
-_POINTS_BACK = re.compile(r"\b(?:he|she|him|his|her|its?|they|them|their|there|th(?:at|is|ose|ese)(?: one)?\W*$)", re.I)
+_POINTS_BACK = re.compile(
+    r"\b(?:(?:he|she|him|his|her|its?|they|them|their|(?<!\bis )(?<!\bare )there)\b|th(?:at|is|ose|ese)(?: one)?\W*$)",
+    re.IGNORECASE,
+)
 _POSSESSIVE = re.compile(r"(?:his|its|her(?= (?!(?:in|to|for|at|on|from|by)\b)\w))\b", re.IGNORECASE)
 _OWN_SUBJECT = re.compile(r"\s(?:an?|any|my|our|each|every|when|if|after|before|while|because|once|and)\b")
 _EMPTY_IT = re.compile(r"it(?: \w{1,20}){1,3} (?:to|that|if)\b", re.IGNORECASE)
@@ -26,6 +30,11 @@ _TWO_PEOPLE = re.compile(
     r"\b(?:husband|wife|spouse|marr|father|mother|son\b|daughter|brother|sister|boss|manage)|['’]s\b"
 )
 _FRAGMENT_WORDS = 3
+_TOPIC_WORDS = 12
+_NO_TOPIC = terms(
+    "I me my we us our you your him those can could should would may must am not no yes ok please tell know want need "
+    "about any more some if so"
+)
 
 
 def standalone(trajectory: Trajectory) -> Trajectory:
@@ -41,18 +50,47 @@ def leans_on_history(trajectory: Trajectory) -> bool:
     return bool(leans) and any(role == "user" for role, _ in trajectory.history)
 
 
+def needs_context(trajectory: Trajectory) -> bool:
+    """Return whether searching for a question by itself is no use. Keywords, and a pronoun's own subject, will do."""
+    if not leans_on_history(trajectory):
+        return False
+    question = trajectory.question[:_CHARACTERS]
+    if _OPENING.match(question) or standalone(trajectory).question != trajectory.question:
+        return True
+    if pointer := _POINTS_BACK.search(question):
+        return not _refers_within(question, pointer)
+    return len(_topic(question)) < 2
+
+
 def search_in_context(trajectory: Trajectory) -> str:
-    """Return the question spelled out, or else with the user's previous turn in front, if there was one."""
+    """Return the question spelled out, or else with the conversation's topic in brackets after it.
+
+    The earlier question itself is left out. With it, a reranker and a verifier would take its answer for this one's.
+    """
     if (question := standalone(trajectory).question) != trajectory.question:
         return question
-    earlier = [text[-_CHARACTERS:] for role, text in trajectory.history if role == "user"]
-    return " ".join([*earlier[-1:], question])
+    turns, topic = trajectory.history[-_TURNS:], list[str]()
+    for number in reversed([number for number, (role, _) in enumerate(turns) if role == "user"]):
+        earlier = Trajectory(turns[number][1][-_CHARACTERS:], history=turns[:number])
+        spelled = standalone(earlier)
+        topic += [
+            word for word in _topic(spelled.question) if not terms(word) <= terms(question) | terms(" ".join(topic))
+        ]
+        if not needs_context(spelled):
+            break
+    return f"{question} ({' '.join(topic[:_TOPIC_WORDS])})" if topic else question
 
 
 def as_asked(trajectory: Trajectory) -> str:
     """Return the question. A follow-up that could not be rewritten means what its last search spelled out."""
     searches = [step.search for step in trajectory.steps if step.search]
     return searches[-1] if searches and leans_on_history(trajectory) else trajectory.question
+
+
+def _topic(question: str) -> list[str]:
+    """Return the words of a question that say what it is about."""
+    found = (word.partition("'")[0].strip('.,;:!?"()') for word in question.replace("’", "'").split())
+    return [word for word in found if terms(word) - _NO_TOPIC]
 
 
 def _rewritten(question: str, history: Sequence[Message]) -> str:

@@ -5,40 +5,72 @@ from typing import Literal
 
 from prostep.text.sentences import sentences
 
-Form = Literal["value", "closed", "open"]
-"""A name, date or number; yes or no; or an explanation, a procedure or a list."""
+Form = Literal["value", "comparison", "closed", "open"]
+"""A name, date or number; a yes, no or choice about two things; a yes or no about one; or an explanation or a list."""
 
 _CHARACTERS = 400
-_MEASURES = r"many|much|long|old|often|far|big|large|small|tall|high|wide|deep|heavy|fast|soon"
-_EXPLANATION = re.compile(rf"\W*(?:how(?! (?:{_MEASURES})\b)|why|explain|describe|list|compare)\b", re.IGNORECASE)
+_HOW_MUCH = (
+    r"how (?:many|much|long|old|often|far|close|big|large|small|tall|high|wide|deep|heavy|hot|cold|loud|fast|quickly"
+    r"|soon|early|late)\b"
+)
+_EXPLAIN = rf"(?:(?!{_HOW_MUCH})how|why|explain|describe|list|compare)\b"
+_VERB = r"(?:is|are|was|were|do|does|did|can|could|should|must|may|will|would|has|have|am|won)(?:n?'t|not)? "
+_PREPOSITION = r"(?:in|at|on|by|to|for|from|with|since|until) "
+
+_EXPLANATION = re.compile(rf"\W*{_EXPLAIN}", re.IGNORECASE)
+_PREAMBLE = re.compile(
+    r"^\W*(?:(?:and|so|but|ok|okay|hi|hello|please),? )*"
+    r"(?:(?:can|could|would|will) you (?:please )?|do you know )?(?:(?:tell|remind) me (?=wh|how|if))?",
+    re.IGNORECASE,
+)
+_OPENS_FOR_A_VALUE = re.compile(
+    rf"(?:{_PREPOSITION})?(?:(?:whom?|whose|which)\b|{_HOW_MUCH}|(?:when|where)(?: {_VERB}|\b[^,]*$))"
+    rf"|{_PREPOSITION}what\b",
+    re.IGNORECASE,
+)
 _OPEN = re.compile(
-    rf"(?:^|[,;] |\b(?:and|so|but|then) )(?:how(?! (?:{_MEASURES})\b)|why|explain|describe|list|compare|define)\b"
+    rf"(?:^|[,;] |\b(?:and|so|but|then) )(?:{_EXPLAIN}|define\b)"
     r"|\b(?:tell|show) me\b|\bdifferences?\b|\b(?:meaning|purpose) of\b"
     r"|\bwhat (?:are|if|about|else|happen\w*|causes?|(?:should|can|could|do|must|shall|will) (?:I|we|you))\b"
     r"|\bwhat (?:does|do|did) .{1,200} (?:mean|do)\b|\bwhat(?: is|'s) .{1,200} (?:for|about)\W*$"
-    r"|\bwhat(?: is|'s) (?!the\b)(?:[^\s']+ ){0,3}[^\s']+$",
+    r"|^what(?: is|'s) (?!the\b)(?:[^\s']+ ){0,3}[^\s']+$",
     re.IGNORECASE,
 )
 _CLOSED = re.compile(
-    r"(?:^|, |^(?:and|so|but) )(?:is|are|was|were|do|does|did|can|could|should|must|may|will|would|has|have|am)"
-    r"(?:n't)? (?!you\b)",
+    rf"(?!what\b|.*\b{_PREPOSITION}(?:what|which|whom)\b)"
+    rf"(?:{_VERB}|(?:if|whether) [^,]*$|.*, {_VERB}(?!.*\b(?:what|which|who|where|how)\b))",
     re.IGNORECASE,
 )
-_OF_TWO = re.compile(r"\b(?:or|both|same)\b", re.IGNORECASE)
+_OF_TWO = re.compile(r"(?i:\b(?:or|both|same|either|in common|than(?! \W?\d))\b)|\s[A-Z0-9]\S* and (?:the )?[A-Z]\w")
 _VALUE = re.compile(r"\b(?:who|whom|whose|when|where|which|what|how)\b|^name\b", re.IGNORECASE)
 
 
 def form_of(question: str) -> Form:
     """Return the form of answer that a question asks for. Keywords and statements are open."""
-    parts = sentences(question[-_CHARACTERS:]) or [""]
-    asked = next((part for part in reversed(parts) if part.endswith("?")), " ".join(parts))
-    if _OPEN.search(asked):
-        return "open"
-    if _CLOSED.search(asked) and not _VALUE.match(asked):
-        return "value" if _OF_TWO.search(asked) else "closed"
-    return "value" if _VALUE.search(asked) else "open"
+    text = " ".join(question[-_CHARACTERS:].replace("’", "'").split())
+    asked = [part for part in sentences(text) if part.endswith("?")]
+    # A title such as "Beware! The Blob" cuts a question in two, so a last sentence that tells nothing is not final.
+    if asked and (form := _told_by_wording(asked[-1])):
+        return form
+    return _told_by_wording(text) or "open"
+
+
+def needs_facts(question: str) -> bool:
+    """Return whether a question's answer is a value or a comparison, which is drawn from facts and not quoted."""
+    return form_of(question) in ("value", "comparison")
 
 
 def asks_for_explanation(question: str) -> bool:
     """Return whether a question opens by asking how or why, so that its answer need not fit in one sentence."""
     return bool(_EXPLANATION.match(question))
+
+
+def _told_by_wording(sentence: str) -> Form | None:
+    asked = _PREAMBLE.sub("", sentence)
+    if _OPENS_FOR_A_VALUE.match(asked):
+        return "value"
+    if _OPEN.search(asked):
+        return "open"
+    if _CLOSED.match(asked):
+        return "comparison" if _OF_TWO.search(asked) else "closed"
+    return "value" if _VALUE.search(asked) else None

@@ -1,28 +1,35 @@
 """The CPU policy for full answers. Its models cannot write prose, so it quotes the source's own."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 from prostep.evidence.claims import YES_NO
 from prostep.evidence.extracts import extracts
-from prostep.evidence.facts import facts_of
-from prostep.evidence.follow_ups import as_asked, leans_on_history, search_in_context, standalone
-from prostep.evidence.question_forms import form_of
-from prostep.evidence.quotes import QuoteIndex
+from prostep.evidence.follow_ups import as_asked, needs_context, search_in_context, standalone
+from prostep.evidence.question_forms import form_of, needs_facts
+from prostep.evidence.quotations import lead_of, sentences_behind, stance_of, with_lead
+from prostep.evidence.reader import Reader, likeliest
 from prostep.policies.base import BasePolicy
 from prostep.policies.planner import PlannerPolicy, refusal
 from prostep.runtime.tasks import Task
 from prostep.schema.steps import Passage, Step, Trajectory
-from prostep.search.nodes import same_step
 from prostep.search.requests import Propose
 from prostep.text.words import coverage
 
 _PASSAGES = 2
 _EXTRACTS = 8
 """How many extracts of the best passages the reranker chooses among."""
+_OPENING = 200
+"""Characters. Of extracts that match alike, one that matches this early is best, since an answer follows its topic."""
 
 
 class QuotingPolicy(BasePolicy):
-    """Leaves a question that asks for a value to the planner, and answers any other with an extract of a passage."""
+    """Leaves a question that asks for a value to the planner, and answers any other with an extract of a passage.
+
+    It offers only the best extract of each search. Trying the runners-up would give an uncovered question as many
+    more chances to pass.
+    """
 
     greets = quotes = True
 
@@ -31,75 +38,80 @@ class QuotingPolicy(BasePolicy):
         self.name = planner.name
 
     def propose(self, request: Propose) -> Task[Step | None]:
-        trajectory = request.trajectory
-        if not _is_quoted(trajectory):
-            step = yield from self._planner.propose(request)
-            return (yield from self._with_sentences(step, standalone(trajectory))) if step else None
-        search = None if request.must_answer else _unsearched(trajectory, request.tried)
-        if search and leans_on_history(trajectory):
-            return search
-        for step in (yield from self._answers(standalone(trajectory))):
-            if not any(same_step(tried, step) for tried in request.tried):
-                return step
-        return search or (yield from self._first_hop(request))
+        trajectory, tried = request.trajectory, request.tried
+        if not is_quoted(trajectory):
+            return (yield from self._planned(request))
+        is_first, query = len(trajectory.steps) == 1, search_in_context(trajectory)
+        if request.must_answer:  # the budget may have room for only one more call
+            found = yield from _best_of(likeliest(trajectory), as_asked(standalone(trajectory)), self._reader)
+            return Step(answer=found.text) if found else None
+        if not (is_first and needs_context(trajectory)) and (step := (yield from self._quoted(trajectory, tried))):
+            return step
+        if is_first and query != trajectory.question and all(step.search != query for step in tried):
+            return Step(search=query)
+        return (yield from self._first_hop(request)) if is_first else None
 
     def reconsider(self, trajectory: Trajectory) -> Task[Step | None]:
-        if not _is_quoted(trajectory):
-            return (yield from self._planner.reconsider(trajectory))
-        return refusal(standalone(trajectory).question) if trajectory.steps[-1].refuted else None
+        """Decline in place of a refuted extract, or of a value in doubt where the question asked for more."""
+        if is_quoted(trajectory):
+            return refusal(standalone(trajectory).question) if trajectory.steps[-1].refuted else None
+        question, named = standalone(trajectory).question, (yield from self._planner.reconsider(trajectory))
+        is_guess = not needs_facts(question) and any(step.label == "bad" for step in trajectory.steps)
+        return refusal(question) if is_guess else named
 
-    def _answers(self, trajectory: Trajectory) -> Task[list[Step]]:
-        """The best extract; for a closed question, first with the yes or no that the reader takes from it."""
-        question = as_asked(trajectory)
-        if (best := (yield from self._best_extract(question, trajectory))) is None:
-            return []
-        if form_of(trajectory.question) == "closed":
-            reading = yield from self._reader.read(question, [best])
+    def _quoted(self, trajectory: Trajectory, tried: Sequence[Step]) -> Task[Step | None]:
+        """The best extract, after the reader's yes or no if one is asked for; or alone, if only that failed."""
+        trajectory, answers = standalone(trajectory), [step for step in tried if step.answer]
+        if (best := (yield from best_extract(trajectory, self._reader))) is None:
+            return None
+        if answers:
+            verdict = answers[-1].verdict
+            may_answer = verdict is not None and verdict.axes.get("logic", 1.0) >= 0.5
+            return Step(answer=best.text) if may_answer and answers[-1].answer != best.text else None
+        if form_of(trajectory.question) == "closed" and not stance_of(best.text):
+            reading = yield from self._reader.read(as_asked(trajectory), [best])
             if reading.value and reading.value.lower() in YES_NO:
-                return [Step(answer=_after(reading.value, best.text)), Step(answer=best.text)]
-        return [Step(answer=best.text)]
-
-    def _best_extract(self, question: str, trajectory: Trajectory) -> Task[Passage | None]:
-        ranked = yield from self._reader.rank(question, trajectory.steps[-1].passages or trajectory.passages)
-        parts = [replace(passage, text=text) for passage in list(ranked)[:_PASSAGES] for text in extracts(passage.text)]
-        parts.sort(key=lambda part: -coverage(question, part.whole))
-        return next(iter((yield from self._reader.rank(question, parts, _EXTRACTS))), None)
+                return Step(answer=with_lead(reading.value, [best.text]))
+        return Step(answer=best.text)
 
     def _first_hop(self, request: Propose) -> Task[Step | None]:
         """No one passage answers "How did the founder of the mill die?", so the planner may look for the founder."""
-        if len(request.trajectory.steps) > 1 or request.must_answer or leans_on_history(request.trajectory):
+        trajectory = standalone(request.trajectory)
+        if needs_context(trajectory) or any(step.answer and not step.refuted for step in request.tried):
             return None
         step = yield from self._planner.propose(Propose(request.trajectory))
-        return step if step and step.search and form_of(step.search) == "value" else None
+        is_hop = step and step.search and not step.thought and needs_facts(step.search)
+        return step if is_hop else None
 
-    def _with_sentences(self, step: Step, trajectory: Trajectory) -> Task[Step]:
-        """A bare yes or no is followed by the sentence behind each fact that settles it."""
-        if (step.answer or "").lower() not in YES_NO or step.kind != "whole":
+    def _planned(self, request: Propose) -> Task[Step | None]:
+        """The planner's step. A bare yes or no is followed by the sentences that settle it."""
+        tried = tuple(replace(step, answer=lead_of(step.answer or "") or step.answer) for step in request.tried)
+        step = yield from self._planner.propose(replace(request, tried=tried))
+        if not step or not step.answer or step.answer.lower() not in YES_NO or request.must_answer:
             return step
-        index = QuoteIndex((yield from self._reader.best_passages(trajectory.then(step))))
-        facts = [(fact.question, fact.value or "") for fact in facts_of((*trajectory.steps, step))]
-        quotes = [
-            quote.text
-            for question, value in facts or [(trajectory.question, "")]
-            for quote in index.nearest(f"{question} {value}", 1, value)
-        ]
-        return replace(step, answer=_after(step.answer or "", " ".join(dict.fromkeys(quotes))))
+        trajectory = standalone(request.trajectory).then(step)
+        if form_of(trajectory.question) == "value":  # a setting's default may be "no"
+            return step
+        quotes = yield from sentences_behind(trajectory, self._reader)
+        return replace(step, answer=with_lead(step.answer, [quote.text for quote in quotes]))
 
 
-def _is_quoted(trajectory: Trajectory) -> bool:
-    """Whether the question asks for more than a value, and the planner has not taken this path over."""
+def is_quoted(trajectory: Trajectory) -> bool:
+    """Return whether a path that has begun asks for more than a value, and the planner has not taken it over."""
     own = (None, trajectory.question, search_in_context(trajectory))
     searched = bool(trajectory.steps) and all(step.search in own and not step.thought for step in trajectory.steps)
-    return searched and form_of(standalone(trajectory).question) != "value"
+    return searched and not needs_facts(standalone(trajectory).question)
 
 
-def _unsearched(trajectory: Trajectory, tried: tuple[Step, ...]) -> Step | None:
-    """The search for the question in the light of the conversation, unless it has been made."""
-    query = search_in_context(trajectory)
-    return None if any(step.search == query for step in (*trajectory.steps, *tried)) else Step(search=query)
+def best_extract(trajectory: Trajectory, reader: Reader) -> Task[Passage | None]:
+    """Return the extract that the reranker puts first, of the best passages that a path's searches found."""
+    question = as_asked(standalone(trajectory))
+    by_rank = zip_longest(*(step.passages for step in reversed(trajectory.steps)))
+    ranked = yield from reader.rank(question, list(dict.fromkeys(item for row in by_rank for item in row if item)))
+    return (yield from _best_of(list(ranked)[:_PASSAGES], question, reader))
 
 
-def _after(verdict: str, extract: str) -> str:
-    """A list, a table or a block of code must start on a line of its own."""
-    gap = " " if extract[:1].isalpha() else "\n\n"
-    return f"{verdict.capitalize()}.{gap}{extract}".strip()
+def _best_of(passages: Sequence[Passage], question: str, reader: Reader) -> Task[Passage | None]:
+    parts = [replace(passage, text=text) for passage in passages for text in extracts(passage)]
+    parts.sort(key=lambda part: (-coverage(question, part.whole), -coverage(question, part.text[:_OPENING])))
+    return next(iter((yield from reader.rank(question, parts, _EXTRACTS))), None)

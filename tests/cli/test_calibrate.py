@@ -54,6 +54,14 @@ def test_a_follow_up_never_takes_the_gold_answer_of_another_conversation(prostep
     assert "line 1: no label" in prostep(*command, "--questions", write(tmp_path / "gold.jsonl", *rows))[2]
 
 
+def test_a_bare_value_needs_no_mark_though_full_answers_were_asked_for(prostep, results, tmp_path):
+    rows = (row | {"run": row["run"] | {"settings": {"answer_style": "full"}}} for row in results)
+    gold = write(tmp_path / "q.jsonl", *({"question": n, "answer": "Łeba" if n >= 100 else "yes"} for n in range(200)))
+    out = tmp_path / "fit.json"
+    assert prostep("calibrate", write(tmp_path / "in.jsonl", *rows), "--questions", gold, "--out", out)[0] == 0
+    assert read(out)[0]["sample_size"] == 200
+
+
 def test_a_full_sentence_is_right_if_it_holds_the_gold_answer(prostep, server, llm, tmp_path):
     server.script = lambda asked: "<answer>The founder of that firm was born in the town of Łeba.</answer>"
     results = ProStep(bridge.retriever, llm=llm, verifier=by_number).ask_many(map(str, range(0, 200, 4)))

@@ -13,6 +13,10 @@ from tests.support import bridge
 NOTES = Path(__file__).parents[2] / "examples" / "notes"
 QUESTION = "Where was the designer of the Lantern Bridge born?"
 NAMESAKE = Passage("Ida Tarnow was born in Ustka in 1911.", "Ida Tarnow", "decoy")
+RESET = Passage(
+    "To reset the pump:\n\n1. Switch it off.\n2. Hold the red button for five seconds.", "Resetting", "reset"
+)
+WARRANTY = Passage("The warranty on the pump lasts two years. It does not cover frost damage.", "Warranty", "warranty")
 
 
 def test_a_two_hop_question_is_verified_with_exact_quotes():
@@ -88,6 +92,39 @@ def test_a_courtesy_needs_no_search(message):
 
 def test_a_greeting_with_a_question_in_it_is_searched_for():
     assert ProStep(Corpus(NOTES)).ask("Hi, Pellam Mill?").cost.retrievals > 0
+
+
+def test_a_how_to_question_is_answered_with_the_whole_procedure_and_its_source():
+    result = ProStep(lambda query: [WARRANTY, RESET]).ask("How do I reset the pump?")
+    assert (result.best_guess, result.status, result.sources) == (RESET.text, "verified", (RESET,))
+    assert "five seconds [1]." in result.answer
+
+
+def test_keywords_are_answered_with_the_sources_sentences():
+    assert ProStep(lambda query: [RESET, WARRANTY]).ask("pump warranty").answer.startswith("The warranty on the pump")
+
+
+def test_a_yes_or_no_comes_with_the_sentence_that_settles_it():
+    result = ProStep(lambda query: [RESET, WARRANTY]).ask("Does the warranty cover frost damage?")
+    assert (result.best_guess, result.sources) == (f"No. {WARRANTY.text}", (WARRANTY,))
+
+
+def test_a_how_to_question_that_no_passage_covers_is_declined():
+    result = ProStep(lambda query: [RESET, WARRANTY]).ask("How do I connect the pump to Wi-Fi?")
+    assert (result.status, result.answer, result.sources) == ("no_answer", None, ())
+
+
+def test_a_follow_up_is_not_given_the_last_answer_again():
+    history = [("user", "how long is the warranty on the pump?"), ("assistant", "two years")]
+    result = ProStep(lambda query: [WARRANTY, RESET]).ask("how do I reset it?", history=history)
+    assert result.sources == (RESET,)
+
+
+def test_the_short_style_quotes_nothing():
+    result = ProStep(lambda query: [RESET], answer_style="short", on_unverified="answer").ask(
+        "How do I reset the pump?"
+    )
+    assert "\n" not in result.answer and "[1]" not in result.answer
 
 
 def test_another_reranker_chooses_the_passage(tmp_path):

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from prostep.evidence.claims import YES_NO, bare_lead, bare_sentence, claims_of, is_prose, known_terms
-from prostep.evidence.extracts import source_of
 from prostep.evidence.facts import Fact, chain_end, end_values, facts_of, last_facts
 from prostep.evidence.follow_ups import as_asked
 from prostep.evidence.question_forms import asks_for_explanation, form_of
-from prostep.evidence.quotes import Quote, QuoteIndex, supporting
+from prostep.evidence.quotations import extract_in, lead_of, sentences_behind, stance_of, with_lead
+from prostep.evidence.quotes import SENTENCE_CHARACTERS, Quote, QuoteIndex, supporting
 from prostep.evidence.reader import Reader, passage_containing, titled
 from prostep.runtime.tasks import Task, gather
 from prostep.schema.steps import Passage, PlannedSearch, Trajectory
 from prostep.text.quantities import compare, is_date
-from prostep.text.sentences import excerpt, sentences
-from prostep.text.words import contains_phrase, coverage, normalize
+from prostep.text.sentences import excerpt, pieces, sentences
+from prostep.text.words import contains_phrase, coverage, normalize, terms
 from prostep.verifiers.checks import signals, vetoes
 from prostep.verifiers.checks.check import Check, Veto
 
@@ -36,9 +36,12 @@ class StepChecks:
     reader: Reader
 
     def grounding(self) -> Task[list[Check]]:
-        """Return one check for each of its facts and claims."""
-        facts = yield from gather(self._fact(fact) for fact in last_facts(self.trajectory.steps) if fact.value)
-        return [*facts, *map(self._claim, claims_of(self.trajectory))]
+        """Return one check for each of its facts and claims. A quotation's sentences are left to `action`."""
+        trajectory = self.trajectory
+        facts = yield from gather(self._fact(fact) for fact in last_facts(trajectory.steps) if fact.value)
+        if (yield from self._quoted_passages()):
+            trajectory = trajectory.before.then(replace(trajectory.steps[-1], answer=None))
+        return [*facts, *map(self._claim, claims_of(trajectory))]
 
     def action(self) -> Task[list[Check]]:
         """Return the checks of its search or answer. A search is told by what it finds, so a planned one has none."""
@@ -47,23 +50,18 @@ class StepChecks:
             return [] if isinstance(step, PlannedSearch) else [(yield from self._search(step.search))]
         if step.answer is None or step.declines or step.kind == "small_talk":
             return []
+        if quoted := (yield from self._quoted_passages()):
+            return (yield from self._quotation(step.answer, quoted))
         if not is_prose(step):
             return (yield from self._value(step.answer))
         parts = list(map(bare_sentence, sentences(step.answer)))
         values = {part.strip(".!") for part in parts if part.lower().strip(".!") in YES_NO}
-        explains, extract = asks_for_explanation(self._asked), self._as_extract(step.answer)
-        if (
-            len(parts) > 1
-            and step.kind != "correction"
-            and not (explains or extract)
-            and (lead := bare_lead(step.answer))
-        ):
+        explains = asks_for_explanation(self._asked)
+        if len(parts) > 1 and step.kind != "correction" and not explains and (lead := bare_lead(step.answer)):
             values.add(lead)
         checks = [check for found in (yield from gather(map(self._value, sorted(values)))) for check in found]
         if step.kind == "correction":  # it answers no question, so its claims are all that there is to it
             return checks
-        if extract and step.kind == "whole":
-            return [(yield from self._extract(*extract)), *checks]
         gist = excerpt(step.answer, self._asked, _GIST)
         reply = Check("reply", step.answer, "", gist, self._asked, signals.of_cover(self._asked, step.answer))
         is_brief = len(parts) == 1 or (len(parts) <= _BRIEF and not explains)
@@ -101,18 +99,43 @@ class StepChecks:
     def _asked(self) -> str:
         return as_asked(self.trajectory)
 
-    def _as_extract(self, answer: str) -> tuple[str, Passage] | None:
-        """The words of an answer that is quoted, less any yes or no, and their passage. A value is never one."""
-        lead, _, rest = answer.partition(".")
-        text = rest.strip() if lead.lower() in YES_NO else answer
-        source = source_of(text, self.trajectory.before.passages)
-        return (text, source) if text and source and form_of(self.trajectory.question) != "value" else None
+    @cached_property
+    def _extract(self) -> tuple[Passage, Passage] | None:
+        return extract_in(self.trajectory)
 
-    def _extract(self, text: str, source: Passage) -> Task[Check]:
-        extract = replace(source, text=text)
-        (relevance,) = (yield from self.reader.rank(self._asked, [extract])).values()
-        found = signals.of_extract(self._asked, extract, source, relevance)
-        return Check("extract", text, titled(extract, self._asked, _CLAIM_CONTEXT), "", self._asked, found)
+    def _quoted_passages(self) -> Task[list[Passage]]:
+        """The passages that the answer quotes, if it is a quotation and nothing more."""
+        step = self.trajectory.steps[-1]
+        if self._extract:
+            return [self._extract[1]]
+        if step.kind != "whole" or not (lead := lead_of(step.answer or "")):
+            return []
+        quotes = yield from sentences_behind(self.trajectory, self.reader)
+        is_exact = step.answer == with_lead(lead, [quote.text for quote in quotes])
+        return [quote.passage for quote in quotes] if is_exact else []
+
+    def _quotation(self, answer: str, sources: Sequence[Passage]) -> Task[list[Check]]:
+        """Its sentences are the sources' own, so a model is asked only whether it answers, and about a yes or no."""
+        index, lead = QuoteIndex(sources), lead_of(answer)
+        claims = dict.fromkeys(map(bare_sentence, list(pieces(answer, SENTENCE_CHARACTERS))[bool(lead) :]))
+        verbatim = [
+            Check("claim", claim, evidence=(quote,), veto=vetoes.of_claim(claim, quote, self._index), verbatim=True)
+            for claim in filter(terms, claims)
+            for quote in index.nearest(claim, 1, claim)
+        ]
+        if not self._extract:
+            return [*(yield from self._value(lead or "")), *verbatim]
+        (extract, source), asked = self._extract, self._asked
+        ranked = yield from self.reader.rank(asked, [extract])
+        found = signals.of_extract(asked, extract, source, ranked[extract])
+        checks = [Check("extract", extract.text, titled(extract, asked, _CLAIM_CONTEXT), "", asked, found)]
+        # A source's own yes or no may be to another question than was asked.
+        is_asked = form_of(self.trajectory.question) == "closed" or answer != extract.text
+        if is_asked and (stance := stance_of(answer)):
+            checks.append(
+                (yield from self._from_one_passage(str(Fact(asked, stance)), asked, stance, [extract], ranked))
+            )
+        return [*checks, *verbatim]
 
     def _value(self, answer: str) -> Task[list[Check]]:
         """An answer that is drawn from facts is checked against them, since each was checked against its passage."""

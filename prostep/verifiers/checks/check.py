@@ -62,6 +62,8 @@ class Check:
     evidence: tuple[Quote, ...] = ()
     """The sentences of the context that bear on it, the closest first."""
     veto: Veto | None = None
+    verbatim: bool = False
+    """Whether it is a sentence of a quotation. No model is asked about it, and only a veto can fail it."""
 
     @property
     def prompt(self) -> str:

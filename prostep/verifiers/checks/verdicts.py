@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 from prostep.schema.steps import Evidence, Verdict
 from prostep.text.sentences import excerpt
 from prostep.text.words import terms, words
-from prostep.verifiers.checks.check import FAULTS, GROUNDING, Check
+from prostep.verifiers.checks.check import FAULTS, GROUNDING, Check, Kind
 
 GOOD = 0.5
 """The score at which a check passes, whatever odds its kind must reach."""
-REFUTED = 0.15
-"""The probability under which a failed check withholds the answer. Above it, the answer is shown as unverified."""
+REFUTED: dict[Kind, float] = {**dict.fromkeys(get_args(Kind), 0.15), "extract": 0.5}
+"""The probability under which a failed check withholds the answer. Above it, the answer is shown as unverified.
+
+Every search finds something to quote, so an extract that probably does not answer is no answer.
+"""
 
 _VETOED = 0.25
 """What a veto leaves of a score: a sure failure, which still ranks the less bad first."""
@@ -42,10 +46,11 @@ class CheckScore:
     @property
     def refutes(self) -> bool:
         """Whether it shows something to be unsupported, and not just weakly supported. A poor search never does."""
+        unlikely = self.probability < REFUTED[self.check.kind]
         if veto := self.check.veto:
-            return self.probability < 0.5 if veto.refutes is None else veto.refutes or self.probability < REFUTED
+            return self.probability < 0.5 if veto.refutes is None else veto.refutes or unlikely
         invented = self.check.signals.get("invented")
-        return not self.passes and self.check.kind != "search" and (self.probability < REFUTED or bool(invented))
+        return not self.passes and self.check.kind != "search" and (unlikely or bool(invented))
 
 
 def verdict_of(scores: Sequence[CheckScore], thought: str) -> Verdict:

@@ -65,12 +65,12 @@ class CheckVerifier(BaseVerifier):
         ]
 
     def score(self, checks: Sequence[Check]) -> Task[list[CheckScore]]:
-        """Return each check's score. The model is asked about all but those that code has refuted."""
-        settled = [bool(check.veto and check.veto.refutes) for check in checks]
+        """Return each check's score. The model is asked about all but those that are verbatim, or that code refutes."""
+        settled = [check.verbatim or bool(check.veto and check.veto.refutes) for check in checks]
         asked = [check for check, done in zip(checks, settled, strict=True) if not done]
         replies = iter((yield from self._scorer.score(asked)) if asked else [])
         return [
-            CheckScore(check, 0.0) if done else self._weighed(check, next(replies))
+            CheckScore(check, float(check.verbatim)) if done else self._weighed(check, next(replies))
             for check, done in zip(checks, settled, strict=True)
         ]
 
