@@ -9,6 +9,7 @@ from random import Random
 from build_questions import as_question
 from comparisons import comparisons
 from contrast import contrast_labels
+from extracts import extract_labels
 from public_data import OURS, kept_in, plans, set_aside
 
 from prostep.formats.labels import LabelledStep
@@ -162,9 +163,10 @@ if __name__ == "__main__":
         *(gold_steps(data, questions, name, Random(0)) for name in DEMONSTRATED),
         *(contrast_labels(path, kept_in) for path in sorted((OURS / "contrast").glob("*.jsonl"))),
         *(public_claims(data / "claims" / f"{name}.jsonl", count, kept_in) for name, count in CLAIMS.items()),
-        # A source, a domain and a style that train nothing. They fit the weights.
+        # A source, a domain, a style and a kind of answer that train nothing. They fit the weights.
         public_claims(data / "claims" / "wice.jsonl", 300, set_aside),
         contrast_labels(OURS / "contrast_held_out.jsonl", set_aside, all_claims=True),
         long_answers("chat_answers.jsonl", Random(0), set_aside),
+        extract_labels(data),
     ]
     write_rows(arguments.out, (label.to_dict() for source in sources for label in source))

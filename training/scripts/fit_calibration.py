@@ -21,8 +21,9 @@ EACH_SET = 100
 
 
 def answers(questions: list[Question], corpus: Path, verifier: Path) -> list[Answer]:
-    """Return the bundled policy's answers under this verifier."""
-    results = ProStep(Corpus(corpus), verifier=verifier).ask_many(question.text for question in questions)
+    """Return the bundled policy's answers under this verifier. They are short, as the gold answers are."""
+    engine = ProStep(Corpus(corpus), verifier=verifier, answer_style="short")
+    results = engine.ask_many(question.text for question in questions)
     return list(map(Answer, questions, results))
 
 

@@ -17,12 +17,13 @@ from prostep_training.data.demonstrations import Example
 
 SHARES: dict[Kind, float] = {
     "claim": 0.35,
-    "fact": 0.38,
+    "fact": 0.37,
     "answer": 0.06,
     "conclusion": 0.14,
     "search": 0.05,
     "passage": 0.01,
     "reply": 0.01,
+    "extract": 0.01,
 }
 """Of the training examples, for each kind of check; half of each share is for either verdict."""
 _NEAR_MISS_SHARE = 0.1
@@ -42,7 +43,7 @@ class LabelledCheck:
         """What the model reads, and what it should write."""
         if self.good:
             return self.check.prompt, "yes"
-        named = self.check.kind not in ("search", "passage", "reply")
+        named = self.check.kind not in ("search", "passage", "reply", "extract")
         fault = self.label.fault if self.label.fault in FAULTS else "missing"
         return self.check.prompt, f"no {fault if named else 'off'}"
 
@@ -71,6 +72,7 @@ def labelled_checks(label: LabelledStep, reader: Reader) -> Task[list[LabelledCh
         return passages
     parts = StepChecks(trajectory, reader)
     grounding, action = yield from gather([parts.grounding(), parts.action()])
+    action = [check for check in action if not check.verbatim]  # no model is asked about those
     checks = [*grounding, *action] if label.good else list(_blamed(label, grounding, action))
     # Code vetoes a wrong comparison in few wordings, so the model must learn from those too.
     asked = [check for check in checks if not (check.veto and check.veto.refutes) or check.kind == "conclusion"]

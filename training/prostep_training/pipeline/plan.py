@@ -134,7 +134,8 @@ class Plan:
             yield stage("rl", file("samples.jsonl"), "rl", {"policy": file("dpo")} | verifier | search | seed)
         for name, policy in (("before", self.start), ("after", self.end)):
             asked = {"questions": file("test.jsonl"), "policy": policy} | verifier | search | seed
-            yield stage("ask", None, f"{name}.jsonl", asked, grows=True)
+            # Only the planner is trained, and an extract would bypass it.
+            yield stage("ask", None, f"{name}.jsonl", asked | {"answer-style": "short"}, grows=True)
 
     def _stage(self, command: str, source: Path | None, out: str, own: dict[str, Any], grows: bool = False) -> Stage:
         flags = {name.replace("_", "-"): value for name, value in self.recipe.get(command, {}).items()} | own
