@@ -40,6 +40,7 @@ BENCHMARKS = {
         Benchmark("answers", "manual", "covered and uncovered questions about Debian's manuals", BOTH),
         Benchmark("answers", "notes", "questions about a made-up firm's notes", BOTH),
         Benchmark("answers", "documents", "support pages and a TV's manual, beside quoting a passage", BOTH, True),
+        Benchmark("answers", "guides", "an HTML and a PDF manual, also on LlamaIndex's chunks", BOTH),
         Benchmark("answers", "declining", "when a chat model declines, and at what cost"),
         Benchmark("answers", "retrieval", "BM25, dense and hybrid retrieval", BOTH, True),
         Benchmark("answers", "runtimes", "what int8 costs in F1", BOTH, True),

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks import model_cache
 from benchmarks.__main__ import main
-from benchmarks.answers import documents, manual, quality
+from benchmarks.answers import documents, guides, manual, quality
 from benchmarks.harness import page, paths, quoting, report, verifiers, versions
 from benchmarks.harness.questions import SEEN, SETS, Answer, dev_questions
 from benchmarks.verdicts import claims, planted, traps
@@ -195,6 +195,42 @@ def test_the_baseline_declines_as_many_uncovered_questions_and_declining_scores_
         "F1 on covered": ["75.0", "50.0", "25.0", "100.0", "−25.0"],
         "cites a gold passage": ["75% of 4", "50% of 4", "25.0", "100% of 4", "−25.0"],
     }
+
+
+def test_guides_asks_both_manuals_for_full_answers_and_also_on_llama_indexs_chunks(models, monkeypatch, tmp_path):
+    monkeypatch.setattr(paths, "GUIDES", tmp_path)
+    filler = " ".join(f"Crate {number} holds spare bolts for the conveyor." for number in range(300))
+    for name in guides.MANUALS:
+        (folder := tmp_path / "manuals" / name).mkdir(parents=True)
+        (folder / "a.md").write_text(f"# Stock\n\n{filler}\n\n# Pump\n\nTo reset the pump, hold the red button.")
+        covered = {"question": "How do I reset the pump?", "answer": "red button"}
+        write_rows(tmp_path / f"{name}.jsonl", [covered, {"question": "Why is quartz hard?"}])
+    command = ["guides", "--corpus", str(tmp_path / "manuals")]
+    assert main(command) == 0
+    for label in ("prostep", "prostep, on LlamaIndex's chunks"):
+        assert row("guides/scores", label) == ["100% of 2", "100% of 2", "50% of 4", "100% of 2"]
+    assert row("guides/scores", "baseline") == ["100% of 2", "100% of 2", "0% of 4", "none"]
+
+    assert main([*command, "--no-llama-index"]) == 0
+    assert "LlamaIndex" not in block("guides/scores").table
+
+
+def test_guides_counts_a_declined_covered_question_and_a_verified_uncovered_one_as_wrong():
+    covered, uncovered = Question("How?", answers=("red button",)), Question("Why?")
+    quote = quoting.Quote("Hold the red button down until it clicks. " * 9, Passage("any"), 1.0)
+    shown = Result("", "verified", answer=quote.text, steps=(Step(answer=quote.text),))
+    withheld = replace(shown, status="no_answer", answer=None)
+    answers = list(map(Answer, [covered, covered, uncovered, uncovered], [shown, withheld] * 2))
+    table = guides.table(answers, [], [replace(quote, score=score) for score in (3, 2, 1, 0)])
+    assert {label: [cell.partition(" (")[0] for cell in cells] for label, *cells in table.rows} == {
+        "prostep": ["50% of 2", "50% of 2", "50% of 4", "50% of 2"],
+        "baseline": ["100% of 2", "50% of 2", "0% of 4", "none"],
+    }
+
+
+def test_an_engine_gives_short_answers_unless_a_benchmark_asks_for_full_ones(models):
+    engines = [verifiers.engine(lambda _: [FACT], **style) for style in ({}, {"answer_style": "full"})]
+    assert [engine.ask("How was Ida Varnek born?").best_guess for engine in engines] == ["Leba", FACT]
 
 
 def test_the_baseline_also_searches_with_the_previous_turn(models, tmp_path):

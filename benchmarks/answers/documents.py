@@ -9,7 +9,8 @@ from pathlib import Path
 from benchmarks.harness import paths, quoting
 from benchmarks.harness.questions import Answer, ask, corpus_without, interleaved
 from benchmarks.harness.report import Table, mean, share
-from prostep import Corpus, Passage
+from benchmarks.harness.shown import Shown, by_baseline, by_prostep, caption, matched_cutoff
+from prostep import Corpus
 from prostep.cli.common import positive
 from prostep.evaluation.answer_match import f1
 from prostep.evaluation.gold_passages import ids_of
@@ -22,15 +23,6 @@ ROUNDS = 5
 """Those are shared among so many copies of the corpus. Nearly every passage is some question's gold, so one copy that
 lacked them all would have few left to mislead."""
 MADE = "gold taken out"
-
-
-@dataclass(frozen=True)
-class Shown:
-    """What the reader of a question is shown: an answer, without its mark and citation markers, or else None."""
-
-    question: Question
-    text: str | None = None
-    cited: Sequence[Passage] = ()
 
 
 @dataclass(frozen=True)
@@ -89,20 +81,15 @@ def run(options: argparse.Namespace) -> Iterator[Table]:
     for name, split in [("support", "train")] if options.seen else [("support", "dev"), ("manual", "dev")]:
         answers, quotes = [], []
         for questions, corpus in _rounds(options.data / "qa" / name / split, STRIDES[name], options.limit):
-            answers += ask(questions, corpus)
+            answers += ask(questions, corpus, answer_style="full")
             quotes += quoting.quote(questions, corpus)
         yield table(name, answers, quotes)
 
 
 def table(name: str, answers: Sequence[Answer], quotes: Sequence[quoting.Quote]) -> Table:
     """Return prostep's figures beside the baseline's, when that declines as many uncovered questions, and none."""
-    uncovered = [(answer, quote) for answer, quote in zip(answers, quotes, strict=True) if not answer.question.covered]
-    cutoff = quoting.cutoff([quote for _, quote in uncovered], sum(answer.withheld for answer, _ in uncovered))
-    ours = [_answered(answer) for answer in answers]
-    matched, always = (
-        [_quoted(answer.question, quote, score) for answer, quote in zip(answers, quotes, strict=True)]
-        for score in (cutoff, -math.inf)
-    )
+    cutoff, ours = matched_cutoff(answers, quotes), by_prostep(answers)
+    matched, always = (by_baseline(answers, quotes, score) for score in (cutoff, -math.inf))
     rows = {
         figure.title: {
             "prostep": figure.of(ours),
@@ -114,8 +101,7 @@ def table(name: str, answers: Sequence[Answer], quotes: Sequence[quoting.Quote])
         for figure in FIGURES
         if any(figure.applies(answer.question) for answer in answers)
     }
-    caption = f"The baseline declines up to a reranker score of {cutoff:.2f}.".replace("-", "−")
-    return Table.of(name, f"`{name}`, {len(answers)} questions", rows, caption if math.isfinite(cutoff) else "")
+    return Table.of(name, f"`{name}`, {len(answers)} questions", rows, caption(cutoff))
 
 
 def _rounds(folder: Path, stride: int, limit: int | None) -> Iterator[tuple[list[Question], Corpus]]:
@@ -135,12 +121,3 @@ def _sample(questions: Sequence[Question]) -> list[Question]:
     asked = [question for question in questions if question.metadata.get("type") != "conversational"]
     asked.sort(key=lambda question: digest(question.id))
     return interleaved([question for question in asked if question.covered == covered] for covered in (True, False))
-
-
-def _answered(answer: Answer) -> Shown:
-    result = answer.result
-    return Shown(answer.question) if answer.withheld else Shown(answer.question, result.best_guess, result.sources)
-
-
-def _quoted(question: Question, quote: quoting.Quote, cutoff: float) -> Shown:
-    return Shown(question, quote.text, [quote.passage]) if quote.passage and quote.score > cutoff else Shown(question)

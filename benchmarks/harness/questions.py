@@ -74,17 +74,22 @@ def corpus_without(source: Path, hidden: Collection[str], copy: Path) -> Corpus:
 def ask(
     questions: Sequence[Question], corpus: Corpus, verifier: str = verifiers.DEFAULT, **settings: Any
 ) -> list[Answer]:
-    """Return the answers of an engine with these settings.
-
-    Raises:
-        ProStepError: If a question fails, which must not pass for a wrong or a withheld answer.
-    """
+    """Return the answers of an engine with these settings. They are short, unless `answer_style` says otherwise."""
     engine = verifiers.engine(corpus, verifier, **settings)
     asked = engine.as_completed([(question.text, question.history) for question in questions])
     results = dict(progress(asked, len(questions), 0))
-    if failed := next((result for result in results.values() if result.status == "error"), None):
+    return paired(questions, [results[number] for number in range(len(questions))])
+
+
+def paired(questions: Sequence[Question], results: Sequence[Result]) -> list[Answer]:
+    """Return each question with its result.
+
+    Raises:
+        ProStepError: If a question failed, which must not pass for a wrong or a withheld answer.
+    """
+    if failed := next((result for result in results if result.status == "error"), None):
         raise ProStepError(f"{failed.question!r} failed: {'; '.join(failed.warnings) or failed.stop_reason}")
-    return [Answer(question, results[number]) for number, question in enumerate(questions)]
+    return [Answer(question, result) for question, result in zip(questions, results, strict=True)]
 
 
 def ask_sets(data: Path, limit: int, *, seen: bool = False, **settings: Any) -> dict[str, list[Answer]]:

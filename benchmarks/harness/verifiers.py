@@ -13,7 +13,7 @@ from prostep.models.adapters import find_adapter
 from prostep.models.local import registry
 from prostep.runtime.run import run_all
 from prostep.runtime.tasks import Task
-from prostep.schema.options import Checking
+from prostep.schema.options import AnswerStyle, Checking
 from prostep.schema.steps import UNJUDGED
 from prostep.verifiers.base import BaseVerifier
 from prostep.verifiers.checks.manifest import MODEL_ALONE, STEP_FORMATS, Scoring, migrated
@@ -27,7 +27,7 @@ DEFAULT = "default"
 LABELS = {DEFAULT: DEFAULT, "base": "untrained base", "large": "`cpu-large`"}
 
 _SHIPPED = {DEFAULT: "cpu", "large": "cpu-large"}
-_UNHURRIED = Budget(seconds=24 * 3600)
+UNHURRIED = Budget(seconds=24 * 3600)
 """The default budget with no deadline to speak of, so that a busy machine changes no answer."""
 
 
@@ -81,10 +81,10 @@ def untrained(checking: Checking) -> CheckVerifier:
     return CheckVerifier(adapter.base, T5Scorer(base), Reader(base, registry.ranker()), scoring, checking)
 
 
-def engine(retriever: Any, name: str = DEFAULT, **settings: Any) -> ProStep:
-    """Return the CPU profile with one of the three as its verifier."""
+def engine(retriever: Any, name: str = DEFAULT, answer_style: AnswerStyle = "short", **settings: Any) -> ProStep:
+    """Return the CPU profile with one of the three as its verifier. Its answers are short, as most gold answers are."""
     verifier = _SHIPPED.get(name) or untrained(settings.get("checking", "auto"))
-    return ProStep(retriever, verifier=verifier, budget=_UNHURRIED, **settings)
+    return ProStep(retriever, verifier=verifier, budget=UNHURRIED, answer_style=answer_style, **settings)
 
 
 def judge(name: str, trajectories: Iterable[Trajectory]) -> list[Verdict]:

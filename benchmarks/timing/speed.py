@@ -66,7 +66,7 @@ def many_questions(data: Path, out: Path, limit: int) -> Table:
             Path(shutil.copy(dev_corpus(data, name), out / f"{name}.corpus.jsonl")),
         )
         write_rows(questions, ({"question": question.text} for question in dev_questions(data, name)[:limit]))
-        ask = PROSTEP, "ask", "--questions", questions, "--corpus", corpus
+        ask = PROSTEP, "ask", "--questions", questions, "--corpus", corpus, "--answer-style", "short"
         plain = measure(*PLAIN, corpus, questions, limit)
         tree = measure(*ask, "--out", out / f"{name}.tree.jsonl")
         corpus.touch()
