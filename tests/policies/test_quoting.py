@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from prostep import Budget, Passage, Step
+from prostep import AnswerDelta, Budget, Passage, Step
 
 HOW = "How do I reset the pump?"
 RESET = Passage("To reset the pump:\n\n1. Switch it off.\n2. Hold the red button for 5 seconds.", "Resetting", "reset")
@@ -214,3 +214,11 @@ def test_a_thought_before_an_extract_is_still_checked(models):
     step = Step("The pump resets by itself.", answer=RESET.text)
     assert models.engine([RESET], policy=lambda _: step).ask(HOW).status == "no_answer"
     assert {match[1] for prompt in models.judged if (match := re.search('true that "(.*)"', prompt))} == {step.thought}
+
+
+@pytest.mark.parametrize(("logit", "status"), [(3, "verified"), (-3, "no_answer")])
+def test_an_extract_can_be_streamed_and_judged_with_its_whole_path(models, logit, status):
+    models.logits = {ANSWERS: logit}
+    *events, result = models.engine([RESET], checking="path").stream_answer(HOW)
+    assert result.status == status
+    assert [event.text for event in events if isinstance(event, AnswerDelta)] == [result.text]
