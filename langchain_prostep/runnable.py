@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from langchain_core.callbacks import adispatch_custom_event, dispatch_custom_event
-from langchain_core.runnables import AddableDict, Runnable, RunnableConfig, RunnableSerializable
+from langchain_core.runnables import AddableDict, ConfigurableField, Runnable, RunnableConfig, RunnableSerializable
+from langchain_core.runnables.utils import AnyConfigurableField
 from pydantic import Field, InstanceOf, PrivateAttr
 
+from langchain_prostep.configurable import ConfigurableAlternatives, ConfigurableFields
 from langchain_prostep.inputs import Input, read_input
 from langchain_prostep.retriever import LangChainRetriever
 from langchain_prostep.roles import WithModels, chat_model, for_role
@@ -158,20 +160,49 @@ class ProStepRunnable(WithModels, RunnableSerializable[Input, Output]):
                 `parsing_error` (None, or the `StructuredOutputError`, which is then not raised).
             method: Ignored. The model is shown the schema, so it needs neither tools nor a JSON mode.
             strict: Ignored. The value is always validated.
-            config: A config to bind to the Runnable. LangChain passes that of an earlier `with_config` here, so that a
-                retriever in it is not lost.
+            config: LangChain passes it when this method is called after `with_config` or `bind`, and it is kept. What
+                `bind` holds is not passed, so a chain with its own retriever is refused unless this has the request's.
 
         Returns:
             A Runnable that takes the same input, config and keywords as this one.
 
         Raises:
             InputError: If the schema cannot be used, the chain has no chat model, or its settings verify no answer.
+                Also if a wrapper that came before this call may hold a retriever that would be lost.
         """
+        if config is not None and self.retriever is not None and take_scope(config, self.retriever_key)[0] is None:
+            raise InputError(
+                "with_structured_output must come before bind, with_config and the like: a retriever that was bound "
+                "would be lost, and the chain's own searched in its place"
+            )
         chain = self.model_copy(update={"stream_sentences": False})  # a value comes whole
         chain._schema = output_schema(schema)
         chain._set_up()
         structured: Runnable[Input, Any] = chain | (with_raw if include_raw else value_only)
         return structured.with_config(config) if config else structured
+
+    def configurable_fields(self, **kwargs: AnyConfigurableField) -> RunnableSerializable[Input, Output]:
+        """Return a Runnable whose settings each call may change. It refuses `with_structured_output`.
+
+        Args:
+            **kwargs: A `ConfigurableField` for each keyword of this class that may change.
+
+        Returns:
+            A Runnable that builds a chain for each call whose config sets one of them.
+        """
+        return ConfigurableFields(**vars(super().configurable_fields(**kwargs)))
+
+    def configurable_alternatives(self, which: ConfigurableField, **kwargs: Any) -> RunnableSerializable[Input, Output]:
+        """Return a Runnable in which each call may choose another chain. It refuses `with_structured_output`.
+
+        Args:
+            which: The field of the config that holds the choice.
+            **kwargs: The other chains by name, and LangChain's `default_key` and `prefix_keys`.
+
+        Returns:
+            A Runnable that runs the chosen chain, or else this one.
+        """
+        return ConfigurableAlternatives(**vars(super().configurable_alternatives(which, **kwargs)))
 
     def invoke(self, input: Input, config: RunnableConfig | None = None, **kwargs: Any) -> Output:
         """Answer one question.

@@ -3,9 +3,10 @@ import pickle
 from typing import Annotated, TypedDict
 
 import pytest
+from langchain_core.documents import Document
 from langchain_core.exceptions import OutputParserException
 from langchain_core.prompts import ChatPromptTemplate
-from langchain_core.runnables import ConfigurableField
+from langchain_core.runnables import ConfigurableField, RunnableLambda
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from langchain_prostep import ProStepRunnable, StructuredOutputError
@@ -137,6 +138,35 @@ def test_a_scope_that_was_bound_earlier_is_kept(chat, retriever, server):
     server.script = extracting(RIGHT)
     scoped = ProStepRunnable(retriever=None, llm=chat).with_config(configurable={"prostep_retriever": retriever})
     assert scoped.with_structured_output(Birth).invoke(QUESTION) == Birth(**RIGHT)
+
+
+WRAPPERS = {
+    "bind": lambda chain, own: chain.bind(retriever=own),
+    "bind after with_config": lambda chain, own: chain.with_config(tags=["mine"]).bind(retriever=own),
+    "fields": lambda chain, own: chain.configurable_fields(retriever=ConfigurableField("own")).with_config(
+        configurable={"own": own}
+    ),
+    "alternatives": lambda chain, own: chain.configurable_alternatives(
+        ConfigurableField("tenant"), other=chain.model_copy(update={"retriever": own})
+    ).with_config(configurable={"tenant": "other"}),
+}
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_a_wrapper_whose_retriever_would_be_lost_is_refused(chain, wrapper):
+    wrapped = WRAPPERS[wrapper](chain, RunnableLambda(lambda query: [Document("Ours alone.", id="ours")]))
+    result = wrapped.invoke(QUESTION)["prostep"]
+    assert [passage["id"] for passage in result["sources"] + result["passages"]] == ["ours"]
+    with pytest.raises(InputError, match=r"would (be lost|lose)"):
+        wrapped.with_structured_output(Birth)
+
+
+def test_a_scope_replaces_the_chains_own_retriever_before_or_after_the_schema(chat, retriever, server):
+    server.script = extracting(RIGHT)
+    chain = ProStepRunnable(retriever=RunnableLambda(lambda query: []), llm=chat)
+    before = chain.with_config(configurable={"prostep_retriever": retriever}).with_structured_output(Birth)
+    after = chain.with_structured_output(Birth).bind(retriever=retriever)
+    assert before.invoke(QUESTION) == after.invoke(QUESTION) == Birth(**RIGHT)
 
 
 def test_a_filter_of_the_retriever_is_kept(chat, retriever, server):
