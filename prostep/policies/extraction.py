@@ -1,7 +1,6 @@
 """Prompt a chat model to put a judged answer into an application's schema."""
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ from prostep.evidence.fields import outline
 from prostep.evidence.prompt_text import heading, unescape_tags, written_steps
 from prostep.models.chat.base import ChatModel, ChatReply
 from prostep.models.chat.json_replies import json_object
+from prostep.models.chat.reasoning import without_reasoning
 from prostep.models.chat.retry import Unreadable, chat_with_retries
 from prostep.runtime.tasks import Task
 from prostep.schema.output import FieldPath, InvalidValue, OutputSchema
@@ -25,7 +25,6 @@ Reply with one JSON object that fits this JSON schema, and nothing else:
 _CLOSING = "Write the JSON object for that answer."
 _REMINDER = "Reply with only a JSON object. It must have every required field of the schema, each of the right type."
 _DETAILS = "Search for these details too, and state in the answer those that the documents give:"
-_REASONING = re.compile(r"\A.*</think>", re.DOTALL | re.IGNORECASE)
 
 
 class NotGiven(Exception):
@@ -79,7 +78,7 @@ def _without(data: Any, paths: Sequence[FieldPath], at: FieldPath = ()) -> Any:
 def _object_in(reply: ChatReply) -> dict[str, Any]:
     """Return a reply's JSON object, which may come after reasoning, or inside a code fence."""
     whole = unescape_tags(reply.text)
-    shown = _REASONING.sub("", whole)
+    shown = without_reasoning(whole)
     candidates = () if reply.cut_off else (whole, shown[shown.find("{") : shown.rfind("}") + 1])
     for text in candidates:
         if (data := json_object(text)) is not None:

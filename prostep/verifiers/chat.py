@@ -11,6 +11,7 @@ from prostep.evidence.prompt_text import heading, unescape_tags, written_steps
 from prostep.models.adapters import CAUSAL_FORMATS
 from prostep.models.chat.base import ChatModel, ChatReply, Token
 from prostep.models.chat.json_replies import json_object, object_schema
+from prostep.models.chat.reasoning import without_reasoning
 from prostep.models.chat.retry import Unreadable, chat_with_retries
 from prostep.runtime.tasks import Task
 from prostep.schema.options import Checking
@@ -82,7 +83,6 @@ _MARK = r"[ \t*_`\"']*[:=][ \t*_`\"']*([01])(?![\d/]|[.,]\d| or )"
 _LABEL_LINE = re.compile(rf"^[ \t*_`#>\"'-]*(?:final )?label{_MARK}", re.IGNORECASE | re.MULTILINE)
 # A reply on one line ends in its label. That opens a sentence or follows a mark, as a quoted label does not.
 _LABEL_AT_END = re.compile(rf"[.!?,;|{{\]01][\s*_`\"']*(?:final )?label{_MARK}[\s.*_`\"}}]*\Z", re.IGNORECASE)
-_REASONING = re.compile(r"\A.*</think>|<think>.*\Z", re.DOTALL | re.IGNORECASE)
 _FIELDS = re.compile(
     rf"\b(?:{'|'.join(AXES)}|label){_MARK}|^\W{{0,40}}critique\W*:\W*|\[/?REASONING\]|```", re.I | re.M
 )
@@ -168,11 +168,6 @@ def read_verdict(reply: ChatReply, confidence: float = 1.0) -> Verdict:
     return Verdict(
         "good" if good else "bad", score, axes, reason or ("" if good else f"Fails {', '.join(failed) or 'review'}.")
     )
-
-
-def without_reasoning(text: str) -> str:
-    """Return a reply without the model's thinking, where it may try out labels that it does not mean."""
-    return _REASONING.sub("", text)
 
 
 def _as_lines(text: str) -> str:

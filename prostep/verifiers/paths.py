@@ -9,6 +9,7 @@ from typing import Any
 from prostep.evidence.prompt_text import heading, written_steps
 from prostep.models.chat.base import ChatModel, ChatReply, Token
 from prostep.models.chat.json_replies import json_object, object_schema
+from prostep.models.chat.reasoning import without_reasoning
 from prostep.models.chat.retry import PromptError, Unreadable, chat_with_retries
 from prostep.runtime.tasks import CallFailed, OutOfBudget, Task, Unreachable
 from prostep.schema.steps import Message, Trajectory, Verdict
@@ -105,7 +106,7 @@ def read_verdicts(reply: ChatReply, numbers: Sequence[int]) -> list[Verdict]:
     Raises:
         Unreadable: If a step has no readable label under its own number, or has more than one section.
     """
-    text = chat.without_reasoning(reply.text)
+    text = without_reasoning(reply.text)
     if fields := json_object(text):
         text = _as_lines(fields)
     sections = _sections(text, numbers)

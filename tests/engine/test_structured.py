@@ -187,8 +187,9 @@ def test_after_an_unreadable_reply_the_server_is_given_the_schema(ask, server):
     assert second["response_format"]["json_schema"]["schema"] == Birth.model_json_schema()
 
 
-def test_a_draft_in_a_reply_that_was_cut_off_is_not_taken(ask):
-    assert ask(Reply('<think>{"town": "Oslo"} or', finish_reason="length"), RIGHT).structured.value == Birth(**RIGHT)
+@pytest.mark.parametrize("ending", ["length", "stop"])
+def test_a_draft_in_reasoning_that_never_ended_is_not_taken(ask, ending):
+    assert ask(Reply('<think>{"town": "Oslo"} or', finish_reason=ending), RIGHT).structured.value == Birth(**RIGHT)
 
 
 @pytest.mark.parametrize(

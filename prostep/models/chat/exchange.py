@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from prostep.models.chat.base import LIMIT_OPTIONS, MAX_TOKENS, ChatModel, ChatReply, ChatRequest
+from prostep.models.chat.reasoning import was_thinking
 from prostep.schema.steps import Message
 
 WHOLE = sys.maxsize
@@ -125,9 +126,3 @@ class Exchange:
 
     def _size(self, messages: tuple[Message, ...]) -> int:
         return self._model.estimate(ChatRequest(messages, {"max_tokens": MAX_TOKENS})).input_tokens
-
-
-def was_thinking(reply: ChatReply) -> bool:
-    """Return whether most of a reply went on reasoning, be that hidden by the server or inside `<think>`."""
-    shown = reply.text.rpartition("</think>")[2].partition("<think>")[0]
-    return not shown.strip() or reply.output_tokens > len(shown.encode(errors="replace")) // 2

@@ -7,8 +7,9 @@ from typing import Any
 
 from prostep.errors import ModelError
 from prostep.models.chat.base import ChatModel, ChatReply, ChatRequest
-from prostep.models.chat.exchange import MARGIN, WHOLE, Exchange, was_thinking
+from prostep.models.chat.exchange import MARGIN, WHOLE, Exchange
 from prostep.models.chat.failures import Cause, classify
+from prostep.models.chat.reasoning import was_thinking
 from prostep.models.chat.replies import Ending
 from prostep.runtime.tasks import (
     CallFailed,
