@@ -132,8 +132,8 @@ class ProStepQueryEngine(BaseQueryEngine):
         on_unverified: What a reader gets of an answer that is not verified. `"mark"` (the default) marks it, or
             withholds it if it was found wrong. `"flag"` always marks it, `"defer"` always withholds it, and `"answer"`
             gives it with no mark.
-        notices: Your own sentences for the cases `unverified`, `rejected`, `not_covered`, `no_answer`, `deferred` and
-            `error`.
+        notices: Your own sentences for the cases `unverified`, `rejected`, `not_covered`, `no_answer`, `deferred`,
+            `error` and `withdrawn`.
         seed: The seed for the strategies that sample steps.
         citations: Whether full answers carry markers such as `[2]`, as they do by default.
         prompts: System prompts to use in place of the built-in ones, under the keys `policy` and `verifier`.
