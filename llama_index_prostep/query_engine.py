@@ -187,7 +187,7 @@ class ProStepQueryEngine(BaseQueryEngine):
             llm = configured_llm()
         llm, self._schema = with_schema(llm, output_cls)
         if self._schema and (streaming or stream_sentences):
-            raise InputError("a structured answer cannot be streamed; leave out streaming or output_cls")
+            raise InputError("a structured answer cannot be streamed; leave out streaming and stream_sentences")
         if text_qa_template is not None:
             if llm is None and not isinstance(policy, LLM | ChatModel):
                 raise InputError("text_qa_template needs an llm: without one, answers are quotes from the passages")

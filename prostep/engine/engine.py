@@ -210,6 +210,7 @@ class ProStep:
                 "on_unverified": on_unverified,
                 "seed": seed,
                 **({"reranker": str(reranker)} if reranker else {}),
+                **({"notices": dict(notices)} if notices else {}),
             },
             "calibrated": fitted is not None,
         }

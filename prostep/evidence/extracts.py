@@ -21,12 +21,16 @@ class _Unit(NamedTuple):
     kind: str
     start: int
     end: int
+    in_long_list: bool = False
+    introduction: str = ""
+    """What introduces that list, unless the unit begins with it."""
 
 
 def extracts(passage: Passage) -> list[str]:
     """Return each longest part of a passage that fits in an answer, in the passage's own words and layout.
 
-    None crosses into another section, or starts just after a lead-in. A long table's row comes under its header.
+    None crosses into another section, or starts just after a lead-in. A long table's row comes under its header,
+    and a long list's items under its lead-in, which may be "Never do these:".
     """
     text, found, run, header = _body(passage), list[str](), list[_Unit](), ""
     for unit in _with_lead_ins(text):
@@ -62,9 +66,12 @@ def _body(passage: Passage) -> str:
 def _with_lead_ins(text: str) -> Iterator[_Unit]:
     """Yield the units, with a heading, a question or a sentence that ends in a colon joined to what follows it."""
     lead: _Unit | None = None
-    last = ""
+    last, introduction = "", None
     for unit in _units(text):
         own, opens_section = unit, unit.kind == "heading" and last != "heading"
+        repeated = introduction = introduction if own.in_long_list else None
+        if own.in_long_list and repeated is None:
+            introduction = text[lead.start : lead.end] if lead else ""
         if lead and not opens_section and unit.end - lead.start <= LONGEST:
             unit = _Unit("header" if unit.kind == "header" else lead.kind, lead.start, unit.end)
         elif lead:
@@ -72,7 +79,7 @@ def _with_lead_ins(text: str) -> Iterator[_Unit]:
         leads_in = own.kind == "heading" or (own.kind == "sentence" and text[own.end - 1] in ":?")
         lead, last = unit if leads_in else None, own.kind
         if not leads_in:
-            yield unit
+            yield unit._replace(introduction=repeated or "")
     if lead:
         yield from _if_complete(text, lead, last)
 
@@ -93,7 +100,7 @@ def _units(text: str, offset: int = 0, level: int = 0) -> Iterator[_Unit]:
             yield _Unit("header", at, at + last)
             yield from (_Unit("row", at + left, at + right) for left, right in rows)
         elif kind.endswith("_list"):
-            yield from _units(block, at, level=1)
+            yield from (unit._replace(in_long_list=True) for unit in _units(block, at, level=1))
         else:
             yield from (
                 _Unit("sentence", at + left, at + right) for left, right in piece_spans(block, BLOCK_CHARACTERS)
@@ -108,5 +115,6 @@ def _runs(text: str, units: Sequence[_Unit]) -> Iterator[str]:
         while last < len(units) and units[last].end - unit.start <= EXTRACT_CHARACTERS:
             last += 1
         if last > done:
-            yield text[unit.start : units[last - 1].end]
+            run = text[unit.start : units[last - 1].end]
+            yield f"{unit.introduction}\n\n{run}" if unit.introduction else run
             done = last

@@ -1,12 +1,8 @@
 """`tree` when whole paths are judged: write a path to its end, and back up to the first step that is rejected."""
 
+from prostep.search.best_first import PATIENCE, WIDTH
 from prostep.search.nodes import Node
 from prostep.search.requests import Outcome, Search, Settings, extend, judge_paths, opening, proposal, retrieve
-
-WIDTH = 3
-"""Attempts at the step after any one node."""
-PATIENCE = 5
-"""Second and later attempts in the whole tree."""
 
 
 def backtrack(root: Node, settings: Settings) -> Search[Outcome]:

@@ -32,6 +32,14 @@ def test_a_list_too_long_to_quote_is_cut_between_its_items():
     assert len(found) > 1 and {line for text in found for line in text.splitlines()} == set(items)
 
 
+def test_every_part_of_a_long_list_keeps_its_lead_in():
+    items = "\n".join(f"- Open valve {number} while the pump runs." for number in range(60))
+    passage = Passage(f"Never do these:\n\n{items}\n\nThe pump is blue.")
+    found = [text for text in extracts(passage) if "Open valve" in text]
+    assert len(found) > 1 and all(text.count("Never do these:\n\n- Open") == 1 for text in found)
+    assert source_of(found[-1], [passage]) == passage
+
+
 def test_an_extract_keeps_to_its_section_and_a_bare_heading_is_none():
     text = "## Reset\n\nHold the button.\n\n## Cleaning\n\n### Filter\n\nRinse it.\n\n## Storage"
     assert extracts(Passage(text)) == ["## Reset\n\nHold the button.", "## Cleaning\n\n### Filter\n\nRinse it."]
