@@ -24,12 +24,18 @@ class _Choice(NamedTuple):
 
     passage: int = 0
     plan: int = 0
+    direct: bool = False
+    """Whether to read the question's own answer from the best passage that its search found, with no plan."""
 
 
 _ACROSS = None
 """In place of a choice: read the whole question from the best passages at once."""
-_AFTER_A_BAD_FACT = (_Choice(), _Choice(passage=1), _Choice(passage=2), _ACROSS, _Choice(plan=1))
-_AFTER_A_BAD_PLAN = (_Choice(), _Choice(plan=1), _ACROSS, _Choice(passage=1), _Choice(passage=2))
+_DIRECT = _Choice(direct=True)
+"""The planner often splits a question that one sentence of a manual answers. But if a first hop was accepted, the
+question does have several, and an answer that is read directly would skip one."""
+_AFTER_A_BAD_FACT = (_Choice(), _DIRECT, _Choice(passage=1), _Choice(passage=2), _Choice(plan=1))
+_AFTER_A_BAD_PLAN = (_Choice(), _DIRECT, _Choice(plan=1), _Choice(passage=1), _Choice(passage=2))
+"""Neither reads across. That skips the hop that failed, and its one check would outscore a chain's weakest."""
 _SAMPLED = {_Choice(): 0.5, _Choice(passage=1): 0.2, _Choice(plan=1): 0.1, _ACROSS: 0.2}
 """How often a sampled trajectory takes each."""
 
@@ -60,7 +66,10 @@ class PlannerPolicy(BasePolicy):
             return (yield from self._step(trajectory, *random.choices(list(_SAMPLED), list(_SAMPLED.values()))))
         verdict = request.tried[-1].verdict if request.tried else None
         bad_plan = verdict is not None and verdict.axes.get("logic", 1.0) < 0.5 <= verdict.axes.get("grounding", 1.0)
+        first_hop_failed = verdict is not None and verdict.label == "bad" and not facts_of(trajectory.steps)
         for choice in _AFTER_A_BAD_PLAN if bad_plan else _AFTER_A_BAD_FACT:
+            if choice.direct and not first_hop_failed:
+                continue
             step = yield from self._step(trajectory, choice)
             if step and not any(same_step(tried, step) for tried in request.tried):
                 return step
@@ -78,10 +87,16 @@ class PlannerPolicy(BasePolicy):
     def _step(self, trajectory: Trajectory, choice: _Choice | None) -> Task[Step | None]:
         if choice is None:
             return (yield from self._read_across(trajectory, ""))
+        if choice.direct:
+            return (yield from self._read_directly(trajectory))
         if len(trajectory.steps) == 1:  # the only search so far was for the question itself
             plan = yield from self._plan(trajectory, [], choice.plan)
             return (yield from self._take(trajectory, [], plan, choice.passage))
         return (yield from self._go_on(trajectory, choice))
+
+    def _read_directly(self, trajectory: Trajectory) -> Task[Step | None]:
+        facts = yield from self._facts(trajectory.first(1), 0)
+        return Step(str(facts[0]), answer=facts[0].value) if facts and facts[0].value else None
 
     def _go_on(self, trajectory: Trajectory, choice: _Choice) -> Task[Step | None]:
         if (facts := (yield from self._facts(trajectory, choice.passage))) is None:

@@ -6,9 +6,9 @@ from prostep.search.requests import Outcome, Propose, Search, Settings, due, ext
 
 WIDTH = 3
 """Attempts at the step after any one node."""
-PATIENCE = 5
+PATIENCE = 3
 """Second and later attempts in the whole tree."""
-DECAY = 0.6
+DECAY = 0.5
 """What a node's promise is multiplied by for each line of search that has already run through it."""
 MAX_UNKNOWN = 2
 """After this many verdicts that could not be had, widening would be blind."""
@@ -64,6 +64,6 @@ def _most_promising(root: Node, written_ahead: dict[Node, tuple[Propose, Step | 
         for node in nodes
         if not node.is_answer
         and attempts[node] < (WIDTH if may_widen else 1)
-        and promise(node) > (best.value if best else 0.0)
+        and promise(node) > (best.worth if best else 0.0)
     ]
     return max(open_nodes, key=lambda node: (promise(node), len(node.path)), default=None)

@@ -7,6 +7,9 @@ from itertools import count
 from prostep.schema.steps import UNJUDGED, Step, Trajectory
 from prostep.text.words import normalize
 
+SECOND_CHOICE = 0.5
+"""Of several attempts, one scores well by luck. So where none is verified, a later one must be clearly better."""
+
 
 @dataclass(eq=False)
 class Node:
@@ -58,6 +61,12 @@ class Node:
         """A path is as good as its weakest step."""
         return min((score_of(node.step) for node in self.path), default=1.0)
 
+    @property
+    def worth(self) -> float:
+        """Its value, discounted for each step that was not the policy's first choice."""
+        second_choices = sum(node.parent.children[0] is not node for node in self.path if node.parent)
+        return self.value * SECOND_CHOICE**second_choices
+
     def descendants(self) -> Iterator["Node"]:
         for child in self.children:
             yield child
@@ -72,7 +81,7 @@ def _merit(answer: Node) -> tuple[float, ...]:
     """A refusal loses to a verified answer and beats any other, but only if it is accepted."""
     steps = answer.trajectory.steps
     showable, unrejected = not any(step.refuted for step in steps), all(step.label != "bad" for step in steps)
-    return answer.settles, not answer.step.declines, showable, unrejected, answer.value, score_of(answer.step)
+    return answer.settles, not answer.step.declines, showable, unrejected, answer.worth, score_of(answer.step)
 
 
 def score_of(step: Step) -> float:

@@ -19,6 +19,9 @@ _TAKEN_BACK = re.compile(
 )
 _ORDER_IN_TIME = re.compile(r"\b(?:(?P<earlier>first|earlier)|later|more recently)\s*[,:?]")
 """Only as the last word of its clause: "Who joined first, A or B?", but not "Who won first prize?"."""
+_AGE = re.compile(r"\b(?:(?P<earlier>older)|younger)\b")
+"""Certain only of dates of birth. Of dates of death, the earlier may be the younger."""
+_BIRTH = re.compile(r"\b(?:born|birth)")
 _SIMILAR = 0.7
 
 
@@ -42,6 +45,8 @@ def comparison(question: str, facts: Sequence[Fact], answer: str) -> Veto | None
     """Return the fault of an answer that puts two dates in the wrong order, where the question asks for just that."""
     values, own = end_values(facts), chain_end(answer, facts)
     asked = list(_ORDER_IN_TIME.finditer(question))
+    if all(_BIRTH.search(fact.question) for fact in facts if fact.value in values):
+        asked += _AGE.finditer(question)
     if not own or len(asked) != 1 or len(values) != 2 or own not in values or not all(map(is_date, values)):
         return None
     order = compare(own, values[values[0] == own])
