@@ -17,7 +17,7 @@ from prostep.verifiers.calibration import calibrate
 from prostep.verifiers.checks.manifest import STEP_FORMAT
 
 ERROR_RATE = 0.15
-EACH_SET = 100
+EACH_SET = 40
 
 
 def answers(questions: list[Question], corpus: Path, verifier: Path) -> list[Answer]:

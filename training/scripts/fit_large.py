@@ -15,7 +15,7 @@ from prostep_training.data.check_examples import distinct
 from prostep_training.trainers.t5_verifier import fit_weights, held_out_checks
 
 LARGE = "google/flan-t5-large"
-SAMPLE = {"fact": 300, "claim": 200, "answer": 80}
+SAMPLE = {"fact": 140, "claim": 120, "answer": 60}
 """Checks of each kind. A handful of weights needs no more, and the model is slow."""
 
 if __name__ == "__main__":

@@ -83,7 +83,7 @@ class StepChecks:
         if len(sources) < 2:
             ranked = yield from self.reader.rank(question, list(dict.fromkeys([*sources, *used])))
             return (yield from self._from_one_passage(answer, question, answer, [*sources, *ranked], ranked))
-        found = signals.of_value(question, answer, [*used, *sources], (yield from self.reader.read(question, used)))
+        found = signals.of_value(question, answer, (yield from self.reader.read(question, used)))
         context, veto = index.in_context(chosen, _ANSWER_CONTEXT), self._veto(question, answer, chosen[0])
         return Check("answer", answer, context, answer, question, found, evidence, veto)
 
@@ -127,7 +127,7 @@ class StepChecks:
             return [*(yield from self._value(lead or "")), *verbatim]
         (extract, source), asked = self._extract, self._asked
         ranked = yield from self.reader.rank(asked, [extract])
-        found = signals.of_extract(asked, extract, source, ranked[extract])
+        found = signals.of_extract(asked, source, ranked[extract])
         checks = [Check("extract", extract.text, titled(extract, asked, _CLAIM_CONTEXT), "", asked, found)]
         # A source's own yes or no may be to another question than was asked.
         is_asked = form_of(self.trajectory.question) == "closed" or answer != extract.text
@@ -146,7 +146,7 @@ class StepChecks:
         if not chooses and answer not in end_values(facts):
             return [(yield from self.answer(answer))]
         lines, veto = _lines(facts) + _order(answer, facts), vetoes.comparison(question, facts, answer)
-        return [Check("conclusion", answer, lines, answer, question, signals.of_cover(question, lines), veto=veto)]
+        return [Check("conclusion", answer, lines, answer, question, veto=veto)]
 
     def _fact(self, fact: Fact) -> Task[Check]:
         before, value = self.trajectory.before, fact.value or ""
@@ -164,7 +164,7 @@ class StepChecks:
         if not (chosen := index.nearest(about, 2, value)):
             return Check("fact", subject, veto=Veto("no passage was retrieved for it"))
         reading = yield from self.reader.read(question, passages[:1])
-        found = signals.of_value(question, value, passages[:1], reading) | signals.of_rank(passages[0], ranked)
+        found = signals.of_value(question, value, reading) | signals.of_rank(passages[0], ranked)
         context, veto = index.in_context(chosen, _FACT_CONTEXT), self._veto(question, value, chosen[0])
         return Check("fact", subject, context, value, question, found, supporting(about, chosen), veto)
 

@@ -4,7 +4,7 @@ Each is 0 where there is no such cause, and its weight is never positive. So a s
 accept a step: a trap shares nearly every word with its question.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from prostep.evidence.claims import admits_gap, known_terms, unknown_names, unknown_run
 from prostep.evidence.facts import facts_of
@@ -18,7 +18,6 @@ from prostep.verifiers.checks.check import Kind
 _OF_A_VALUE = {
     "unsure": "How far the reader is from certain of this value.",
     "disagrees": "How sure the reader is of another value.",
-    "unnamed": "The share of the question's names and numbers that the passages lack.",
     "echo": "The value only repeats words of the question.",
 }
 _OF_A_PASSAGE = {
@@ -33,11 +32,10 @@ SIGNALS: Mapping[Kind, Mapping[str, str]] = {
         "run": "The most such terms in a row.",
         "invented": "It has a name or number that nothing so far has given.",
     },
-    "conclusion": {"unasked": "The share of the question's terms that no fact takes up."},
+    "conclusion": {},
     "reply": {"unasked": "The share of the question's terms that the answer does not take up."},
     "extract": {
-        "unasked": "The share of the question's terms that neither the extract nor its title takes up.",
-        "unnamed": _OF_A_VALUE["unnamed"],
+        "unnamed": "The share of the question's names and numbers that its passage lacks.",
         "irrelevant": _OF_A_PASSAGE["irrelevant"],
     },
     "search": {
@@ -59,13 +57,12 @@ _CLEAR_MATCH = 5.0
 """A reranker's logit. Signals from it are divided by this, which brings them to the scale of the others."""
 
 
-def of_value(question: str, value: str, passages: Sequence[Passage], reading: Reading) -> dict[str, float]:
-    """Return the signals of a value that answers a question from these passages, where the reader found `reading`."""
+def of_value(question: str, value: str, reading: Reading) -> dict[str, float]:
+    """Return the signals of a value that answers a question, where the reader found `reading`."""
     agrees = reading.value is not None and (reading.value == value or same_entity(reading.value, value))
     return {
         "unsure": 1 - reading.probability if agrees else 1.0,
         "disagrees": 0.0 if agrees else reading.probability,
-        "unnamed": _unnamed(question, passages),
         "echo": contains_phrase(question, value) and " or " not in question,
     }
 
@@ -88,14 +85,14 @@ def of_claim(claim: str, known: frozenset[str]) -> dict[str, float]:
 
 
 def of_cover(question: str, text: str) -> dict[str, float]:
-    """Return the signal of a chain of facts, or of an answer in prose, that should take up the whole question."""
+    """Return the signal of an answer in prose, which should take up the whole question."""
     return {"unasked": 1 - coverage(question, text)}
 
 
-def of_extract(question: str, extract: Passage, source: Passage, relevance: float) -> dict[str, float]:
+def of_extract(question: str, source: Passage, relevance: float) -> dict[str, float]:
     """Return the signals of a part of a passage that is quoted as the answer."""
-    return of_cover(question, extract.whole) | {
-        "unnamed": _unnamed(question, [source]),
+    return {
+        "unnamed": 1 - coverage(" ".join(names(question)), source.whole),
         "irrelevant": _shortfall(relevance),
     }
 
@@ -126,10 +123,6 @@ def of_passage(question: str, passage: Passage, ranked: Mapping[Passage, float])
         "untitled": not contains_phrase(question, subject(passage.title)),
         "redundant": 1 - len(added) / max(1, len(terms(question))),
     }
-
-
-def _unnamed(question: str, passages: Sequence[Passage]) -> float:
-    return 1 - coverage(" ".join(names(question)), " ".join(passage.whole for passage in passages))
 
 
 def _shortfall(relevance: float) -> float:

@@ -11,10 +11,10 @@ from prostep.verifiers.checks.check import FAULTS, GROUNDING, Check, Kind
 
 GOOD = 0.5
 """The score at which a check passes, whatever odds its kind must reach."""
-REFUTED: dict[Kind, float] = {**dict.fromkeys(get_args(Kind), 0.2), "extract": 0.5}
+REFUTED: dict[Kind, float] = {**dict.fromkeys(get_args(Kind), 0.2), "extract": 0.3}
 """The probability under which a failed check withholds the answer. Above it, the answer is shown as unverified.
 
-Every search finds something to quote, so an extract that probably does not answer is no answer.
+Every search finds something to quote, so an extract must reach more.
 """
 
 _VETOED = 0.25
