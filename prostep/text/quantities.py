@@ -16,6 +16,7 @@ _YEAR_LAST = re.compile(r"\b(\d\d?)([-/.])(\d\d?)\2(\d{4})\b")
 _YEAR = re.compile(r"\b\d{3,4}\b")
 _MODERN_YEAR = re.compile(r"\b[12]\d{3}\b")
 _DAY = re.compile(r"\b(\d{1,2})(?:st|nd|rd|th)?\b")
+_ORDINAL = re.compile(r"\d+(?:st|nd|rd|th)(?: place)?")
 _CLOCK = re.compile(r"(\d\d?)(?:[:.](\d\d))? ?([ap])\.?m\.?")
 _AMOUNT = re.compile(r"((?<!\w)-)?([$€£¥]?) ?(\d+(?:,\d{3})*(?:\.\d+)?)\s*([a-z]*) ?([a-z]*)")
 _VERSION = re.compile(r"\bv(?:ersion )?\d+\.\d")
@@ -78,6 +79,10 @@ def numerals(text: str) -> frozenset[str]:
 
 def is_date(text: str) -> bool:
     return bool(_MONTH.search(text.lower()) or _MODERN_YEAR.search(text))
+
+
+def is_ordinal(text: str) -> bool:
+    return bool(_ORDINAL.fullmatch(text))
 
 
 def same_entity(first: str, second: str) -> bool:

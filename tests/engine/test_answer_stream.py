@@ -133,7 +133,15 @@ def test_the_default_budget_lets_the_cpu_verifier_pass_ten_sentences_one_by_one(
     assert ([piece.strip() for piece in pieces], result.status) == (facts, "verified")
 
 
-def test_a_served_verifier_holds_back_a_false_sentence(server, engine, monkeypatch):
+def test_a_served_check_verifier_holds_back_a_false_sentence(server, engine, monkeypatch):
+    monkeypatch.setenv("PROSTEP_API_KEY", service.KEY)
+    server.script = in_turn(answer(*FACTS[:2], LIE, FACTS[3]), answer(*FACTS))
+    with service.serving() as served:
+        pieces, result = read(server, engine(verifier=served.url))
+    assert (pieces, result.status) == (ONE_BY_ONE, "verified")
+
+
+def test_a_served_chat_model_judges_the_whole_answer_first(server, engine, monkeypatch):
     monkeypatch.setenv("PROSTEP_API_KEY", service.KEY)
     server.script = in_turn(answer(*FACTS[:2], LIE, FACTS[3]), answer(*FACTS))
     with (
@@ -141,7 +149,7 @@ def test_a_served_verifier_holds_back_a_false_sentence(server, engine, monkeypat
         service.serving("--model", "judge", "--base-url", judge.url) as served,
     ):
         pieces, result = read(server, engine(verifier=served.url))
-    assert (pieces, result.status) == (ONE_BY_ONE, "verified")
+    assert (pieces, result.status) == ([" ".join(CITED)], "verified")
 
 
 def test_an_answer_that_starts_otherwise_follows_a_withdrawal_and_no_marker_changes_its_meaning(server, engine):

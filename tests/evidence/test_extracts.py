@@ -74,8 +74,9 @@ def test_every_extract_is_bounded_and_in_the_sources_own_letters(parts):
     passage = Passage("".join(part + gap for part, gap in parts))
     for text in extracts(passage):
         head, _, row = text.rpartition("\n")
+        lead_in, _, items = text.partition(":\n\n")
         assert 0 < len(text) <= LONGEST
-        assert text in passage.text or (head in passage.text and row in passage.text)
+        assert any(all(part in passage.text for part in cut) for cut in ([text], [head, row], [f"{lead_in}:", items]))
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)

@@ -64,7 +64,7 @@ def test_two_tenants_at_once_see_nothing_of_each_other(chain, caller):
         }[caller]()
     assert [output["answer"] for output in outputs] == ["Łeba", "Tavira"] * 4
     roots = [root for tracer in tracers for root in tracer.traced_runs]
-    assert [len(root.child_runs) for root in roots] == [6] * 8
+    assert [len(root.child_runs) for root in roots] == [5] * 8  # two searches, two replies, one verdict
     traces = [[(run.inputs, run.outputs, run.events) for run in (root, *root.child_runs)] for root in roots]
     assert [firms.tenants_in(pair) for pair in zip(outputs, traces, strict=True)] == [{tenant} for tenant in tenants]
 

@@ -85,7 +85,7 @@ def test_its_trace_holds_the_whole_search_and_no_key(retriever, chat):
     collector, tool = RunCollectorCallbackHandler(), ProStepTool(retriever=retriever, llm=chat)
     tool.invoke(QUESTION, {"callbacks": [collector]})
     ((inner,),) = [root.child_runs for root in collector.traced_runs]
-    assert (inner.name, len(inner.child_runs)) == ("ProStepRunnable", 6)
+    assert (inner.name, len(inner.child_runs)) == ("ProStepRunnable", 5)  # two searches, two replies, one verdict
     assert "plain-secret" not in f"{tool!r} {tool.model_dump()}"
 
 

@@ -48,8 +48,10 @@ def test_a_frameworks_long_wrapped_chunk_gives_a_short_extract_with_every_senten
     assert result.text.count("[1].") == result.text.count(".")
 
 
-@pytest.mark.parametrize(("logit", "status"), [(1.2, "verified"), (0.5, "unverified"), (-0.2, "no_answer")])
-def test_an_extract_is_verified_at_three_to_one_and_declined_under_even_odds(models, logit, status):
+@pytest.mark.parametrize(
+    ("logit", "status"), [(0.8, "verified"), (0.6, "unverified"), (-0.8, "unverified"), (-0.9, "no_answer")]
+)
+def test_an_extract_is_verified_at_two_to_one_and_declined_under_three_in_ten(models, logit, status):
     models.logits = {ANSWERS: logit}
     result = models.engine([RESET]).ask(HOW)
     assert (result.status, result.sources) == (status, () if status == "no_answer" else (RESET,))

@@ -53,8 +53,8 @@ def test_the_tree_backtracks_when_all_children_of_a_node_fail():
     assert (result.tree[0].search, result.tree[1].label) == ("a dead end", "bad")
 
 
-@pytest.mark.parametrize(("first", "second", "chosen"), [(0.3, 0.2, "Oslo"), (0.3, 0.3, "Oslo"), (0.2, 0.3, "Rome")])
-def test_of_rejected_answers_the_best_scored_wins_and_the_first_wins_a_tie(first, second, chosen):
+@pytest.mark.parametrize(("first", "second", "chosen"), [(0.3, 0.2, "Oslo"), (0.21, 0.4, "Oslo"), (0.19, 0.4, "Rome")])
+def test_of_rejected_answers_the_first_wins_unless_a_later_one_scores_over_twice_as_well(first, second, chosen):
     answers, scores = iter(["Oslo", "Rome"]), {"Oslo": first, "Rome": second}
     result = ask(
         None,

@@ -46,7 +46,11 @@ def test_gold_evidence_labels_a_step(trajectory, good, fault):
 
 
 def test_every_kind_of_near_miss_changes_a_good_step():
-    steps = [PATH, PATH.first(3), PATH.first(3).then(Step(FOUNDER.text))]
+    years = "When was Ida Varnek born? → 1902\nWhen was Tomas Reel born? → 1899"
+    found = Step(search="Ida Varnek and Tomas Reel", passages=(FOUNDER, Passage("Tomas Reel was born in 1899.")))
+    compared = Trajectory("Who was born first, Ida Varnek or Tomas Reel?", (found, Step(years, answer="Tomas Reel")))
+    dated = PATH.first(3).then(Step("When was Ida Varnek born? → 1902"))
+    steps = [PATH, PATH.first(3), PATH.first(3).then(Step(FOUNDER.text)), compared, dated]
     made = list(near_misses([LabelledStep(trajectory, True, "gold") for trajectory in steps]))
     assert {label.by for label in made} == set(KINDS)
     assert all(not label.good and label.critique and label.trajectory not in steps for label in made)

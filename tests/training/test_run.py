@@ -49,10 +49,9 @@ def test_the_whole_pipeline_runs_and_resumes(tmp_path, corpus, teacher, server, 
 
     for name, right in (("before", True), ("after", False)):
         rows = [row.fields for row in read_rows(out / f"{name}.jsonl")]
-        write(
-            out / f"{name}.jsonl",
-            *(row | {"answer": mills.TOWN_OF[row["question"].split()[2]] * right} for row in rows),
-        )
+        for row in rows:
+            row["answer"] = row["steps"][-1]["answer"] = mills.TOWN_OF[row["question"].split()[2]] if right else "Oz"
+        write(out / f"{name}.jsonl", *rows)
     (out / "policy").rename(tmp_path / "first")
     assert train(*command) == 0
     assert "Training made the policy worse" in capsys.readouterr().out

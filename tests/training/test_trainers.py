@@ -10,8 +10,9 @@ from transformers import AutoTokenizer
 from prostep import Passage, ProStep, Step, Trajectory
 from prostep.engine.factory import make_verifier
 from prostep.formats.labels import LabelledStep, read_labels
-from prostep.models.adapters import WEIGHTS
+from prostep.models.adapters import WEIGHTS, find_adapter
 from prostep.runtime.run import run_one
+from prostep.verifiers.checks.manifest import STEP_FORMAT
 from prostep_training.trainers.causal_verifier import tokenized, written_verdict
 from tests.support import bridge
 from tests.support.files import write
@@ -40,14 +41,20 @@ def test_unusable_labels_are_refused_before_a_model_is_loaded(tmp_path, capsys, 
     assert cause in capsys.readouterr().err
 
 
-def test_a_t5_verifier_learns_its_labels(tmp_path, tiny_t5):
+def test_a_t5_verifier_learns_its_labels_and_can_be_trained_further(tmp_path, tiny_t5):
     file = write(tmp_path / "l.jsonl", *(label.to_dict() for label in labels(120)))
     assert train("verifier", file, "--base", tiny_t5, "--out", tmp_path / "v", "--epochs", 2) == 0
     verifier = make_verifier(tmp_path / "v")
     good, bad = (run_one(verifier.verify(label.trajectory)) for label in list(labels(150))[-2:])
-    assert (good.label, bad.label, bad.axes.keys()) == ("good", "bad", {"logic", "coherence"})
+    assert (good.label, bad.label, bad.axes.keys()) == ("good", "bad", {"grounding", "coherence"})
     assert 'The answer "mill" is rejected' in bad.reason
     assert json.loads((tmp_path / "v" / "prostep.json").read_text())["data"]["labels"]["person"] == 240
+
+    assert train("verifier", file, "--verifier", tmp_path / "v", "--out", tmp_path / "more", "--limit", 32) == 0
+    first, more = (find_adapter(tmp_path / name, "verifier", STEP_FORMAT) for name in ("v", "more"))
+    assert (more.base, [stage["version"] for stage in more.manifest["after"]]) == (first.base, [first.version])
+    before, after = (load_file(adapter.folder / WEIGHTS) for adapter in (first, more))
+    assert 0 < max((before[name] - after[name]).abs().max() for name in before) < 0.002  # two small updates
 
 
 def test_a_causal_verifier_trains_through_trl_and_is_served(tmp_path, tiny_causal):

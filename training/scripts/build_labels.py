@@ -8,7 +8,7 @@ from random import Random
 
 from build_questions import as_question
 from comparisons import comparisons
-from contrast import contrast_labels
+from contrast import claim_labels, contrast_labels, quote_labels
 from extracts import extract_labels
 from public_data import OURS, kept_in, plans, set_aside
 
@@ -162,6 +162,8 @@ if __name__ == "__main__":
         long_answers("long_answers.jsonl", Random(0), kept_in),
         *(gold_steps(data, questions, name, Random(0)) for name in DEMONSTRATED),
         *(contrast_labels(path, kept_in) for path in sorted((OURS / "contrast").glob("*.jsonl"))),
+        *(claim_labels(path, kept_in) for path in sorted((OURS / "claim_pairs").glob("*.jsonl"))),
+        *(quote_labels(path, kept_in) for path in sorted((OURS / "extract_pairs").glob("*.jsonl"))),
         *(public_claims(data / "claims" / f"{name}.jsonl", count, kept_in) for name, count in CLAIMS.items()),
         # A source, a domain, a style and a kind of answer that train nothing. They fit the weights.
         public_claims(data / "claims" / "wice.jsonl", 300, set_aside),

@@ -23,7 +23,7 @@ _FAULTS = {
     "wrong_type": "type",
     "not_stated": "missing",
 }
-_AS_CLAIM, _AS_SENTENCE = 0.4, 0.12
+_AS_CLAIM, _AS_SENTENCE = 0.3, 0.08
 """The shares of the pairs that also teach a claim, and an answer written as a sentence."""
 
 
@@ -31,12 +31,12 @@ _AS_CLAIM, _AS_SENTENCE = 0.4, 0.12
 class Case:
     """One side of a pair."""
 
-    kind: str
-    title: str
     text: str
-    question: str
-    answer: str
-    claim: str
+    kind: str = ""
+    title: str = ""
+    question: str = "What do the documents say?"
+    answer: str = ""
+    claim: str = ""
 
     def then(self, step: Step) -> Trajectory:
         """Return the trajectory of a search that finds the text, and this step."""
@@ -77,3 +77,21 @@ def contrast_labels(path: Path, group: Callable[[str], str], *, all_claims: bool
             else:
                 wrong = bait.then(Step(answer=bait.sentence))
                 yield replace(bad, trajectory=wrong, failed=("entity", "answer"), claim=bait.claim)
+
+
+def claim_labels(path: Path, group: Callable[[str], str]) -> Iterator[LabelledStep]:
+    """Yield a sentence that is all but copied from its text, and the same with one word that makes it false."""
+    for number, row in enumerate(read_rows(path)):
+        case, bait, id = Case(row.text("text")), row.text("bait"), group(f"claims-{path.stem}-{number}")
+        good = LabelledStep(case.then(Step(row.text("claim"))), True, "model", question_id=id, by="contrast")
+        bad = replace(good, good=False, failed=("entity",), claim=bait, fault=_FAULTS[row.text("kind")])
+        yield from (good, replace(bad, trajectory=case.then(Step(bait))))
+
+
+def quote_labels(path: Path, group: Callable[[str], str]) -> Iterator[LabelledStep]:
+    """Yield a text that is quoted for a question that it answers, and one on the same topic that gives no answer."""
+    for number, (true, bait) in enumerate(read_pairs(path)):
+        id = group(f"quotes-{path.stem}-{number}")
+        good = LabelledStep(true.then(Step(answer=true.text)), True, "model", question_id=id, by="contrast")
+        bad = replace(good, good=False, failed=("answer",), fault="off")
+        yield from (good, replace(bad, trajectory=bait.then(Step(answer=bait.text))))

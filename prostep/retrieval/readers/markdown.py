@@ -135,8 +135,8 @@ class _Source:
 
 
 def _table(node: SyntaxTreeNode, text: str) -> Block:
-    lines = (row.children for part in node.children for row in part.children)
-    header, *rows = ([_uncommented(cell.children[0].content) for cell in cells] for cells in lines)
+    parsed = (row.children for part in node.children for row in part.children)
+    header, *rows = ([_uncommented(cell.children[0].content) for cell in cells] for cells in parsed)
     top, rule, *lines = text.split("\n")
     head = f"{top}\n{rule}\n"
     if blocks.is_too_wide(head) or len(lines) != len(rows):

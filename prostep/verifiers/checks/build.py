@@ -13,7 +13,7 @@ from prostep.evidence.quotes import SENTENCE_CHARACTERS, Quote, QuoteIndex, supp
 from prostep.evidence.reader import Reader, passage_containing, titled
 from prostep.runtime.tasks import Task, gather
 from prostep.schema.steps import Passage, PlannedSearch, Trajectory
-from prostep.text.quantities import compare, is_date
+from prostep.text.quantities import compare, is_date, is_ordinal
 from prostep.text.sentences import excerpt, pieces, sentences
 from prostep.text.words import contains_phrase, coverage, normalize, terms
 from prostep.verifiers.checks import signals, vetoes
@@ -26,6 +26,10 @@ _CLAIM_CONTEXT = 700
 _GIST = 300
 _BRIEF = 3
 """Sentences. An answer of no more has one that is the answer, unless the question asks for an explanation."""
+# How the model is told that one of two values is the lower, and the higher.
+_OF_DATES = ("has the earlier date, longer ago", "has the later date, more recent")
+_OF_RANKS = ("is ahead, nearer to the first", "is behind, nearer to the last")
+_OF_AMOUNTS = ("has the lower number, less", "has the higher number, more")
 
 
 @dataclass
@@ -207,5 +211,5 @@ def _order(answer: str, facts: Sequence[Fact]) -> str:
     values, own = end_values(facts), chain_end(answer, facts)
     if not own or len(values) != 2 or own not in values or not (order := compare(own, values[values[0] == own])):
         return ""
-    words = ("earlier date", "later date") if is_date(own) else ("lower number", "higher number")
-    return f" {answer} has the {words[order > 0]}."
+    words = _OF_DATES if is_date(own) else _OF_RANKS if all(map(is_ordinal, values)) else _OF_AMOUNTS
+    return f" {answer} {words[order > 0]}."

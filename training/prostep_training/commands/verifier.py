@@ -9,7 +9,8 @@ from typing import Any
 from prostep.cli.common import positive
 from prostep.errors import InputError, needs_extra
 from prostep.formats.labels import read_labels
-from prostep.models.adapters import BASE
+from prostep.models.adapters import BASE, find_adapter
+from prostep.verifiers.checks.manifest import STEP_FORMATS
 from prostep_training.commands.options import add_training_flags
 from prostep_training.data.near_misses import KINDS, near_misses
 from prostep_training.trainers.config import TrainingConfig
@@ -23,7 +24,9 @@ def register(commands: Any) -> None:
     parser = commands.add_parser("verifier", help="train a verifier on labelled steps")
     parser.add_argument("labels", type=Path, nargs="+", help="label files; a person's label wins over any other")
     add_training_flags(parser)
-    parser.add_argument("--base", default=BASE, help="a T5 model, or a causal chat model (default: %(default)s)")
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument("--base", default=BASE, help="a T5 model, or a causal chat model (default: %(default)s)")
+    start.add_argument("--verifier", help="go on from this T5 verifier: cpu, an adapter folder, or hf:OWNER/NAME")
     parser.add_argument(
         "--limit", type=positive, default=6000, help="train on at most N examples (default: %(default)s)"
     )
@@ -33,6 +36,7 @@ def register(commands: Any) -> None:
 
 def train(arguments: argparse.Namespace) -> None:
     check_free(arguments.out)
+    start = find_adapter(arguments.verifier, "verifier", *STEP_FORMATS) if arguments.verifier else None
     labels = read_labels(arguments.labels)
     if len(classes := {"good" if label.good else "bad" for label in labels}) < 2:
         found = f"all {len(labels)} labels are {classes.pop()}" if classes else "there are no labels"
@@ -48,7 +52,11 @@ def train(arguments: argparse.Namespace) -> None:
         from prostep.models.local.loading import is_encoder_decoder
         from prostep_training.trainers import causal_verifier, t5_verifier
 
-    trainer = t5_verifier if is_encoder_decoder(arguments.base) else causal_verifier
-    config = TrainingConfig.from_flags(arguments, arguments.base, **trainer.SETTINGS)
-    trainer.train(labels, arguments.out, config, arguments.limit, {"labels": origins, "left_out": arguments.leave_out})
+    base, provenance = start.base if start else arguments.base, {"labels": origins, "left_out": arguments.leave_out}
+    if is_encoder_decoder(base):
+        config = TrainingConfig.from_flags(arguments, base, **t5_verifier.SETTINGS)
+        t5_verifier.train(labels, arguments.out, config, arguments.limit, provenance, start)
+    else:
+        config = TrainingConfig.from_flags(arguments, base, **causal_verifier.SETTINGS)
+        causal_verifier.train(labels, arguments.out, config, arguments.limit, provenance)
     print(arguments.out)

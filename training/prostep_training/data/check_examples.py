@@ -16,14 +16,14 @@ from prostep.verifiers.rules import by_rule
 from prostep_training.data.demonstrations import Example
 
 SHARES: dict[Kind, float] = {
-    "claim": 0.35,
-    "fact": 0.37,
-    "answer": 0.06,
-    "conclusion": 0.14,
-    "search": 0.05,
-    "passage": 0.01,
-    "reply": 0.01,
-    "extract": 0.01,
+    "claim": 0.27,
+    "fact": 0.43,
+    "answer": 0.015,
+    "conclusion": 0.16,
+    "search": 0.03,
+    "passage": 0.005,
+    "reply": 0.005,
+    "extract": 0.085,
 }
 """Of the training examples, for each kind of check; half of each share is for either verdict."""
 _NEAR_MISS_SHARE = 0.1
@@ -86,14 +86,17 @@ def distinct(checks: Sequence[LabelledCheck]) -> list[LabelledCheck]:
 
 
 def balanced(checks: Sequence[LabelledCheck], count: int, random: Random) -> list[LabelledCheck]:
-    """Return at most `count` checks, mixed by `SHARES`. The most trusted origins come first."""
-    pools = defaultdict(list)
+    """Return at most `count` checks, mixed by `SHARES`.
+
+    The most trusted origins come first. Questions come in one order for both verdicts, so that a pair stays whole.
+    """
+    pools, turns = defaultdict(list), defaultdict[str, float](random.random)
     for item in distinct(checks):
         pools[item.check.kind, item.good].append(item)
     chosen: list[LabelledCheck] = []
     for (kind, _), pool in pools.items():
         random.shuffle(pool)
-        pool.sort(key=lambda item: -ORIGINS.index(item.label.origin))
+        pool.sort(key=lambda item: (-ORIGINS.index(item.label.origin), turns[item.label.group]))
         quota = max(1, round(count * SHARES[kind] / 2))
         real = [item for item in pool if item.label.origin != "near_miss"]
         made = [item for item in pool if item.label.origin == "near_miss"]

@@ -13,7 +13,7 @@ from prostep.errors import InputError
 from prostep.evidence.reader import Reader
 from prostep.formats.labels import LabelledStep
 from prostep.jobs.progress import progress
-from prostep.models.adapters import find_adapter, write_manifest
+from prostep.models.adapters import Adapter, find_adapter, write_manifest
 from prostep.models.local import registry
 from prostep.runtime.run import run_all, run_in_order
 from prostep.stats import logistic
@@ -25,6 +25,7 @@ from prostep.verifiers.checks.scorers import CheckScorer, T5Scorer
 from prostep_training.data.check_examples import SHARES, LabelledCheck, PromptsOnly, balanced, distinct, labelled_checks
 from prostep_training.data.splits import held_out
 from prostep_training.trainers.config import TrainingConfig
+from prostep_training.trainers.manifest import lineage
 from prostep_training.trainers.output_dir import staging_dir
 from prostep_training.trainers.t5 import train_t5
 
@@ -38,11 +39,17 @@ _MOST = 800
 
 
 def train(
-    labels: Sequence[LabelledStep], out: Path, config: TrainingConfig, limit: int, provenance: dict[str, Any]
+    labels: Sequence[LabelledStep],
+    out: Path,
+    config: TrainingConfig,
+    limit: int,
+    provenance: dict[str, Any],
+    start: Adapter | None = None,
 ) -> None:
     """Train an adapter on at most `limit` checks, and fit its weights on the questions that were set aside."""
     reader = Reader(registry.t5(base=config.base), registry.ranker())
-    with staging_dir(out, [(label.key, label.good, label.failed) for label in labels], asdict(config), limit) as work:
+    verdicts = [(label.key, label.good, label.failed) for label in labels]
+    with staging_dir(out, verdicts, asdict(config), limit, start and start.version) as work:
         if not (saved := work / "examples.json").exists():
             training = [label for label in labels if not held_out(label.group)]
             checks = checks_of(training, PromptsOnly(reader.model, reader.ranker))
@@ -54,10 +61,10 @@ def train(
             write_rows(saved, [[item.example for item in chosen]])
         examples = [(prompt, target) for prompt, target in json.loads(saved.read_bytes())]
         print(f"Training on {len(examples)} checks", file=sys.stderr)
-        folder = train_t5(examples, work, config)
+        folder = train_t5(examples, work, config, start)
 
         details = {
-            "recipe": asdict(config),
+            **lineage(config, start),
             "data": {"examples": len(examples), "hash": digest(examples), **provenance},
         }
         write_manifest(folder, "verifier", STEP_FORMAT, config.base, **details)
