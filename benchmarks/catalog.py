@@ -42,6 +42,7 @@ BENCHMARKS = {
         Benchmark("answers", "documents", "support pages and a TV's manual, beside quoting a passage", BOTH, True),
         Benchmark("answers", "guides", "an HTML and a PDF manual, also on LlamaIndex's chunks", BOTH),
         Benchmark("answers", "declining", "when a chat model declines, and at what cost"),
+        Benchmark("answers", "stock", "a chat model in prostep, and in each framework's own way", (), True),
         Benchmark("answers", "retrieval", "BM25, dense and hybrid retrieval", BOTH, True),
         Benchmark("answers", "runtimes", "what int8 costs in F1", BOTH, True),
         Benchmark("verdicts", "traps", "documents that seem to answer a question, end to end", BOTH, True),

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import paths, versions
-from benchmarks.harness.questions import Answer, read_answers
+from benchmarks.harness.questions import PATIENCE, Answer, read_answers
 from benchmarks.harness.report import Table, mean, tally
 from prostep import Budget, Corpus, InputError, OpenAIChat, ProStep
 from prostep.formats.questions import Question, read_questions
@@ -21,8 +21,6 @@ from prostep.jobs.work import Work
 from prostep.storage.cache import digest
 
 QUESTIONS = paths.NOTES / "declining.jsonl"
-PATIENCE = 24 * 3600.0
-"""Seconds, for a call and for a question. A relay may take many minutes over one reply."""
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

@@ -106,7 +106,7 @@ def table(name: str, answers: Sequence[Answer], quotes: Sequence[quoting.Quote])
 
 def _rounds(folder: Path, stride: int, limit: int | None) -> Iterator[tuple[list[Question], Corpus]]:
     """Yield a set's questions with its corpus, and then some of them with a corpus that lacks their gold passages."""
-    questions, source = _sample(read_questions(folder / "questions.jsonl"))[:limit], folder / "corpus.jsonl"
+    questions, source = sample_of(read_questions(folder / "questions.jsonl"))[:limit], folder / "corpus.jsonl"
     yield questions, Corpus(source)
     chosen = [question for question in questions if question.covered and question.gold_ids][::stride]
     for number in range(min(ROUNDS, len(chosen))):
@@ -116,7 +116,7 @@ def _rounds(folder: Path, stride: int, limit: int | None) -> Iterator[tuple[list
         yield [replace(one, answers=(), metadata={"type": MADE}) for one in some], corpus_without(source, hidden, copy)
 
 
-def _sample(questions: Sequence[Question]) -> list[Question]:
+def sample_of(questions: Sequence[Question]) -> list[Question]:
     """Return the questions without small talk, in an order that makes any first few a fair sample."""
     asked = [question for question in questions if question.metadata.get("type") != "conversational"]
     asked.sort(key=lambda question: digest(question.id))

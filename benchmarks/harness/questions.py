@@ -22,6 +22,8 @@ Item = TypeVar("Item")
 SETS = ("hotpotqa", "2wiki", "musique")
 SEEN = 150
 """The first dev questions of each of these sets were seen during development, so no table reports them."""
+PATIENCE = 24 * 3600.0
+"""Seconds, for a chat model's call and for its question. A relay may take many minutes over one reply."""
 
 
 @dataclass(frozen=True)

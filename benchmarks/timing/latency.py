@@ -7,36 +7,23 @@ own overhead on clean answers, and say nothing about quality. It needs the devel
 import argparse
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from llama_index.core import get_response_synthesizer
 from llama_index.core.indices.query.query_transform.base import StepDecomposeQueryTransform
 from llama_index.core.query_engine import MultiStepQueryEngine, RetrieverQueryEngine
-from llama_index.core.retrievers import BaseRetriever
-from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
 from llama_index.llms.openai_like import OpenAILike
 
 from benchmarks.harness import paths
+from benchmarks.harness.llama_retriever import CorpusRetriever
 from benchmarks.harness.report import Table, spread
 from benchmarks.timing.scripted import FIRST_FACT, FIRST_HOP, SECOND_FACT, TWO_HOPS, Tally, scripted_server
-from prostep import Corpus, OpenAIChat, Passage, ProStep, Result
+from prostep import Corpus, OpenAIChat, ProStep, Result
 from prostep.cli.common import positive
 
 CROWD = 32
-
-
-class CorpusRetriever(BaseRetriever):
-    """Gives LlamaIndex the same passages as prostep gets."""
-
-    def __init__(self, corpus: Callable[[str], Iterable[Passage]]) -> None:
-        super().__init__()
-        self._corpus = corpus
-
-    def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
-        passages = self._corpus(query_bundle.query_str)
-        return [NodeWithScore(node=TextNode(text=item.text, metadata={"title": item.title})) for item in passages]
 
 
 def multi_step_engine(corpus: Corpus, url: str, **settings: Any) -> MultiStepQueryEngine:

@@ -8,14 +8,15 @@ import re
 
 from anyascii import anyascii
 
-_SYMBOLS = str.maketrans("<{}~^\\`", "«[]-*/'")
+_SYMBOLS = str.maketrans(dict(zip("<{}~\\`", "«[]-/'", strict=True)) | {"^": "**"})
+_EXPONENT = re.compile(r"(?<=[0-9])(?=[⁻⁰¹²³⁴-⁹])")  # or "10⁶" would read as 106
 _LIKE_A_REFERENCE = re.compile(r"#(?=[1-9]\b)")  # a user's "#1" must not read as the planner's first fact
 _WORDS = (re.compile(r"[^\s.,;:!?()\[\]\"'‘’“”、。]+"), re.compile(r"\w+"))
 
 
 def transliterate(text: str) -> str:
     """The text in characters that T5 can read and write, on one line."""
-    return " ".join(_LIKE_A_REFERENCE.sub("®", anyascii(text).translate(_SYMBOLS)).split())
+    return " ".join(_LIKE_A_REFERENCE.sub("®", anyascii(_EXPONENT.sub("^", text)).translate(_SYMBOLS)).split())
 
 
 def respell(text: str, source: str) -> str:

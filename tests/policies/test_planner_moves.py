@@ -10,6 +10,11 @@ def test_a_name_that_t5_cannot_write_gets_its_spelling_back(name):
     assert respell(transliterate(name), f"She wrote about {name}, twice.") == name
 
 
+@pytest.mark.parametrize(("power", "read"), [("10^6", "10**6"), ("10⁶", "10**6"), ("2⁻¹⁰", "2**-10")])
+def test_a_power_does_not_read_as_another_number(power, read):
+    assert (transliterate(power), respell(read, f"It holds {power} rows.")) == (read, power)
+
+
 def test_a_reference_becomes_the_facts_value():
     assert read_move("Who governs #1?", "Q?", [Fact("Where?", "Łeba")]).texts == ("Who governs Łeba?",)
 

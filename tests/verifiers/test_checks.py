@@ -104,3 +104,30 @@ def test_a_refuted_check_is_the_reason_even_if_a_doubted_one_scores_lower():
     fact = CheckScore(Check("fact", "value", veto=Veto("no passage was retrieved for it")), 0.01)
     verdict = verdict_of([search, fact], "")
     assert (verdict.doubted, "no passage" in verdict.reason) == (False, True)
+
+
+def compared(question, ask, values, answer):
+    facts = "\n".join(f"{ask.format(name)} → {value}" for name, value in zip(("Ann", "Bo"), values, strict=True))
+    return checks(Step(facts, answer=answer), f"{question}, Ann or Bo?", facts)[-1]
+
+
+@pytest.mark.parametrize(
+    ("question", "ask", "vetoed"),
+    [
+        ("Who is older", "When was {} born?", ["Bo"]),
+        ("Who is younger", "When was {} born?", ["Ann"]),
+        ("Who died younger", "When did {} die?", []),
+        ("Who joined first", "When did {} join?", ["Bo"]),
+        ("Who has served longer", "When did {} join?", []),
+    ],
+)
+def test_code_vetoes_a_comparison_only_where_the_dates_settle_it(question, ask, vetoed):
+    assert [name for name in ("Ann", "Bo") if compared(question, ask, ("1950", "1960"), name).veto] == vetoed
+
+
+@pytest.mark.parametrize(
+    ("values", "told"),
+    [(("2001", "2015"), "has the earlier date"), (("2nd", "5th"), "is ahead"), (("2 h", "5 min"), "has the higher")],
+)
+def test_the_model_is_told_the_order_of_two_values(values, told):
+    assert f"Ann {told}" in compared("Who wins", "What has {}?", values, "Ann").context

@@ -90,7 +90,9 @@ def coherence(thought: str) -> float:
 def _critique(item: CheckScore) -> str:
     """Which check fails and why, with the nearest sentence and the words that it lacks."""
     check = item.check
-    text = f'The {_NOUNS.get(check.kind, check.kind)} "{excerpt(check.subject, "", 300)}"'
+    is_bare_answer = check.kind == "fact" and check.subject == check.statement
+    noun = "answer" if is_bare_answer else _NOUNS.get(check.kind, check.kind)
+    text = f'The {noun} "{excerpt(check.subject, "", 300)}"'
     if check.veto:
         return f"{text} is {'rejected' if item.refutes else 'in doubt'}: {check.veto.reason}."
     cause = FAULTS.get(item.fault) or FAULTS[_USUAL_FAULTS.get(check.kind, "missing")]
@@ -99,6 +101,7 @@ def _critique(item: CheckScore) -> str:
     for quote in check.evidence[:1]:
         wanted = f"{check.question} {check.statement}" if check.kind != "claim" else check.statement
         lacking = dict.fromkeys(word.strip('.,?"') for word in wanted.split() if terms(word) - quote.terms)
-        text += f' The nearest sentence, in {quote.passage.id}, is "{quote.text}"'
+        place = f", in {quote.passage.id}," if quote.passage.id else ""
+        text += f' The nearest sentence{place} is "{quote.text}"'
         text += f"; it lacks: {', '.join(list(lacking)[:6])}." if lacking else "."
     return text
