@@ -29,7 +29,7 @@ _AS_CLAIM, _AS_SENTENCE = 0.3, 0.08
 
 @dataclass(frozen=True)
 class Case:
-    """One side of a pair."""
+    """One side of a pair. A pair of claims or of extracts needs only some of its fields."""
 
     text: str
     kind: str = ""
