@@ -43,6 +43,17 @@ def standalone(trajectory: Trajectory) -> Trajectory:
     return trajectory if question == trajectory.question else replace(trajectory, question=question, history=())
 
 
+def spelled_out(trajectory: Trajectory) -> Trajectory:
+    """Return `standalone`, with a search for the question as it was typed counting as one for what it means."""
+    alone = standalone(trajectory)
+    if alone is trajectory:
+        return trajectory
+    steps = (
+        replace(step, search=alone.question) if step.search == trajectory.question else step for step in alone.steps
+    )
+    return replace(alone, steps=tuple(steps))
+
+
 def leans_on_history(trajectory: Trajectory) -> bool:
     """Return whether a question makes no sense without an earlier one: it is a fragment, or it points back."""
     question = trajectory.question[:_CHARACTERS]

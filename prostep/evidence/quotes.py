@@ -77,10 +77,11 @@ class QuoteIndex:
             missing -= best.terms
         return chosen
 
-    def in_context(self, chosen: Sequence[Quote], limit: int) -> str:
+    def in_context(self, chosen: Sequence[Quote], limit: int, *, as_chain: bool = False) -> str:
         """Return the chosen sentences under their titles, with the neighbours that fit in `limit` characters.
 
         A neighbour may say whom a pronoun means, name a table's columns, or take the sentence back.
+        With `as_chain` the first sentence's passage comes last, since a small model follows hops only in their order.
         """
         headers = (self.at(quote.passage, quote.header) for quote in chosen)
         around = (
@@ -93,8 +94,8 @@ class QuoteIndex:
             if not kept or len(quote.text) <= left:
                 kept.append(quote)
                 left -= len(quote.text)
-        parts = []
-        for passage in dict.fromkeys(quote.passage for quote in kept):
+        parts, passages = [], dict.fromkeys(quote.passage for quote in kept)
+        for passage in reversed(passages) if as_chain else passages:
             own = sorted((quote for quote in kept if quote.passage == passage), key=lambda quote: quote.number)
             parts += [f"{passage.title[-120:]}:"] if passage.title else []
             parts += [quote.text for quote in own if quote.text.strip("|-: ")]

@@ -62,7 +62,8 @@ class Reader:
         values = {fact.question: fact.value for fact in facts_of(trajectory.steps)}
         searches = [step for step in trajectory.steps if step.search and step.passages]
         best, others = [], []
-        for step in (searches[1:] or searches)[-_ACROSS - 1 :]:
+        # The planner searches for each hop itself. Any other writer takes its first hop from the first search.
+        for step in (searches[bool(values) :] or searches)[-_ACROSS - 1 :]:
             assert step.search
             ranked = list((yield from self.rank(step.search, step.passages)))
             best.append(passage_containing(values.get(step.search) or "", ranked) or ranked[0])

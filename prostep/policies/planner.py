@@ -1,5 +1,6 @@
 """The CPU policy. A reader notes what the last search found, and a planner, which sees only such facts, moves on."""
 
+from dataclasses import replace
 from random import Random
 from typing import NamedTuple
 
@@ -95,7 +96,8 @@ class PlannerPolicy(BasePolicy):
         return (yield from self._go_on(trajectory, choice))
 
     def _read_directly(self, trajectory: Trajectory) -> Task[Step | None]:
-        facts = yield from self._facts(trajectory.first(1), 0)
+        opening = replace(trajectory.steps[0], search=trajectory.question)  # a follow-up was searched for as typed
+        facts = yield from self._facts(replace(trajectory, steps=(opening,)), 0)
         return Step(str(facts[0]), answer=facts[0].value) if facts and facts[0].value else None
 
     def _go_on(self, trajectory: Trajectory, choice: _Choice) -> Task[Step | None]:

@@ -2,6 +2,7 @@
 
 import calendar
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from prostep.text.words import terms
@@ -19,6 +20,7 @@ _DAY = re.compile(r"\b(\d{1,2})(?:st|nd|rd|th)?\b")
 _ORDINAL = re.compile(r"\d+(?:st|nd|rd|th)(?: place)?")
 _CLOCK = re.compile(r"(\d\d?)(?:[:.](\d\d))? ?([ap])\.?m\.?")
 _AMOUNT = re.compile(r"((?<!\w)-)?([$€£¥]?) ?(\d+(?:,\d{3})*(?:\.\d+)?)\s*([a-z]*) ?([a-z]*)")
+_MEASURE = re.compile(r"(?<![\w.,])(\d[\d.,]{0,20})[ -]?([a-z]{1,12})\b")
 _VERSION = re.compile(r"\bv(?:ersion )?\d+\.\d")
 _NUMBER_WORDS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "  # noqa: SIM905
@@ -33,10 +35,32 @@ _NUMBER_WORD = re.compile(rf"\b({'|'.join(_NUMBER_WORDS)})\b")
 _SCALES = {"hundred": 1e2, "thousand": 1e3, "k": 1e3, "million": 1e6, "billion": 1e9, "bn": 1e9, "bc": -1, "bce": -1}
 _MONEY_SCALES = {**_SCALES, "m": 1e6, "b": 1e9}
 _UNITS = (
-    {"second": 1, "sec": 1, "minute": 60, "min": 60, "hour": 3600, "hr": 3600, "h": 3600, "day": 86400}
+    {
+        "millisecond": 1e-3,
+        "ms": 1e-3,
+        "second": 1,
+        "sec": 1,
+        "minute": 60,
+        "min": 60,
+        "hour": 3600,
+        "hr": 3600,
+        "h": 3600,
+        "day": 86400,
+    }
     | {"week": 604800, "month": 2629800, "year": 31557600},
     {"mm": 1e-3, "cm": 1e-2, "m": 1, "metre": 1, "meter": 1, "km": 1e3, "ft": 0.3048, "feet": 0.3048, "mile": 1609.3},
-    {"mg": 1e-3, "g": 1, "gram": 1, "kg": 1e3, "kilogram": 1e3, "tonne": 1e6, "lb": 453.6},
+    {
+        "mcg": 1e-6,
+        "microgram": 1e-6,
+        "mg": 1e-3,
+        "milligram": 1e-3,
+        "g": 1,
+        "gram": 1,
+        "kg": 1e3,
+        "kilogram": 1e3,
+        "tonne": 1e6,
+        "lb": 453.6,
+    },
     {"kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12},
     {"ml": 1e-3, "l": 1, "litre": 1, "liter": 1},
 )
@@ -77,6 +101,30 @@ def numerals(text: str) -> frozenset[str]:
     return frozenset(found)
 
 
+def in_other_unit(text: str, source: str) -> str | None:
+    """Return the source's amount whose number a text gives another unit, as "500 seconds" does for "500 ms"."""
+    given = _measures(source)
+    for key, sizes in _measures(text).items():
+        if key in given and not sizes.keys() <= given[key].keys():
+            return next(iter(given[key].values()))
+    return None
+
+
+@lru_cache(maxsize=64)  # a passage is asked about for each claim that is drawn from it
+def _measures(text: str) -> dict[tuple[str, int], dict[float, str]]:
+    """Return the amounts in known units: by number and kind of unit, each unit's size with the amount's words."""
+    found: dict[tuple[str, int], dict[float, str]] = {}
+    for match in _MEASURE.finditer(text.lower()):
+        for kind, units in enumerate(_UNITS):
+            if (unit := _singular(match[2])) in units:
+                found.setdefault((match[1], kind), {})[units[unit]] = match[0]
+    return found
+
+
+def _singular(unit: str) -> str:
+    return unit if unit == "ms" else unit.removesuffix("s")
+
+
 def is_date(text: str) -> bool:
     return bool(_MONTH.search(text.lower()) or _MODERN_YEAR.search(text))
 
@@ -112,7 +160,7 @@ def _magnitude(text: str) -> _Magnitude:
         return _Magnitude((int(year[0]),) if year and "bc" not in text else ())
     sign, currency, digits, word, following = amounts[0]
     scales = _MONEY_SCALES if currency else _SCALES
-    unit = (following if word in scales else word).removesuffix("s")
+    unit = _singular(following if word in scales else word)
     amount = float(sign + digits.replace(",", "")) * scales.get(word, 1)
     return _Magnitude((amount,), currency or ("" if unit in _NO_UNIT else unit))
 

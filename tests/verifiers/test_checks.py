@@ -131,3 +131,25 @@ def test_code_vetoes_a_comparison_only_where_the_dates_settle_it(question, ask, 
 )
 def test_the_model_is_told_the_order_of_two_values(values, told):
     assert f"Ann {told}" in compared("Who wins", "What has {}?", values, "Ann").context
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        ("400 g", "the passage says 400mg"),
+        ("Each adult takes a dose of 400 micrograms of it for twenty days.", "the passage says 400mg"),
+        ("400 milligrams", None),
+        ("400 days", None),
+    ],
+)
+def test_a_number_may_not_change_its_unit(answer, reason):
+    veto = checks(Step(answer=answer))[0].veto
+    assert (veto and veto.reason) == reason
+
+
+def test_an_agents_first_search_is_evidence_for_its_answer_and_comes_first():
+    hops = {"founder of Tessel": "Tessel was founded by Ida Varnek.", "Ida Varnek": "Ida Varnek was born in Oslo."}
+    steps = (*(Step(search=query, passages=(Passage(text),)) for query, text in hops.items()), Step(answer="Oslo"))
+    parts = StepChecks(Trajectory("Where was the founder of Tessel born?", steps), Blind(None, None))
+    (check,) = run_one(parts.action())
+    assert check.context == " ".join(hops.values())

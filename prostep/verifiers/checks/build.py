@@ -87,8 +87,10 @@ class StepChecks:
         if len(sources) < 2:
             ranked = yield from self.reader.rank(question, list(dict.fromkeys([*sources, *used])))
             return (yield from self._from_one_passage(answer, question, answer, [*sources, *ranked], ranked))
-        found = signals.of_value(question, answer, (yield from self.reader.read(question, used)))
-        context, veto = index.in_context(chosen, _ANSWER_CONTEXT), self._veto(question, answer, chosen[0])
+        reading = yield from self.reader.read(question, used)
+        found = signals.of_value(question, answer, reading) | signals.of_path(self.trajectory)
+        context = index.in_context(chosen, _ANSWER_CONTEXT, as_chain=True)
+        veto = self._veto(question, answer, chosen[0])
         return Check("answer", answer, context, answer, question, found, evidence, veto)
 
     @cached_property
@@ -131,11 +133,14 @@ class StepChecks:
             return [*(yield from self._value(lead or "")), *verbatim]
         (extract, source), asked = self._extract, self._asked
         ranked = yield from self.reader.rank(asked, [extract])
+        is_closed = form_of(self.trajectory.question) == "closed"
+        # A source's own yes or no may be to another question than was asked.
+        stance = stance_of(answer) if is_closed or answer != extract.text else None
+        if is_closed and not stance and len(claims) == 1:  # asked if "It cannot" answers, the model says what it says
+            return [(yield from self._from_one_passage(answer, asked, answer, [extract], ranked)), *verbatim]
         found = signals.of_extract(asked, source, ranked[extract])
         checks = [Check("extract", extract.text, titled(extract, asked, _CLAIM_CONTEXT), "", asked, found)]
-        # A source's own yes or no may be to another question than was asked.
-        is_asked = form_of(self.trajectory.question) == "closed" or answer != extract.text
-        if is_asked and (stance := stance_of(answer)):
+        if stance:
             checks.append(
                 (yield from self._from_one_passage(str(Fact(asked, stance)), asked, stance, [extract], ranked))
             )

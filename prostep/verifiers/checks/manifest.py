@@ -14,7 +14,7 @@ STEP_FORMATS = (STEP_FORMAT, "t5-checks-1")
 
 MODEL_ALONE = {"bias": 0.0, "model": 1.0}
 """The weights of a kind of check for which none were fitted."""
-MIN_ODDS: dict[Kind, float] = {"fact": 2.5, "answer": 1.0, "claim": 1.5, "conclusion": 1.25, "extract": 2.0}
+MIN_ODDS: dict[Kind, float] = {"fact": 2.5, "answer": 0.8, "claim": 1.5, "conclusion": 1.25, "extract": 2.0}
 """How many times likelier right than wrong a check must be to pass; 1 for the other kinds. docs/training.md says how
 they were chosen."""
 

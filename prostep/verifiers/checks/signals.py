@@ -26,10 +26,13 @@ _OF_A_PASSAGE = {
 }
 SIGNALS: Mapping[Kind, Mapping[str, str]] = {
     "fact": _OF_A_VALUE | _OF_A_PASSAGE,
-    "answer": _OF_A_VALUE,
+    "answer": _OF_A_VALUE
+    | {
+        "unchained": "Facts were read on the way, and yet the answer is not drawn from them.",
+        "hasty": "It needs several passages, and yet follows only one search.",
+    },
     "claim": {
-        "unknown": "The share of its terms that nothing so far has given.",
-        "run": "The most such terms in a row.",
+        "run": "The most terms in a row that nothing so far has given.",
         "invented": "It has a name or number that nothing so far has given.",
     },
     "conclusion": {},
@@ -67,6 +70,12 @@ def of_value(question: str, value: str, reading: Reading) -> dict[str, float]:
     }
 
 
+def of_path(trajectory: Trajectory) -> dict[str, float]:
+    """Return the signals of an answer that is read from several passages at once."""
+    searches = sum(step.search is not None for step in trajectory.steps)
+    return {"unchained": bool(facts_of(trajectory.steps)), "hasty": searches < 2}
+
+
 def of_rank(passage: Passage, ranked: Mapping[Passage, float]) -> dict[str, float]:
     """Return the signals that the reranker gives for one of a search's passages."""
     return {
@@ -78,7 +87,6 @@ def of_rank(passage: Passage, ranked: Mapping[Passage, float]) -> dict[str, floa
 def of_claim(claim: str, known: frozenset[str]) -> dict[str, float]:
     """Return the signals of a claim, given the terms of the question, the conversation and the passages."""
     return {
-        "unknown": len(terms(claim) - known) / max(1, len(terms(claim))),
         "run": max(0, min(unknown_run(claim, known), 6) - 1) / 3,  # one new word is a rewording
         "invented": bool(unknown_names(claim, known)),
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from prostep.evidence.follow_ups import standalone
+from prostep.evidence.follow_ups import spelled_out
 from prostep.evidence.reader import Reader
 from prostep.runtime.tasks import Task
 from prostep.schema.options import Checking
@@ -36,7 +36,7 @@ class CheckVerifier(BaseVerifier):
     def judge(self, trajectory: Trajectory) -> Task[Verdict]:
         if unfamiliar := _unfamiliar(trajectory.question, trajectory.passages):
             return unfamiliar
-        trajectory = standalone(trajectory)
+        trajectory = spelled_out(trajectory)
         step, scores = trajectory.steps[-1], list[CheckScore]()
         parts = StepChecks(trajectory, self._reader)
         checks = yield from parts.grounding()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from prostep.evidence.claims import unknown_names
 from prostep.evidence.facts import Fact, chain_end, end_values
 from prostep.evidence.quotes import Quote, QuoteIndex
-from prostep.text.quantities import compare, is_date
+from prostep.text.quantities import compare, in_other_unit, is_date
 from prostep.text.sentences import names
 from prostep.text.words import contains_phrase, terms
 from prostep.verifiers.checks.check import Veto
@@ -33,12 +33,13 @@ def of_value(question: str, value: str, quote: Quote, index: QuoteIndex, known: 
     is_name = value.istitle() and not re.match(r"(?:yes|no)\b|.*\d", value, re.IGNORECASE)  # so its first word counts
     if unknown := unknown_names(f"is {value}" if is_name else value, known):
         return Veto(f"no passage mentions {', '.join(unknown[:4])}", refutes=None)
-    return _disputed(question, value, quote, index)
+    return _other_unit(value, quote) or _disputed(question, value, quote, index)
 
 
 def of_claim(claim: str, quote: Quote, index: QuoteIndex) -> Veto | None:
-    """Return the fault of a claim whose nearest sentence the passages dispute."""
-    return _disputed(claim, " ".join(name for name in names(claim) if name[0].isdigit()), quote, index)
+    """Return the fault of a claim that changes a unit, or whose nearest sentence the passages dispute."""
+    numbers = " ".join(name for name in names(claim) if name[0].isdigit())
+    return _other_unit(claim, quote) or _disputed(claim, numbers, quote, index)
 
 
 def comparison(question: str, facts: Sequence[Fact], answer: str) -> Veto | None:
@@ -51,6 +52,12 @@ def comparison(question: str, facts: Sequence[Fact], answer: str) -> Veto | None
         return None
     order = compare(own, values[values[0] == own])
     return Veto("the two dates found compare the other way") if order == (1 if asked[0]["earlier"] else -1) else None
+
+
+def _other_unit(text: str, quote: Quote) -> Veto | None:
+    """A right conversion may happen to give a number that the passage has, so the model's no is needed to refute."""
+    amount = in_other_unit(text, quote.passage.text)
+    return Veto(f"the passage says {amount}", refutes=None) if amount else None
 
 
 def _disputed(about: str, value: str, quote: Quote, index: QuoteIndex) -> Veto | None:

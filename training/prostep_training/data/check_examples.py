@@ -110,6 +110,6 @@ def _blamed(label: LabelledStep, grounding: list[Check], action: list[Check]) ->
     failed, named = set(label.failed), label.claim or label.critique
     suspects = [check for check in grounding if coverage(check.subject, named) >= 0.4 or not action]
     if suspects and ("entity" in failed or not action):
-        yield max(suspects, key=lambda check: coverage(check.subject, named) + check.signals.get("unknown", 0) / 2)
+        yield max(suspects, key=lambda check: coverage(check.subject, named) + check.signals.get("run", 0) / 4)
     if failed - {"entity"} or not failed:
         yield from action
