@@ -92,6 +92,8 @@ def calibrate(verifier: str, paths: Sequence[Sequence[Step]], right: Sequence[bo
     if len(set(labels)) == 1:
         raise InputError(f"every labelled answer is {'right' if labels[0] else 'wrong'}; calibration needs both kinds")
     weights = logistic.fit(rows, labels)
+    if weights["weakest"] < 0:  # a small sample can say so by chance, but a weaker step must never raise confidence
+        weights = logistic.fit([row | {"weakest": 0.0} for row in rows], labels)
     scored = [(round(logistic.predict(weights, row), 4), label) for row, label in judged]
     return Calibration(verifier, weights, len(scored), *_threshold(scored, error_rate))
 

@@ -41,3 +41,11 @@ def test_a_small_or_one_sided_sample_is_refused():
         calibrate("v", *sample(5, 0), error_rate=0.1)
     with pytest.raises(InputError, match="both kinds"):
         calibrate("v", sample(30, 0)[0], [True] * 30, error_rate=0.1)
+
+
+def test_a_weaker_step_never_raises_confidence():
+    def path(first):
+        return [Step(search="q", verdict=Verdict("good", first)), Step(answer="a", verdict=Verdict("good", 0.99))]
+
+    fitted = calibrate("v", [path(0.6), path(0.9)] * 15, [True, False] * 15, error_rate=0.15)
+    assert confidence(path(0.6), fitted) <= confidence(path(0.9), fitted)

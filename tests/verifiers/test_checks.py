@@ -153,3 +153,16 @@ def test_an_agents_first_search_is_evidence_for_its_answer_and_comes_first():
     parts = StepChecks(Trajectory("Where was the founder of Tessel born?", steps), Blind(None, None))
     (check,) = run_one(parts.action())
     assert check.context == " ".join(hops.values())
+
+
+@pytest.mark.parametrize(
+    ("question", "vetoed"),
+    [
+        ("Did Ann join before Bo?", True),
+        ("Who joined first, Ann or Bo?", False),
+        ("Of Ann and Bo, who is older?", False),
+    ],
+)
+def test_a_name_from_the_question_is_an_answer_only_to_a_choice(question, vetoed):
+    facts = "When did Ann join? → 1950\nWhen did Bo join? → 1960"
+    assert bool(checks(Step(facts, answer="Ann"), question, facts)[-1].veto) == vetoed

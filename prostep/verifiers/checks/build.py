@@ -154,7 +154,7 @@ class StepChecks:
         chooses = len(facts) > 1 and (answer.lower() in YES_NO or contains_phrase(question, answer))
         if not chooses and answer not in end_values(facts):
             return [(yield from self.answer(answer))]
-        lines, veto = _lines(facts) + _order(answer, facts), vetoes.comparison(question, facts, answer)
+        lines, veto = _lines(facts) + _order(answer, facts), vetoes.of_conclusion(question, facts, answer)
         return [Check("conclusion", answer, lines, answer, question, veto=veto)]
 
     def _fact(self, fact: Fact) -> Task[Check]:

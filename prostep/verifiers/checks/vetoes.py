@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from prostep.evidence.claims import unknown_names
+from prostep.evidence.claims import YES_NO, unknown_names
 from prostep.evidence.facts import Fact, chain_end, end_values
 from prostep.evidence.quotes import Quote, QuoteIndex
 from prostep.text.quantities import compare, in_other_unit, is_date
@@ -22,6 +22,7 @@ _ORDER_IN_TIME = re.compile(r"\b(?:(?P<earlier>first|earlier)|later|more recentl
 _AGE = re.compile(r"\b(?:(?P<earlier>older)|younger)\b")
 """Certain only of dates of birth. Of dates of death, the earlier may be the younger."""
 _BIRTH = re.compile(r"\b(?:born|birth)")
+_OPTIONS = re.compile(r"\b(?:or|vs|versus)\b|\b(?:of|between|among)\b.{1,200}\band\b", re.IGNORECASE)
 _SIMILAR = 0.7
 
 
@@ -42,7 +43,14 @@ def of_claim(claim: str, quote: Quote, index: QuoteIndex) -> Veto | None:
     return _other_unit(claim, quote) or _disputed(claim, numbers, quote, index)
 
 
-def comparison(question: str, facts: Sequence[Fact], answer: str) -> Veto | None:
+def of_conclusion(question: str, facts: Sequence[Fact], answer: str) -> Veto | None:
+    """Return the fault of an answer that is drawn from facts. One that the question names must be among its options."""
+    if answer.lower() not in YES_NO and contains_phrase(question, answer) and not _OPTIONS.search(question):
+        return Veto("it only repeats the question, which offers no choice", refutes=False)
+    return _comparison(question, facts, answer)
+
+
+def _comparison(question: str, facts: Sequence[Fact], answer: str) -> Veto | None:
     """Return the fault of an answer that puts two dates in the wrong order, where the question asks for just that."""
     values, own = end_values(facts), chain_end(answer, facts)
     asked = list(_ORDER_IN_TIME.finditer(question))
