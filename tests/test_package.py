@@ -101,7 +101,7 @@ def test_the_parameters_are_pinned(function, parameters):
             f"{SOURCE} --out {MODEL} --policy --samples --withhold --concurrency --limit --seed {RAY}",
         ),
         (train_cli.main, "label", f"--out {MODEL} --concurrency --limit {RAY}"),
-        (train_cli.main, "verifier", f"--base --leave-out {RECIPE}"),
+        (train_cli.main, "verifier", f"--base --verifier --leave-out {RECIPE}"),
     ],
 )
 def test_the_flags_are_pinned(capsys, main, command, flags):

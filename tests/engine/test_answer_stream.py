@@ -39,7 +39,7 @@ def engine(server):
     return lambda **settings: ProStep(streams.retriever, llm=llm, **{"verifier": honest} | settings)
 
 
-def read(server, engine, *, is_async=False, events=None):
+def read(server, engine, *, is_async=False, events=None, question=QUESTION):
     """Return the reader's pieces and the result, which must agree."""
     server.pace, events = threading.Semaphore(0), [] if events is None else events
 
@@ -49,10 +49,10 @@ def read(server, engine, *, is_async=False, events=None):
             server.pace.release()
 
     async def take_all():
-        async for event in engine.astream_answer(QUESTION):
+        async for event in engine.astream_answer(question):
             take(event)
 
-    asyncio.run(take_all()) if is_async else list(map(take, engine.stream_answer(QUESTION)))
+    asyncio.run(take_all()) if is_async else list(map(take, engine.stream_answer(question)))
     pieces, result = [event.text for event in events if isinstance(event, AnswerDelta)], events[-1]
     assert "".join(pieces) == result.text == Result.from_dict(result.to_dict()).text
     return pieces, result
@@ -137,7 +137,7 @@ def test_a_served_check_verifier_holds_back_a_false_sentence(server, engine, mon
     monkeypatch.setenv("PROSTEP_API_KEY", service.KEY)
     server.script = in_turn(answer(*FACTS[:2], LIE, FACTS[3]), answer(*FACTS))
     with service.serving() as served:
-        pieces, result = read(server, engine(verifier=served.url))
+        pieces, result = read(server, engine(verifier=served.url), question="When was the Pellam Mill built?")
     assert (pieces, result.status) == (ONE_BY_ONE, "verified")
 
 

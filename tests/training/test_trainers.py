@@ -50,11 +50,11 @@ def test_a_t5_verifier_learns_its_labels_and_can_be_trained_further(tmp_path, ti
     assert 'The answer "mill" is rejected' in bad.reason
     assert json.loads((tmp_path / "v" / "prostep.json").read_text())["data"]["labels"]["person"] == 240
 
-    assert train("verifier", file, "--verifier", tmp_path / "v", "--out", tmp_path / "more", "--limit", 32) == 0
+    assert train("verifier", file, "--verifier", tmp_path / "v", "--out", tmp_path / "more", "--limit", 96) == 0
     first, more = (find_adapter(tmp_path / name, "verifier", STEP_FORMAT) for name in ("v", "more"))
     assert (more.base, [stage["version"] for stage in more.manifest["after"]]) == (first.base, [first.version])
     before, after = (load_file(adapter.folder / WEIGHTS) for adapter in (first, more))
-    assert 0 < max((before[name] - after[name]).abs().max() for name in before) < 0.002  # two small updates
+    assert 0 < max((before[name] - after[name]).abs().max() for name in before) < 0.004  # a few small updates
 
 
 def test_a_causal_verifier_trains_through_trl_and_is_served(tmp_path, tiny_causal):
