@@ -5,9 +5,10 @@ import pytest
 from nbclient import NotebookClient
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
+CAUGHT = 'The answer "Harrowdown"'
 PRINTS = {
-    "langchain": ["Saltmere verified", "Saltmere\n", "no_answer", "No passage was found", "was rejected"],
-    "llama_index": ["Saltmere verified", "Odile Fenmarch\nSaltmere", "no_answer", "False step s2 was rejected"],
+    "langchain": ["Saltmere verified", "Saltmere\n", "no_answer", "No passage was found", "step s2 was", CAUGHT],
+    "llama_index": ["Saltmere verified", "Odile Fenmarch\nSaltmere", "no_answer", "False step s2 was", CAUGHT],
 }
 """What the text of a notebook tells its reader to expect."""
 

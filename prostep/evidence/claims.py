@@ -50,12 +50,12 @@ _ON_SOURCES = re.compile(r"\b(?:passages?|documents?|search results)\b", re.IGNO
 _CARRIES_ON = re.compile(r"\b(?:but|however|though|therefore)\b|, so\b", re.IGNORECASE)
 _DISCOURSE = terms(
     "about above according additionally after again all also although another answer any based because before being "
-    "below between both can conclusion could describe document each etc even example finally first following found further "
-    "furthermore given here however i if include information just know known lastly like made make many may mention "
-    "might more moreover most much must my need next no not note now once only other our out over overall own passage "
-    "provided question refer result same search second see should since so some specific state step still suggest "
-    "summary sure text than therefore third those through thus too under until up us use very we well while would "
-    "you your"
+    "below between both can conclusion could describe document each etc even example finally first following found "
+    "further furthermore given here however i if include information just know known lastly like made make many may "
+    "mention might more moreover most much must my need next no not note now once only other our out over overall own "
+    "passage provided question refer result same search second see should since so some specific state step still "
+    "suggest summary sure text than therefore third those through thus too under until up us use very we well while "
+    "would you your"
 )
 """Words that frame and join statements, and so need no source."""
 
