@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from prostep.schema.steps import Passage
 from prostep.text.sentences import pieces
+from prostep.text.tables import named_cells
 from prostep.text.words import contains_phrase, terms
 
 SENTENCE_CHARACTERS = 400
@@ -98,8 +99,12 @@ class QuoteIndex:
         for passage in reversed(passages) if as_chain else passages:
             own = sorted((quote for quote in kept if quote.passage == passage), key=lambda quote: quote.number)
             parts += [f"{passage.title[-120:]}:"] if passage.title else []
-            parts += [quote.text for quote in own if quote.text.strip("|-: ")]
+            parts += [self._readable(quote) for quote in own if quote.text.strip("|-: ")]
         return " ".join(parts)
+
+    def _readable(self, quote: Quote) -> str:
+        header = self.at(quote.passage, quote.header)
+        return (header and header != quote and named_cells(header.text, quote.text)) or quote.text
 
 
 def supporting(claim: str, chosen: Sequence[Quote]) -> tuple[Quote, ...]:

@@ -11,6 +11,7 @@ from prostep.models.local.workers import T5, Generate, Rank, Ranker
 from prostep.runtime.tasks import Task, call
 from prostep.schema.steps import Passage, Trajectory
 from prostep.text.sentences import excerpt
+from prostep.text.tables import with_named_cells
 from prostep.text.transliteration import respell, transliterate
 from prostep.text.words import contains_phrase, coverage
 
@@ -50,8 +51,9 @@ class Reader:
         context = " ".join(titled(passage, question, limit) for passage in passages)
         reply = yield from call(self.model, Generate(reading_prompt(question, context)))
         source = " ".join([*(passage.whole for passage in passages), question])
-        found = not reply.cut_off and reply.text not in ("", "unanswerable")
-        return Reading(respell(reply.text, source) if found else None, reply.probability)
+        found = not reply.cut_off and reply.text not in ("", "unanswerable", "unknown")
+        value = "no" if reply.text == "not" else respell(reply.text, source)
+        return Reading(value if found else None, reply.probability)
 
     def read_across(self, question: str, trajectory: Trajectory) -> Task[Reading]:
         """Read the whole question from the best passage of each search."""
@@ -85,7 +87,7 @@ def passage_containing(value: str, passages: Sequence[Passage]) -> Passage | Non
 
 
 def titled(passage: Passage, about: str, limit: int) -> str:
-    text = excerpt(passage.text, about, limit)
+    text = excerpt(with_named_cells(passage.text, about), about, limit)
     return transliterate(f"{passage.title[:120]}: {text}" if passage.title else text)
 
 

@@ -147,3 +147,10 @@ def test_another_reranker_chooses_the_passage(tmp_path):
 def test_a_reranker_that_nothing_would_use_is_refused():
     with pytest.raises(InputError, match="reranker would have no effect"):
         ProStep(lambda query: [], policy=lambda trajectory: None, strategy="greedy", reranker="any/model")
+
+
+@pytest.mark.parametrize(("plan", "column", "cell"), [("Team", "seats", "25"), ("Solo", "projects", "3")])
+def test_a_cell_is_read_from_its_own_column(plan, column, cell):
+    table = "| Plan | Projects | Seats |\n|---|---|---|\n| Solo | 3 | 1 |\n| Team | 40 | 25 |"
+    result = ProStep(lambda query: [Passage(table, "Limits")]).ask(f"How many {column} does the {plan} plan have?")
+    assert result.answer == cell

@@ -5,7 +5,7 @@ from prostep.evidence.quotes import QuoteIndex, supporting
 def test_a_row_is_read_with_its_tables_header():
     rows = "\n".join(f"| K{number} | {number} kg |" for number in range(80))
     index = QuoteIndex([Passage(f"Weights follow.\n\n| Model | Weight |\n|---|---|\n{rows}", "Kettles")])
-    assert index.in_context(index.nearest("K57", 1), 40) == "Kettles: | Model | Weight | | K57 | 57 kg |"
+    assert index.in_context(index.nearest("K57", 1), 40) == "Kettles: | Model | Weight | Model: K57; Weight: 57 kg."
 
 
 def test_a_sentence_is_read_with_its_neighbours_but_only_it_is_evidence():

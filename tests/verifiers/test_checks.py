@@ -166,3 +166,24 @@ def test_an_agents_first_search_is_evidence_for_its_answer_and_comes_first():
 def test_a_name_from_the_question_is_an_answer_only_to_a_choice(question, vetoed):
     facts = "When did Ann join? → 1950\nWhen did Bo join? → 1960"
     assert bool(checks(Step(facts, answer="Ann"), question, facts)[-1].veto) == vetoed
+
+
+@pytest.mark.parametrize(
+    ("opening", "question", "doubted"),
+    [
+        ("DEPRECATED: see the new page.", "What is the fee?", True),
+        ("This policy has been superseded.", "What is the fee?", True),
+        ("This policy has been superseded.", "What was the fee in the superseded policy?", False),
+        ("The old flag is deprecated.", "What is the fee?", False),
+    ],
+)
+def test_a_passage_that_is_marked_as_out_of_date_puts_its_facts_in_doubt(opening, question, doubted):
+    (check,) = checks(Step(answer="30 euros"), question, f"{opening} The fee is 30 euros.")
+    assert bool(check.veto and not check.veto.refutes) == doubted
+
+
+@pytest.mark.parametrize(("value", "doubted"), [("25", False), ("3", True)])
+def test_a_value_from_another_row_than_was_asked_about_is_in_doubt(value, doubted):
+    table = "| Plan | Seats |\n|---|---|\n| Solo | 3 |\n| Team | 25 |"
+    (check,) = checks(Step(answer=value), "How many seats has the Team plan?", table)
+    assert bool(check.veto) == doubted

@@ -17,6 +17,13 @@ _TAKEN_BACK = re.compile(
     r"\b(?:withdrawn|retracted|superseded|revoked|cancell?ed|incorrect|wrong|obsolete|no longer (?:valid|true|appl))",
     re.IGNORECASE,
 )
+_STALE = r"(?:superseded|deprecated|obsolete|outdated|out of date|archived|withdrawn)"
+_OUT_OF_DATE = re.compile(
+    rf"[(\[]{_STALE}[)\]]|^\W{{0,9}}{_STALE}\**[:!]"
+    rf"|\bthis (?:page|document|article|policy|guide) (?:is|has been) (?:now )?{_STALE}",
+    re.IGNORECASE,
+)
+"""How a passage's title or first sentence says that all of it no longer holds."""
 _ORDER_IN_TIME = re.compile(r"\b(?:(?P<earlier>first|earlier)|later|more recently)\s*[,:?]")
 """Only as the last word of its clause: "Who joined first, A or B?", but not "Who won first prize?"."""
 _AGE = re.compile(r"\b(?:(?P<earlier>older)|younger)\b")
@@ -34,7 +41,7 @@ def of_value(question: str, value: str, quote: Quote, index: QuoteIndex, known: 
     is_name = value.istitle() and not re.match(r"(?:yes|no)\b|.*\d", value, re.IGNORECASE)  # so its first word counts
     if unknown := unknown_names(f"is {value}" if is_name else value, known):
         return Veto(f"no passage mentions {', '.join(unknown[:4])}", refutes=None)
-    return _other_unit(value, quote) or _disputed(question, value, quote, index)
+    return _other_unit(value, quote) or _other_row(question, quote, index) or _disputed(question, value, quote, index)
 
 
 def of_claim(claim: str, quote: Quote, index: QuoteIndex) -> Veto | None:
@@ -68,8 +75,24 @@ def _other_unit(text: str, quote: Quote) -> Veto | None:
     return Veto(f"the passage says {amount}", refutes=None) if amount else None
 
 
+def _other_row(question: str, quote: Quote, index: QuoteIndex) -> Veto | None:
+    """A table's row is in doubt if another has all the question's words that it has, and more."""
+    if quote.header in (None, quote.number):
+        return None
+    asked = terms(question)
+    for other in index.like(question):
+        is_row = (other.passage, other.header) == (quote.passage, quote.header) and other.number != other.header
+        if is_row and asked & quote.terms < asked & other.terms:
+            return Veto(f'another row fits the question better: "{other.text}"', refutes=False)
+    return None
+
+
 def _disputed(about: str, value: str, quote: Quote, index: QuoteIndex) -> Veto | None:
-    """The next sentence may take the quote back, or one just like it in another passage may give another value."""
+    """Its passage may be out of date or take the quote back, or a like sentence of another may give another value."""
+    opening = index.at(quote.passage, 0)
+    for text in (quote.passage.title[-200:], opening.text if opening else ""):
+        if _OUT_OF_DATE.search(text) and not re.search(_STALE, about, re.IGNORECASE):
+            return Veto(f'{quote.passage.id} is marked as out of date: "{text}"', refutes=False)
     if (after := index.at(quote.passage, quote.number + 1)) and _TAKEN_BACK.search(after.text):
         return Veto(f'{after.passage.id} takes it back: "{after.text}"', refutes=False)
     telling = {term for term in terms(value) if term[0].isdigit()} or terms(value)  # a rival shares the unit
