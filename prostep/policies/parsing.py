@@ -1,13 +1,14 @@
 """Read a step out of whatever a chat model wrote."""
 
 import re
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
 from prostep.evidence.answer_kinds import with_kind
 from prostep.evidence.prompt_text import ANSWER_TAGS, unescape_tags
 from prostep.models.chat.base import ChatReply
-from prostep.models.chat.json_replies import json_object, object_schema
+from prostep.models.chat.json_replies import SHORT_TEXT, json_object, json_start, object_schema
 from prostep.models.chat.retry import Unreadable
 from prostep.schema.steps import Step, Trajectory
 
@@ -25,18 +26,25 @@ _MAX_QUERY = 1000
 
 def step_schema(*, must_answer: bool) -> dict[str, Any]:
     """Return the JSON schema of a step, for a server to hold a model to when it does not write the tags."""
-    actions = [action for action in _ACTIONS if not (must_answer and action == "search")]
-    return object_schema(
-        thought={"type": "string"}, action={"type": "string", "enum": actions}, text={"type": "string"}
-    )
+    return object_schema(thought={"type": "string"}, action=_action_schema(must_answer), text={"type": "string"})
+
+
+def bounded_step_schema(*, must_answer: bool, sources: Sequence[str]) -> dict[str, Any]:
+    """Return the schema of a step in the JSON form, whose thought must end and whose text must begin."""
+    source = {"source": {"type": "string", "enum": ["", *sources]}} if sources and not must_answer else {}
+    text = {"type": "string", "minLength": 1}
+    return object_schema(thought=SHORT_TEXT, action=_action_schema(must_answer), text=text, **source)
+
+
+def _action_schema(must_answer: bool) -> dict[str, Any]:
+    return {"type": "string", "enum": [action for action in _ACTIONS if not (must_answer and action == "search")]}
 
 
 def read_step(reply: ChatReply) -> Step:
     """Return the first action outside any thought, with the thought before it. All that follows it is dropped."""
     text = reply.text
-    match json_object(text):
-        case {"thought": str(thought), "action": str(action), "text": str(content)} if action in _ACTIONS:
-            return _step(action, unescape_tags(thought.strip()), unescape_tags(content.strip()), "")
+    if step := _from_json(json_object(text)):
+        return step
     tags = list(_TAG.finditer(text))
     names = [tag[1] + tag[2].lower() for tag in tags]
     index = _after_unopened_thought(names, reply.cut_off)
@@ -61,13 +69,23 @@ def read_step(reply: ChatReply) -> Step:
 
 def read_draft(text: str) -> Step | None:
     """Return the step so far of a reply that is in the middle of writing its action, and otherwise None."""
-    tags = list(_TAG.finditer(text))
-    if not tags or tags[-1][1]:
-        return None
     try:
+        if text.lstrip().startswith("{"):
+            return _from_json(json_start(text))
+        tags = list(_TAG.finditer(text))
+        if not tags or tags[-1][1]:
+            return None
         return read_step(ChatReply(f"{_HALF_A_TAG.sub('', text)}</{tags[-1][2]}>", cut_off=True))
     except Unreadable:
         return None
+
+
+def _from_json(fields: dict[str, Any] | None) -> Step | None:
+    match fields:
+        case {"thought": str(thought), "action": str(action), "text": str(content), **rest} if action in _ACTIONS:
+            source = str(rest.get("source") or "")
+            return _step(action, unescape_tags(thought.strip()), unescape_tags(content.strip()), source)
+    return None
 
 
 def _refusal(text: str) -> Step | None:

@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import accumulate
+from typing import Any
 
 from prostep.evidence.claims import claims_of, evidence_for, known_terms
 from prostep.evidence.prompt_text import heading, unescape_tags, written_steps
 from prostep.models.adapters import CAUSAL_FORMATS
 from prostep.models.chat.base import ChatModel, ChatReply, Token
-from prostep.models.chat.json_replies import json_object, object_schema
+from prostep.models.chat.json_replies import SHORT_TEXT, JsonForm, json_object, object_schema
 from prostep.models.chat.reasoning import without_reasoning
 from prostep.models.chat.retry import Unreadable, chat_with_retries
 from prostep.runtime.tasks import Task
@@ -69,6 +70,7 @@ STANDARDS: dict[AnswerKind, str] = {
     ),
 }
 """How to judge each kind of last step. They are in the user's turn, so they hold under an application's own prompt."""
+_IN_JSON = "Write your lines as the fields of one JSON object."
 _SCREENING = """\
 You decide whether one document helps to answer a question. It helps if it gives any fact that the answer needs, even \
 if that is only a link on the way, such as who or what the question speaks of. A document about a namesake, or one \
@@ -118,10 +120,25 @@ class ChatVerifier(BaseVerifier):
     def _ask(self, prompt: Callable[[int], list[Message]], axes: Sequence[str]) -> Task[Verdict]:
         reminder = "Your last line must be Label: 1 or Label: 0."
         marks = {name: {"type": "integer", "enum": [0, 1]} for name in (*axes, "label")}
-        schema = object_schema(critique={"type": "string"}, **marks)
         return chat_with_retries(
-            self._model, prompt, read_verdict, reminder, schema=schema, temperature=0, logprobs=True
+            self._model,
+            prompt,
+            read_verdict,
+            reminder,
+            schema=object_schema(critique={"type": "string"}, **marks),
+            json_form=self._json_form(prompt, object_schema(critique=SHORT_TEXT, **marks)),
+            temperature=0,
+            logprobs=True,
         )
+
+    def _json_form(self, prompt: Callable[[int], list[Message]], schema: dict[str, Any]) -> JsonForm | None:
+        """Return the JSON form of a built-in prompt. A user's own prompt is sent as it is."""
+
+        def in_json(max_chars: int) -> list[Message]:
+            *earlier, (role, text) = prompt(max_chars)
+            return [*earlier, (role, f"{text}\n{_IN_JSON}")]
+
+        return JsonForm(in_json, schema) if self.prompt == SYSTEM else None
 
 
 def completed(verdict: Verdict, trajectory: Trajectory) -> Verdict:

@@ -8,7 +8,7 @@ from typing import Any
 
 from prostep.evidence.prompt_text import heading, written_steps
 from prostep.models.chat.base import ChatModel, ChatReply, Token
-from prostep.models.chat.json_replies import json_object, object_schema
+from prostep.models.chat.json_replies import SHORT_TEXT, json_object, object_schema
 from prostep.models.chat.reasoning import without_reasoning
 from prostep.models.chat.retry import PromptError, Unreadable, chat_with_retries
 from prostep.runtime.tasks import CallFailed, OutOfBudget, Task, Unreachable
@@ -75,12 +75,16 @@ class PathVerifier(chat.ChatVerifier):
         def prompt(max_chars: int) -> list[Message]:
             return [("system", self._system), ("user", _under_review(trajectory, numbers, max_chars))]
 
+        def schema(**fields: dict[str, Any]) -> dict[str, Any]:
+            return object_schema(**{f"step_{number}": object_schema(**_FIELDS | fields) for number in numbers})
+
         verdicts = yield from chat_with_retries(
             self._model,
             prompt,
             lambda reply: read_verdicts(reply, numbers),
             _REMINDER,
-            schema=object_schema(**{f"step_{number}": object_schema(**_FIELDS) for number in numbers}),
+            schema=schema(),
+            json_form=self._json_form(prompt, schema(critique=SHORT_TEXT)),
             max_tokens=_TOKENS_A_STEP * len(numbers),
             temperature=0,
             logprobs=True,

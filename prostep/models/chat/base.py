@@ -7,7 +7,7 @@ from typing import Any
 
 from prostep.models.chat import truncation
 from prostep.models.chat.failures import Cause, classify, message_of
-from prostep.models.chat.replies import Ending, ending_of, fields_of, is_from_ollama
+from prostep.models.chat.replies import Ending, constrains_decoding, ending_of, fields_of, is_from_ollama
 from prostep.runtime.tasks import Service, Usage
 from prostep.schema.steps import Message
 from prostep.text.redaction import redact
@@ -51,6 +51,8 @@ class ChatReply(Usage):
     ending: Ending = Ending.WHOLE
     truncated_to: int | None = None
     """The size of the context window, if the server dropped a part of the prompt to fit it."""
+    can_constrain: bool = False
+    """Whether it came from a server that is known to hold any model to a JSON schema."""
 
 
 @dataclass
@@ -61,6 +63,8 @@ class Learned:
     reply_limit: int = MAX_TOKENS
     """The limit that has left the model room to think."""
     context_window: int | None = None
+    needs_json: bool = False
+    """Whether the model has failed to keep a form of reply, on a server that can hold it to one."""
 
 
 _learned: dict[int, Learned] = {}
@@ -118,6 +122,7 @@ class ChatModel(Service):
             tokens=_tokens(fields.get("logprobs")),
             ending=ending,
             truncated_to=self._truncated_to(request, fields, usage[0], output_tokens) if usage[0] else None,
+            can_constrain=constrains_decoding(fields),
             input_tokens=usage[0] or self.estimate(request).input_tokens,
             output_tokens=output_tokens,
         )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from prostep.models.chat.base import LIMIT_OPTIONS, MAX_TOKENS, ChatModel, ChatReply, ChatRequest
+from prostep.models.chat.json_replies import JsonForm
 from prostep.models.chat.reasoning import was_thinking
 from prostep.schema.steps import Message
 
@@ -12,11 +13,13 @@ WHOLE = sys.maxsize
 """The context budget of a prompt from which nothing is cut."""
 MARGIN = 0.95
 
+_FORMAT = "response_format"
 _MIN_CHARS = 250
 _MIN_TOKENS = 64
 _THINKING_TOKENS = 6400
 """The least reply limit for a model that has been cut off while it was thinking."""
 _MOST_TOKENS = 25_600
+_JSON_REMINDER = "Reply with one short JSON object."
 
 
 class Exchange:
@@ -26,29 +29,40 @@ class Exchange:
     """
 
     def __init__(
-        self, model: ChatModel, prompt: Callable[[int], Sequence[Message]], max_chars: int, options: Mapping[str, Any]
+        self,
+        model: ChatModel,
+        prompt: Callable[[int], Sequence[Message]],
+        max_chars: int,
+        options: Mapping[str, Any],
+        json_form: JsonForm | None = None,
     ) -> None:
         self._model, self._prompt, self._max_chars, self._options = model, prompt, max_chars, dict(options)
-        self._whole = self._messages = tuple(prompt(WHOLE))
+        self._json_form = json_form
+        self._whole: tuple[Message, ...] = ()
+        self._messages: tuple[Message, ...] = ()
         self._limit: int = max(model.learned.reply_limit, options.get("max_tokens", 0))
         self._ceiling = _MOST_TOKENS
         self._window = min(filter(None, (model.context_window, model.learned.context_window)), default=None)
         self._cut_for_window = False
         self._refused: set[str] = set()
-        self._nudge = ""
+        self._reminder = self._number = ""
 
     def request(self) -> ChatRequest:
         """Return the next request, with its prompt cut to leave the reply room in the context window."""
         limit = self._model.max_tokens or self._limit
-        messages = self._render()
+        refused = self._refused | self._model.learned.refused
+        holds = self._model.learned.needs_json and self._model.can_send(_FORMAT) and _FORMAT not in refused
+        form = self._json_form if holds else None
+        self._whole = tuple((form.prompt if form else self._prompt)(WHOLE))
+        messages = self._render(form)
         if self._window:
             room = self._window - min(limit, self._window // 2)
             while (size := self._size(messages)) > room and self.shorten(room / size * MARGIN):
-                messages, self._cut_for_window = self._render(), True
+                messages, self._cut_for_window = self._render(form), True
             # The size is an estimate, so a prompt that cannot be cut any further is still sent.
             limit = min(limit, max(self._window - size, MAX_TOKENS))
-        refused = self._refused | self._model.learned.refused
-        options = self._model.accepted({**self._options, "max_tokens": limit}, refused)
+        held = _held_to(form.schema) if form else {}
+        options = self._model.accepted({**self._options, **held, "max_tokens": limit}, refused)
         # A user's limit can be the model's maximum, and reserving all of that would leave the search no budget.
         return ChatRequest(messages, options, reserve=min(limit, self._limit))
 
@@ -102,12 +116,16 @@ class Exchange:
         if LIMIT_OPTIONS.isdisjoint(options) or not self.lower_limit():
             self._refused |= options
 
-    def insist(self, reminder: str, schema: Mapping[str, Any] | None) -> None:
+    def insist(self, reminder: str, tries: int, schema: Mapping[str, Any] | None) -> None:
         """Remind the model of the reply's form, and have the server hold it to a JSON schema if there is one."""
-        self._nudge = f"\n\n{reminder}"
+        self._reminder, self._number = reminder, f"(Try {tries + 1}.)"  # so that no cache repeats the reply
         if schema:
-            definition = {"name": "reply", "strict": True, "schema": schema}
-            self._options["response_format"] = {"type": "json_schema", "json_schema": definition}
+            self._options |= _held_to(schema)
+
+    def prefer_json(self, reply: ChatReply) -> None:
+        """Use the JSON form for this model from now on, if the server of its reply can hold it to that."""
+        if self._json_form and reply.can_constrain:
+            self._model.learned.needs_json = True
 
     def learn(self, reply: ChatReply) -> None:
         """Remember what led to a reply, for later exchanges.
@@ -119,10 +137,15 @@ class Exchange:
         if not reply.cut_off and was_thinking(reply):
             learned.reply_limit = max(learned.reply_limit, self._limit)
 
-    def _render(self) -> tuple[Message, ...]:
-        self._messages = self._whole if self._max_chars == WHOLE else tuple(self._prompt(self._max_chars))
+    def _render(self, form: JsonForm | None) -> tuple[Message, ...]:
+        prompt, reminder = (form.prompt, _JSON_REMINDER) if form else (self._prompt, self._reminder)
+        self._messages = self._whole if self._max_chars == WHOLE else tuple(prompt(self._max_chars))
         *earlier, (role, text) = self._messages
-        return (*earlier, (role, text + self._nudge))
+        return (*earlier, (role, f"{text}\n\n{reminder} {self._number}" if self._reminder else text))
 
     def _size(self, messages: tuple[Message, ...]) -> int:
         return self._model.estimate(ChatRequest(messages, {"max_tokens": MAX_TOKENS})).input_tokens
+
+
+def _held_to(schema: Mapping[str, Any]) -> dict[str, Any]:
+    return {_FORMAT: {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": schema}}}

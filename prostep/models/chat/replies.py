@@ -1,5 +1,6 @@
 """Read how a reply ended, and what it cost, from the fields of any provider's response."""
 
+import re
 from collections.abc import Mapping
 from enum import Enum, auto
 from typing import Any
@@ -75,3 +76,8 @@ def token_counts(fields: Mapping[str, Any]) -> tuple[int | None, int | None]:
 def is_from_ollama(fields: Mapping[str, Any]) -> bool:
     """Return whether Ollama sent a response, through its own API or through its OpenAI-compatible one."""
     return "prompt_eval_count" in fields or fields.get("system_fingerprint") == "fp_ollama"
+
+
+def constrains_decoding(fields: Mapping[str, Any]) -> bool:
+    """Return whether Ollama, llama.cpp or vLLM sent a response. Each can hold any model to a JSON schema."""
+    return is_from_ollama(fields) or bool(re.match(r"b\d+-|vllm-", str(fields.get("system_fingerprint"))))

@@ -9,6 +9,7 @@ from prostep.errors import ModelError
 from prostep.models.chat.base import ChatModel, ChatReply, ChatRequest
 from prostep.models.chat.exchange import MARGIN, WHOLE, Exchange
 from prostep.models.chat.failures import Cause, classify
+from prostep.models.chat.json_replies import JsonForm
 from prostep.models.chat.reasoning import was_thinking
 from prostep.models.chat.replies import Ending
 from prostep.runtime.tasks import (
@@ -39,6 +40,10 @@ class Unreadable(Exception):
     """A reply is not in the form that was asked for."""
 
 
+class Rambling(Unreadable):
+    """A reply is so far from its form that, if it was cut off, more room is unlikely to mend it."""
+
+
 class PromptError(ModelError):
     """A model failed on one prompt, as a content filter makes it do. Other questions may still be answered."""
 
@@ -60,6 +65,7 @@ def chat_with_retries(
     *,
     max_chars: int = WHOLE,
     schema: Mapping[str, Any] | None = None,
+    json_form: JsonForm | None = None,
     **options: Any,
 ) -> Task[T]:
     """Ask until `read` accepts the reply, and return what it makes of it.
@@ -71,6 +77,8 @@ def chat_with_retries(
         reminder: What is added to the prompt after an unreadable reply.
         max_chars: The characters that passages may have at first.
         schema: A JSON schema that `read` understands too. After an unreadable reply, the server is asked to hold to it.
+        json_form: What takes the place of `prompt` and `schema`, from the first try, once the model has written an
+            unreadable reply on a server that constrains decoding.
         **options: Sampling options, by OpenAI's names. `max_tokens` asks for more room than a reply has at first.
 
     Raises:
@@ -78,7 +86,7 @@ def chat_with_retries(
         PromptError: The model refuses this prompt.
         ModelError: The model would refuse any prompt.
     """
-    exchange = Exchange(model, prompt, max_chars, options)
+    exchange = Exchange(model, prompt, max_chars, options, json_form)
 
     def usable(request: ChatRequest, reply: ChatReply, tries: int) -> T:
         if reply.ending is Ending.FILTERED:
@@ -92,12 +100,13 @@ def chat_with_retries(
             thinking = was_thinking(reply)
             fault = f"was cut off and {error}{_own_limit(model)}" if reply.cut_off else error
             unread = CallFailed(f"{model.name} {fault}")
+            if not reply.cut_off or (isinstance(error, Rambling) and not thinking):
+                exchange.prefer_json(reply)
             if reply.cut_off and exchange.raise_limit(request, thinking=thinking):
                 raise _FailedTry(unread, is_free=thinking) from None
             if not reminder:
                 raise unread from None
-            # Numbered, so that no cache repeats the reply.
-            exchange.insist(f"{reminder} (Try {tries + 2}.)", None if reply.cut_off else schema)
+            exchange.insist(reminder, tries + 1, None if reply.cut_off else schema)
             raise _FailedTry(unread) from None
 
     last: _FailedTry | None = None
@@ -153,7 +162,7 @@ def _adjust(
     match failure.cause:
         case Cause.OPTION:
             exchange.drop(failure.options)
-        case Cause.OTHER if "response_format" in request.options:  # the prompt had been answered without it
+        case Cause.OTHER if "response_format" in request.options:  # the model has replied without it before
             exchange.drop(frozenset({"response_format"}))
         case Cause.PROMPT_TOO_LONG if exchange.fit_server(request):
             pass
