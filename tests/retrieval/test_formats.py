@@ -72,6 +72,81 @@ def test_a_pdf_term_is_in_each_part_of_its_definition(tmp_path):
     ]
 
 
+def code(x, y, text):
+    return at(x, y, text, font="code")
+
+
+def test_a_pdf_option_keeps_its_name_and_its_commands(tmp_path):
+    first = [code(72, 700, "prime"), code(160, 684, "prime [-m ’mode’]"), at(130, 668, "Fills the pump.")]
+    first += [code(130, 648, "-m mode"), at(188, 648, "Sets how the pump hums all through"), at(188, 634, "the day.")]
+    second = [
+        at(188, 700, "It may be loud."),
+        code(130, 680, "-n"),
+        at(188, 680, "Waits."),
+        at(72, 650, "That is all."),
+    ]
+    assert texts_of(tmp_path / "a.pdf", laid_out(first, second)) == [
+        "prime\n```\nprime [-m 'mode']\n```\n\nFills the pump.\n\n-m mode: Sets how the pump hums all through the day.",
+        "prime\n-m mode: It may be loud.\n\n-n: Waits.\n\nThat is all.",
+    ]
+
+
+def test_a_pdf_keeps_nested_items_one_line_of_code_and_a_broken_path(tmp_path):
+    page = [at(72, 700, "• Seals"), at(82, 682, "– Change them in May."), at(72, 650, LONG), at(72, 636, "then run")]
+    page += [code(100, 618, "prime --all"), at(72, 590, LONG[:-12]), code(400, 590, "/etc/pump/")]
+    page += [code(72, 576, "seals"), at(112, 576, "is read.")]
+    assert texts_of(tmp_path / "a.pdf", laid_out(page))[0].split("\n\n") == [
+        "- Seals\n  - Change them in May.",
+        f"{LONG} then run",
+        "```\nprime --all\n```",
+        f"{LONG[:-12]} /etc/pump/seals is read.",
+    ]
+
+
+def test_a_printed_page_loses_its_small_head_and_keeps_a_row_whose_cells_are_close(tmp_path):
+    rows = [("Model", "Weight"), ("a", "1 kg"), ("Big Heron", "2 kg"), ("c", "3 kg")]
+    table = [at(x, 730 - 20 * n, cell) for n, row in enumerate(rows) for x, cell in zip((72, 133), row, strict=True)]
+    pages = [
+        [at(72, 754, "Table 1. Pumps", font="bold"), *table],
+        [at(72, 754, "It hums.")],
+        [at(72, 754, "It rests.")],
+    ]
+    printed = ([*page, at(24, 770, "1 May, Pumps", 8), at(24, 17, f"{n}/3", 8)] for n, page in enumerate(pages, 1))
+    assert [found[:2] for found in located(tmp_path / "a.pdf", laid_out(*printed), "page")] == [
+        ("a", "Table 1. Pumps\n\n| Model | Weight |\n| --- | --- |\n| a | 1 kg |\n| Big Heron | 2 kg |\n| c | 3 kg |"),
+        ("a", "It hums."),
+        ("a", "It rests."),
+    ]
+
+
+def test_a_pdf_footnote_follows_the_text_that_cites_it(tmp_path):
+    first = [at(72, 740, "Seals", 16), at(72, 700, "They last."), at(125, 705, "1", 8), at(72, 660, "Oil", 16)]
+    first += [at(72, 640, LONG), at(72, 100, "1 Unless they are dry.", 9)]
+    assert located(tmp_path / "a.pdf", laid_out(first, [at(72, 700, "then it rests.")]), "page") == [
+        ("Seals", "They last.\n\nFootnote: Unless they are dry.", 1),
+        ("Oil", f"{LONG} then it rests.", 1),
+    ]
+
+
+@pytest.mark.parametrize("entry", ["{} . . . . . . 4", "{}, 4, 5"])
+def test_a_book_has_its_covers_title_and_no_contents_or_index(tmp_path, entry):
+    cover = [at(72, 600, "Heron", 20), at(72, 200, "Ida Varnek", 16)]
+    front = [[at(500, 760, number), at(72, 700, f"For {name}.")] for number, name in (("i", "Bo"), ("ii", "Al"))]
+    contents = [at(500, 760, "iii"), at(72, 700, "Contents", 16), at(72, 670, "1 Seals . . . . . 4", 16)]
+    contents += [at(72, 640, "2 Oil and all", 16), at(72, 620, "its uses . . . . . 4", 16)]
+    contents += [at(72, 600, "2.1 Wear . . . . . 5"), at(72, 570, "Index . . 6", 16)]
+    chapter = [at(72, 700, "Chapter 1", 20), at(72, 650, "Seals", 24), at(72, 610, "1.1 Wear", 16)]
+    chapter += [at(72, 570, "1.1.1 Cracks", 16), at(72, 540, f"{LONG} night."), at(72, 500, "1.2 Oil", 16)]
+    index = [at(72, 740, "Index", 24), at(72, 715, "A", 16)]
+    index += [at(72, 700 - 14 * n, entry.format(f"{letter}pump")) for n, letter in enumerate("abcdefghijkl")]
+    book = laid_out(cover, *front, contents, [*chapter, at(72, 480, "It is thin.")], index)
+    assert [found[:2] for found in located(tmp_path / "a.pdf", book, "page")] == [
+        *(("Heron", text) for text in ("Ida Varnek", "For Bo.", "For Al.")),
+        ("Heron: Seals: Wear: Cracks", f"{LONG} night."),
+        ("Heron: Seals: Oil", "It is thin."),
+    ]
+
+
 def test_word_keeps_exponents_lists_and_merged_cells(tmp_path):
     document = docx.Document()
     document.add_heading("Heron", 1)

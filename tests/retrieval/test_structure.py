@@ -91,6 +91,11 @@ def test_each_part_of_a_table_has_its_header(read, source):
     assert rows == [f"| {model} | {weight} |" for model, weight in ROWS]
 
 
+def test_each_part_of_a_table_has_the_caption_above_it():
+    parts = texts(html(f"<p>Table 2.1. Pumps</p>{html_table('th')}"))
+    assert {part.partition(HEADER)[0] for part in parts} == {"Table 2.1. Pumps\n\n"}
+
+
 def test_merged_cells_stand_in_each_row_and_column_that_they_cover():
     table = (
         "<table><tr><th rowspan=2>Site<th colspan=2>2023<tr><th>Q1<th>Q2"
@@ -113,6 +118,8 @@ def test_a_row_longer_than_a_passage_keeps_its_name_and_its_columns():
         (html, f"<dl><dt>--force</dt><dd>{tags('p', PARAGRAPHS)}</dd><dt>--quiet</dt><dd>Hush.</dd></dl>"),
         (html, f"<ul><li><p>--force</p>{tags('p', PARAGRAPHS)}</li><li>Hush.</li></ul>"),
         (html, f"<p><b>--force</b></p>{tags('p', PARAGRAPHS)}<p><b>--quiet</b></p><p>Hush.</p>"),
+        (html, f"<p><b>--force<br>--force =</b> <i>level</i></p>{tags('p', PARAGRAPHS)}"),
+        (html, f"<p><b>Mind --force!</b></p><blockquote>{tags('p', PARAGRAPHS)}</blockquote>"),
         (html, f"<p>--force</p><blockquote>{tags('p', PARAGRAPHS)}</blockquote><p>Hush.</p>"),
         (html, f"<details><summary>--force</summary>{tags('p', PARAGRAPHS)}</details><p>Hush.</p>"),
         (markdown, "--force\n:   " + "\n\n    ".join(PARAGRAPHS) + "\n\n--quiet\n:   Hush."),
@@ -141,6 +148,23 @@ def test_a_long_list_is_split_between_items_and_each_part_has_its_lead_in(read, 
     assert {part.split("\n")[0] for part in parts} == {"Do this:"}
 
 
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "<p><b>Heron</b></p><p>It hums.</p><hr>",
+        "<div class=figure><img><p class=title>Heron</p></div>",
+        "<p><b>Heron:</b><button>hide</button></p><div><svg></svg></div>",
+    ],
+)
+def test_a_label_is_not_put_on_text_that_it_is_not_about(opening):
+    whole = " ".join(texts(html(opening + tags("p", PARAGRAPHS))))
+    assert (whole.count("Heron"), whole.count("pump"), whole.count("hide")) == (1, 27, 0)
+
+
+def test_a_term_is_written_as_it_would_be_typed():
+    assert texts(html("<dl><dt>\u2011f<br>\u2011\u2011force<dd>Hush.</dl>")) == ["-f, --force: Hush."]
+
+
 @pytest.mark.parametrize("fence", ["```", "~~~~", "  ```"])
 def test_code_that_fits_is_whole_and_its_comments_are_no_headings(fence):
     code = f"{fence}sh\n# install\n" + "make all. Then more\n" * 25 + f"\n# done\n{fence}"
@@ -166,6 +190,8 @@ LINKS = tags("li", (f'<a href="/{name}">{name}</a>' for name in ("Home", "Shop",
         f"<ul>{LINKS}</ul>",
         '<div class="site-menu"><a href="/">Home</a> | <a href="/b">Shop</a></div>',
         '<div class="toc"><p>Contents</p></div>',
+        '<ul class="docnav"><li><a accesskey="p" href="a">Prev</a><li>The Pump Handbook</ul>',
+        '<div id="banner">Buy it</div><div class="tagline">Small. Fast.</div>',
         "<header>Acme</header><footer>© Acme</footer>",
         '<p hidden>Old</p><p style="display: none">Old</p><p aria-hidden="true">Old</p>',
         "<!-- old --><template>Old</template><noscript>Turn it on</noscript><button>Copy</button>",
@@ -208,6 +234,7 @@ def test_markdowns_comments_and_contents_are_left_out():
         "<h1>Pumps</h1><section id=s><h2><span class=section-number>1. </span>Seals</h2>",
         "<h1>Chapter 1. Pumps</h1><h2 id=s>Seals</h2><div class=note><h3>Note</h3><p>Mind.</p></div>",
         "<h1>Pumps</h1><h2 id=s>Seals</h2><div><h2>Warning</h2><p>Mind.</p></div>",
+        "<title>Pumps</title><div>Pumps</div><h1>Oil</h1><h1 id=s>Seals</h1>",
         "<h1>1 Pumps</h1><h2>1.1 Oil</h2><h2 id=s>1.2 Seals</h2>",
     ],
 )

@@ -16,10 +16,13 @@ TITLE_CHARACTERS = 120
 _LEAST_ROOM = 200
 """A head that leaves less than this for the text is given once, and not in every part."""
 _NUMBER = re.compile(r"(?:(?:Chapter|Appendix|Section)\s+)?((?:\d{1,3}|[A-Z])(?:\.\d{1,3})*)\.?\s+(?=\S)")
-_SURE_NUMBER = re.compile(r"(?:(?:\d+|[A-Z])(?:\.\d+)+|(?:Chapter|Appendix)\s+(?:\d+|[A-Z]))\.\s+(?=\S)")
+_SURE_NUMBER = re.compile(r"(?:(?:\d+|[A-Z])(?:\.\d+)+\.|(?:Chapter|Appendix)\s+(?:\d+|[A-Z])[.:]?)\s+(?=\w)")
 _RELEASE_DATE = re.compile(r"[-–—] |\([^)]*\)$|\d{4}-\d\d")
+_CAPTION = re.compile(r"(?:Table|Listing|Example) \d[\d.-]*[.:] ")
 _TITLE_SEPARATOR = re.compile(r"\s+[-–—|·»]\s+")
-_CONTENTS = re.compile(r"(?:table of )?contents|index|navigation|on this page", re.IGNORECASE)
+_CONTENTS = re.compile(
+    r"(?:table of )?contents|list of .*|navigation|on this page|see also|.*\bindex(?:es)?(?: of .*)?", re.IGNORECASE
+)
 
 
 class Chunk(NamedTuple):
@@ -31,13 +34,17 @@ class Chunk(NamedTuple):
 def chunks(document: Document, name: str) -> Iterator[Chunk]:
     """Yield a document's passages. `name` is the top of the heading path if the document has no title."""
     elements = _unnumbered(document.elements)
-    path = {1: _top(document.title, elements) or name}
+    top = _top(document.title, elements)
+    firsts = [item.text for item in document.elements if isinstance(item, Heading) and item.level == 1]
+    # A lone heading of level 1 is the title. Several, or a first of a count, are sections under the title.
+    are_sections = len(firsts) > 1 or any(first.startswith("1. ") for first in firsts)
+    path = {0 if top and are_sections else 1: top or name}
     location: Location = {}
     blocks: list[Block] = []
     empty: Heading | None = None
     for element in (*elements, Heading(0, "")):
         if isinstance(element, Block):
-            blocks.append(element)
+            blocks += [element] if element.text != top or len(elements) == 1 else []
             empty = None
             continue
         title = _title(path.values())
@@ -91,17 +98,17 @@ def _parts(block: Block, limit: int) -> Iterator[str]:
 
 
 def _introduced(blocks: Sequence[Block], limit: int) -> Iterator[Block]:
-    """Keep a sentence that ends in a colon with the list, table or code that it introduces, and with each part."""
+    """Keep a caption or a lead-in with the list, table or code that it introduces, and with each part."""
     taken = False
     for block, following in pairwise((*blocks, Block(""))):
         if taken:
             taken = False
             continue
-        if block.kind != "prose" or following.kind in ("prose", "label") or not block.text.endswith(":"):
+        if block.kind != "prose" or not _introduces(block, following):
             yield block
             continue
         fits = len(block.text) + len(following.gap) + len(following.text) <= limit
-        lead = block.text if fits else sentences(block.text)[-1]
+        lead = block.text if fits or _CAPTION.match(block.text) else sentences(block.text)[-1]
         rest, both = block.text.removesuffix(lead), under(lead + following.gap, [following])
         splits_code = following.kind == "code" and len(following.text) <= limit < len(both.text)
         if taken := fits or (len(lead) <= TERM_CHARACTERS and not splits_code):
@@ -109,6 +116,12 @@ def _introduced(blocks: Sequence[Block], limit: int) -> Iterator[Block]:
             yield replace(both, gap=rest[len(rest.rstrip()) :] or block.gap)
         else:
             yield block
+
+
+def _introduces(block: Block, following: Block) -> bool:
+    if following.kind == "code" and block.text[-1:].isalpha():  # "To build it, run"
+        return True
+    return following.kind not in ("prose", "label") and bool(block.text.endswith(":") or _CAPTION.match(block.text))
 
 
 def _unnumbered(elements: Sequence[Element]) -> list[Element]:

@@ -76,9 +76,13 @@ class _Page:
 
     def _inside(self, parent: HtmlElement) -> list[Element]:
         found: list[Element] = []
+        ruled_off: list[Element] = []
         line = [parent.text or ""]
         for child in parent:
-            if child.tag in _BLOCK_TAGS or child in self._containers:
+            if child.tag == "hr" and found and not _ends_in_label(found):  # a rule ends what a label is about
+                ruled_off += blocks.labelled([*found, *_paragraph("".join(line))])
+                found, line = [], []
+            elif child.tag in _BLOCK_TAGS or child in self._containers:
                 found += _paragraph("".join(line))
                 line = []
                 _extend(found, child, list(self._block(child)))
@@ -88,7 +92,7 @@ class _Page:
             else:
                 self._inline(child, line)
             line.append(child.tail or "")
-        return list(blocks.labelled([*found, *_paragraph("".join(line))]))
+        return [*ruled_off, *blocks.labelled([*found, *_paragraph("".join(line))])]
 
     def _block(self, element: HtmlElement) -> Iterable[Element]:
         match element.tag:
@@ -108,8 +112,11 @@ class _Page:
             case "table":
                 return self._table(element)
         found = self._inside(element)
-        if len(found) == 1 and isinstance(found[0], Block) and _is_label(element, found[0]):
-            return [replace(found[0], kind="label")]
+        if len(found) == 1 and isinstance(only := found[0], Block):
+            if only.kind == "label" and (element.tag == "figure" or "figure" in classes(element)):
+                return [replace(only, kind="prose")]  # a picture's caption says nothing of the text after it
+            if _is_label(element, only):
+                return [replace(only, kind="label")]
         return _boxed(found) if _is_box(element, found) else found
 
     def _list(self, element: HtmlElement) -> Iterable[Element]:
@@ -135,7 +142,7 @@ class _Page:
                 yield blocks.definition(", ".join(terms), body) if terms else blocks.under("", body)
                 terms, body = [], []
             if child.tag == "dt":
-                terms += filter(None, [self._text(child).removesuffix("¶")])
+                terms += filter(None, (_one_line(term).removesuffix("¶") for term in self._raw(child).split(_BREAK)))
             elif child.tag == "dd":
                 body += _as_blocks(self._inside(child))
             else:
@@ -228,7 +235,7 @@ class _Page:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(text.replace("\xad", "").replace("\u200b", "").split())
+    return " ".join(text.replace("\xad", "").replace("\u200b", "").replace("\u2011", "-").split())
 
 
 def _paragraph(text: str) -> list[Block]:
@@ -238,6 +245,10 @@ def _paragraph(text: str) -> list[Block]:
 
 def _ends_in_colon(found: list[Element]) -> bool:
     return bool(found) and isinstance(found[-1], Block) and found[-1].text.endswith(":")
+
+
+def _ends_in_label(found: list[Element]) -> bool:
+    return isinstance(found[-1], Block) and found[-1].kind == "label"
 
 
 def _extend(found: list[Element], child: HtmlElement, elements: list[Element]) -> None:
@@ -261,11 +272,19 @@ def _is_label(element: HtmlElement, block: Block) -> bool:
         return False
     if element.tag in ("summary", "legend", "th") or classes(element) & {"title", "admonition-title", "rubric"}:
         return True
-    if element.tag != "p" or len(element) != 1 or block.text.endswith((".", "!")):
+    parts = [part for part in element if part.text_content().strip()]
+    if element.tag != "p" or not parts or re.search(r"\w", "".join(element.xpath("./text()"))):
         return False
-    is_name = element[0].tag in ("code", "tt") and (block.text.startswith("-") or " " not in block.text)
-    whole = _one_line(element[0].text_content()).rstrip(":") == block.text.rstrip(":")
-    return whole and (is_name or element[0].tag in ("b", "strong"))
+    after = element.getnext()
+    if after is not None and after.tag == "div" and len(after) and not after.text_content().strip():
+        return False  # it names a picture
+    if block.text.endswith((".", "!")) and (after is None or after.tag != "blockquote"):
+        return False
+    if len(parts) == 1 and parts[0].tag in ("code", "tt"):
+        return block.text.startswith("-") or " " not in block.text
+    # A command's form has its arguments in italics.
+    is_form = all(part.tag in ("b", "strong", "i", "em", "var") for part in parts)
+    return is_form and parts[0].tag in ("b", "strong") and (len(parts) == 1 or ":" not in parts[0].text_content())
 
 
 def _is_box(element: HtmlElement, found: list[Element]) -> bool:

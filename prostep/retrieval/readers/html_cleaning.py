@@ -88,7 +88,9 @@ def _is_worded_button(button: HtmlElement) -> bool:
     """Return whether a button is an accordion's title, or part of a sentence, as in "Click Save"."""
     parent, before = button.getparent(), button.getprevious()
     in_sentence = (parent.text if before is None else before.tail) or ""
-    if button.get("aria-expanded") is not None or parent.tag in (*HEADINGS, "dt", "p"):
+    if button.get("aria-expanded") is not None or parent.tag in (*HEADINGS, "dt"):
+        return True
+    if parent.tag == "p" and (button.tail or "").strip():
         return True
     return bool(in_sentence.strip()) and parent.tag not in ("pre", "code")
 
@@ -121,6 +123,8 @@ def _is_menu(element: HtmlElement, *, in_article: bool) -> bool:
     if role in _MENU_ROLES or frame or not classes(element).isdisjoint(_MENU_CLASSES) or element.get("id") == "toc":
         return not element.xpath(".//h1 | .//main")
     if element.tag in ("ul", "ol") and parent.tag != "li":
+        if _MENU_HINT.search(_names(element)) and element.xpath("./li/a[@accesskey or @rel='next' or @rel='prev']"):
+            return True
         return len(element) > 2 and _link_share(element) > 0.9 and not _is_introduced(element)
     hinted = element.tag == "aside" or _MENU_HINT.search(_names(element))
     if not hinted or element.tag not in ("div", "aside", "table", "p", "a") or _link_share(element) <= 0.5:
@@ -132,7 +136,8 @@ def _is_frame(element: HtmlElement) -> bool:
     """Return whether it is the site's header or footer, and not the header of a post or a card."""
     if element.tag == "header":
         return not element.xpath(".//h2 | .//h3 | .//h4") or _link_share(element) > 0.5
-    return bool(element.tag == "footer")
+    is_named = element.get("id") in ("banner", "masthead", "footer") or "tagline" in classes(element)
+    return element.tag == "footer" or (is_named and _letters(element) < 200)
 
 
 def _is_introduced(links: HtmlElement) -> bool:

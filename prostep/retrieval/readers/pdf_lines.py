@@ -23,8 +23,12 @@ _LOCK = threading.Lock()  # PDFium is not thread-safe
 _BOLD = re.compile(r"bold|black|demi|medi\b|cmb|sfb", re.IGNORECASE)
 _MONOSPACED = re.compile(r"mono|monl|courier|consol|menlo|cmtt|cmsltt|sftt|typewriter", re.IGNORECASE)
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\uf0b7": "•", "\uf0a7": "•"})
+_STRAIGHT = {"‘": "'", "’": "'", "“": '"', "”": '"'}
+"""Typesetters curl the quotes of code, which then no longer runs. TeX's own font has its backtick at `‘`."""
+_TERM_WORDS = 6
 _COLUMN_GAP = 1.1
 """In font sizes. A space is about a quarter of one, and seldom more than one even in justified text."""
+_NARROW_GAP = 0.45
 
 
 class Cell(NamedTuple):
@@ -37,10 +41,16 @@ class Cell(NamedTuple):
 class Line:
     cells: list[Cell]
     """Its stretches of text between wide gaps. Prose has one."""
+    pieces: list[Cell]
+    """The same between narrow gaps, if that makes more. A full cell comes that close to the next."""
     y: float
     size: float
     bold: bool
     monospaced: bool
+    opens_with_code: bool
+    ends_with_code: bool
+    words: list[float]
+    """Where each of its first few words starts."""
 
     @property
     def text(self) -> str:
@@ -97,6 +107,8 @@ def _glyphs(pdfium: Any, page: Any) -> Iterator[_Glyph]:
         pdfium.FPDFText_GetCharOrigin(page, index, x, y)
         pdfium.FPDFText_GetLooseCharBox(page, index, box)
         pdfium.FPDFText_GetFontInfo(page, index, font, len(font), None)
+        if text in _STRAIGHT and _MONOSPACED.search(name := font.value.decode("latin-1")):
+            text = "`" if text == "‘" and "CMTT" in name else _STRAIGHT[text]
         size = pdfium.FPDFText_GetFontSize(page, index) * math.hypot(matrix.c, matrix.d)
         if abs(matrix.a) >= abs(matrix.b):
             along, across, width = x.value, y.value, box.right - box.left
@@ -119,22 +131,44 @@ def _lines(glyphs: Iterator[_Glyph]) -> Iterator[Line]:
 
 
 def _line(glyphs: list[_Glyph]) -> Line:
-    ((size, y), _) = Counter((round(glyph.size, 1), round(glyph.y)) for glyph in glyphs).most_common(1)[0]
-    fonts = [font.decode("latin-1") for font in {glyph.font for glyph in glyphs}]
+    fonts = {font: font.decode("latin-1") for font in {glyph.font for glyph in glyphs}}
+    code = {font for font, name in fonts.items() if _MONOSPACED.search(name)}
+    plain = [glyph for glyph in glyphs if glyph.font not in code and glyph.text.isalpha()]  # code may be set smaller
+    ((size, y), _) = Counter((round(glyph.size, 1), round(glyph.y)) for glyph in plain or glyphs).most_common(1)[0]
+    runs, narrow = _runs(glyphs, _COLUMN_GAP * size), _runs(glyphs, _NARROW_GAP * size)
+
+    def cells(runs: list[list[_Glyph]]) -> list[Cell]:
+        return [Cell(_text(run, y, size, code), run[0].left, run[-1].right) for run in runs]
+
+    return Line(
+        cells=cells(runs),
+        pieces=cells(narrow) if len(narrow) > len(runs) else [],
+        y=y,
+        size=size,
+        bold=all(map(_BOLD.search, fonts.values())),
+        monospaced=len(code) == len(fonts),
+        opens_with_code=glyphs[0].font in code,
+        ends_with_code=glyphs[-1].font in code,
+        words=[glyph.left for run in runs for glyph in run if glyph.spaced or glyph is run[0]][:_TERM_WORDS],
+    )
+
+
+def _runs(glyphs: list[_Glyph], gap: float) -> list[list[_Glyph]]:
     runs = [[glyphs[0]]]
     for glyph in glyphs[1:]:
-        if glyph.left - runs[-1][-1].right > _COLUMN_GAP * size:
+        if glyph.left - runs[-1][-1].right > gap:
             runs.append([])
         runs[-1].append(glyph)
-    cells = [Cell(_text(run, y, size), run[0].left, run[-1].right) for run in runs]
-    return Line(cells, y, size, all(map(_BOLD.search, fonts)), all(map(_MONOSPACED.search, fonts)))
+    return runs
 
 
-def _text(glyphs: list[_Glyph], baseline: float, size: float) -> str:
+def _text(glyphs: list[_Glyph], baseline: float, size: float, code: set[bytes]) -> str:
     parts: list[str] = []
     superscript = ""
     for glyph in (*glyphs, None):
         is_raised = glyph is not None and glyph.y - baseline > 0.2 * size and glyph.size < 0.9 * size
+        if glyph and glyph.font in code and not glyph.text.isdigit():
+            is_raised = False  # a cell of smaller code, at the top of its row
         if superscript and not is_raised:
             parts.append(raised("".join(parts[-30:]), superscript) if parts else f"{superscript} ")
             superscript = ""
