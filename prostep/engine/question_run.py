@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from prostep.engine.search_groups import SearchGroups
 from prostep.errors import UnreachableError
 from prostep.evidence.answer_kinds import with_kind
 from prostep.evidence.claims import evidence_for
@@ -66,6 +67,7 @@ class QuestionRun:
         self._config = config
         self._proposer: Proposer = proposer or self._written
         self._retrieval = RetrievalSession(retriever)
+        self._groups = SearchGroups()
         self._failures: list[CallFailed] = []
         self._outage: Unreachable | None = None
         self._at_depth = self._told_to_stop = False
@@ -155,10 +157,11 @@ class QuestionRun:
             results = yield from self._fulfil_all(requests)
 
     def _fulfil_all(self, requests: Sequence[Request]) -> Task[list[Any]]:
-        keys = [search_key(item) if isinstance(item, Retrieve) else n for n, item in enumerate(requests)]
-        distinct = dict(zip(keys, requests, strict=True))
+        wanted = [*requests, *self._groups.companions(requests)]
+        keys = [search_key(item) if isinstance(item, Retrieve) else n for n, item in enumerate(wanted)]
+        distinct = dict(zip(keys, wanted, strict=True))
         results = dict(zip(distinct, (yield from gather(map(self._fulfil, distinct.values()))), strict=True))
-        return [results[key] for key in keys]
+        return [results[key] for key in keys[: len(requests)]]
 
     def _fulfil(self, request: Request) -> Task[Any]:
         try:
@@ -177,6 +180,8 @@ class QuestionRun:
             return () if isinstance(request, Retrieve) else None
 
     def _propose(self, request: Propose) -> Task[Step | None]:
+        if written := self._groups.next_step(request):
+            return written
         trajectory = request.trajectory
         steps_left = self._config.settings.depth - len(trajectory.steps) - 1
         self._at_depth |= steps_left <= 0
@@ -190,7 +195,7 @@ class QuestionRun:
             return None
         self._outage = None
         if step is None or step.answer is None:
-            return step
+            return step and self._groups.split(request, step)
         if self._config.strips_markers:  # now, so that the text which is judged is the text which is shown
             step = replace(step, answer=strip_markers(step.answer, trajectory.passages))
         return with_kind(trajectory.then(step)).steps[-1]

@@ -8,12 +8,13 @@ from prostep.models.chat.base import ChatModel, ChatReply
 from prostep.models.chat.json_replies import JsonForm
 from prostep.models.chat.retry import Rambling, Unreadable, chat_with_retries
 from prostep.policies.base import BasePolicy
-from prostep.policies.chat_prompts import JSON, NEXT, TAGS, Form
-from prostep.policies.parsing import bounded_step_schema, read_draft, read_step, step_schema
+from prostep.policies.chat_prompts import JSON, MAX_SEARCHES, NEXT, TAGS, Form
+from prostep.policies.parsing import bounded_step_schema, read_draft, read_steps, step_schema
 from prostep.runtime.tasks import CallFailed, OutOfBudget, Task
 from prostep.schema.options import AnswerStyle
 from prostep.schema.steps import Message, Step, Trajectory
-from prostep.search.requests import Propose
+from prostep.search.nodes import repeats_search
+from prostep.search.requests import Propose, SearchGroup
 from prostep.storage.cache import digest
 from prostep.text.words import normalize
 
@@ -53,19 +54,17 @@ class ChatPolicy(BasePolicy):
 
         def read(reply: ChatReply) -> Step:
             try:
-                step = read_step(reply)
+                step, *others = read_steps(reply)
             except Unreadable as error:
                 draft = read_draft(reply.text)
                 raise error if draft and draft.answer else Rambling(str(error)) from None
-            if request.must_answer and step.answer is None:
-                raise Unreadable("searched when it had to answer")
+            if step.answer is None:
+                if request.must_answer:
+                    raise Unreadable("searched when it had to answer")
+                return _grouped([step, *others], trajectory)
             # Only the very first step can be small talk. Later, a "reply" is an answer, and is judged like one.
             too_late = step.kind == "small_talk" and (len(trajectory.steps) > 1 or request.tried)
-            # A search that names a source which does not exist goes to all of them.
-            source = next(
-                (name for name, _ in trajectory.sources if normalize(name) == normalize(step.source or "")), None
-            )
-            return replace(step, kind="whole" if too_late else step.kind, source=source)
+            return replace(step, kind="whole") if too_late else step
 
         draw = request.sample or request.attempt
         sampling = {"temperature": _TEMPERATURE, "seed": draw} if draw else {"temperature": 0}
@@ -111,6 +110,21 @@ class RephrasingPolicy(BasePolicy):
 
     def reconsider(self, trajectory: Trajectory) -> Task[Step | None]:
         return self._finder.reconsider(trajectory)
+
+
+def _grouped(searches: list[Step], trajectory: Trajectory) -> Step:
+    """Return a reply's searches as one step, without those that repeat another. A lone repeat is for the rules."""
+    names = {normalize(name): name for name, _ in trajectory.sources}
+    # A search that names a source which does not exist goes to all of them.
+    searches = [replace(step, source=names.get(normalize(step.source or ""))) for step in searches]
+    new: list[Step] = []
+    for step in searches:
+        if len(new) < MAX_SEARCHES and not repeats_search(step, [*trajectory.steps, *new]):
+            new.append(step)
+    first, *others = new or searches[:1]
+    if others:
+        return SearchGroup(searches[0].thought, first.search, source=first.source, others=tuple(others))
+    return replace(first, thought=searches[0].thought)
 
 
 def _closing(form: Form, request: Propose, found: Step | None) -> str:

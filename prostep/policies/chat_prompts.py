@@ -8,13 +8,16 @@ from prostep.schema.options import AnswerStyle
 from prostep.schema.steps import Message
 
 NEXT = "Write the next step."
+MAX_SEARCHES = 3
+"""In one reply. Each takes a step of the path, and the default depth has room for six."""
 
-_SYSTEM = """\
+_SYSTEM = f"""\
 You answer a question from a collection of documents, one step at a time. Write exactly one step, then stop.
 
 If a fact is still missing, search for that one fact:
 <thought>what the documents have shown so far</thought>
 <search>a short query</search>
+For up to {MAX_SEARCHES} facts that do not depend on each other, as in a comparison, write one <search> each, in a row.
 
 If the documents hold all that the question needs, answer:
 <thought>the facts from the documents that give the answer</thought>

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
@@ -20,6 +21,7 @@ _TAG = re.compile(
 )
 _THOUGHT_TAG = re.compile(r"<\s*+/?\s*+(?:think|thinking|thought)\s*>", re.IGNORECASE)
 _THOUGHTS = ("think", "thinking", "thought")
+_NEXT_SEARCH = re.compile(r"\s*+<search(?:\s++source\s*+=[^<>\n]*+)?>[^<]*+</search>", re.IGNORECASE)
 _HALF_A_TAG = re.compile(r"<[\s/\w]{0,20}\Z")
 _MAX_QUERY = 1000
 
@@ -42,9 +44,25 @@ def _action_schema(must_answer: bool) -> dict[str, Any]:
 
 def read_step(reply: ChatReply) -> Step:
     """Return the first action outside any thought, with the thought before it. All that follows it is dropped."""
+    return _first_step(reply)[0]
+
+
+def read_steps(reply: ChatReply) -> list[Step]:
+    """Return the first step and, if that is a search, the whole searches that follow it with nothing in between."""
+    step, end = _first_step(reply)
+    steps = [step]
+    while step.search is not None and (found := _NEXT_SEARCH.match(reply.text, end)):
+        with suppress(Unreadable):
+            steps.append(read_step(ChatReply(found[0])))
+        end = found.end()
+    return steps
+
+
+def _first_step(reply: ChatReply) -> tuple[Step, int]:
+    """Return the first step of a reply, and where it ends."""
     text = reply.text
     if step := _from_json(json_object(text)):
-        return step
+        return step, len(text)
     tags = list(_TAG.finditer(text))
     names = [tag[1] + tag[2].lower() for tag in tags]
     index = _after_unopened_thought(names, reply.cut_off)
@@ -60,10 +78,11 @@ def read_step(reply: ChatReply) -> Step:
             thought, index = content, close or index
         elif name in _ACTIONS and (close or _ends_whole(names[index + 1 : index + 2], reply.cut_off)):
             content = unescape_tags(content.strip() if close else content.strip("` \n"))
-            return _step(name, unescape_tags(thought.strip()), content, (tags[index][3] or "").strip(" \"'“”"))
+            step = _step(name, unescape_tags(thought.strip()), content, (tags[index][3] or "").strip(" \"'“”"))
+            return step, tags[close].end() if close else len(text)
         index += 1
     if not reply.cut_off and not tags and (refusal := _refusal(text)):
-        return refusal
+        return refusal, len(text)
     raise Unreadable("wrote no search and no answer")
 
 

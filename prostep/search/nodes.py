@@ -1,6 +1,6 @@
 """The tree of steps that a strategy grows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -100,3 +100,9 @@ def same_step(sibling: Step, step: Step) -> bool:
     return action(sibling) == action(step) and (
         sibling.label != "bad" or normalize(sibling.thought) == normalize(step.thought)
     )
+
+
+def repeats_search(step: Step, earlier: Iterable[Step]) -> bool:
+    """Return whether an earlier step has put the same query to the same source, or to all of them."""
+    covering = (item for item in earlier if item.source in (None, step.source))
+    return any(normalize(step.search or "") == normalize(item.search or "") for item in covering)

@@ -29,6 +29,13 @@ class Propose:
 
 
 @dataclass(frozen=True)
+class SearchGroup(Step):
+    """A policy's search, with others that do not depend on it. A strategy is given them as plain steps, one by one."""
+
+    others: tuple[Step, ...] = ()
+
+
+@dataclass(frozen=True)
 class Retrieve:
     """The result is a tuple of passages."""
 

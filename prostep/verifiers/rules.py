@@ -2,6 +2,7 @@
 
 from prostep.evidence.follow_ups import search_in_context
 from prostep.schema.steps import Trajectory, Verdict
+from prostep.search.nodes import repeats_search
 from prostep.text.small_talk import is_courtesy, may_be_small_talk
 from prostep.text.words import normalize
 
@@ -16,8 +17,7 @@ def by_rule(trajectory: Trajectory) -> Verdict | None:
             return Verdict("good", 1.0, {"logic": 1.0}, "It searches for the question itself.", by=RULES)
         if trajectory.history and len(before.steps) == 1 and not step.thought and _is_in_context(trajectory):
             return Verdict("good", 1.0, {"logic": 1.0}, "It searches for the question in its context.", by=RULES)
-        covering = (earlier for earlier in before.steps if earlier.source in (None, step.source))
-        if any(normalize(step.search) == normalize(earlier.search or "") for earlier in covering):
+        if repeats_search(step, before.steps):
             reason = f'The search "{step.search}" was already made.'
             return Verdict("bad", 0.0, {"logic": 0.0}, reason, by=RULES, doubted=True)
     if step.kind == "small_talk" and is_courtesy(step.answer or "") and may_be_small_talk(trajectory.question):
