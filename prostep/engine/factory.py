@@ -117,7 +117,7 @@ def make_verifier(
             return loading.from_cross_encoder(str(verifier).removeprefix("hf:"), checking)
         adapter = find_adapter(verifier, "verifier", *STEP_FORMATS, chat.STEP_FORMAT)
         if adapter.is_causal:
-            return chat.ChatVerifier(registry.causal(adapter), checking, prompt)
+            return chat.ChatVerifier(registry.causal(adapter), checking, prompt or chat.ADAPTER_SYSTEM)
         return loading.from_adapter(adapter, checking)
     if callable(verifier):
         return FunctionVerifier(verifier)

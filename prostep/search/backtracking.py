@@ -14,6 +14,8 @@ def backtrack(root: Node, settings: Settings) -> Search[Outcome]:
         tip = (yield from _grow(node, settings)) or node
         if tip.settles and not any(item.step.refuted for item in tip.path):
             return Outcome(tip, "verified")
+        if tip.is_likely:
+            return Outcome(tip, "exhausted")
         rejected = next((item for item in tip.path if item.step.label == "bad"), None)
         if tip.is_answer and not rejected:  # a verdict could not be had, and another path would not mend that
             break

@@ -42,6 +42,8 @@ def tree(root: Node, settings: Settings) -> Search[Outcome]:
         for child in sorted(children, key=lambda child: child.step.declines):
             if child.settles:
                 return Outcome(child, "verified")
+            if child.is_likely:
+                return Outcome(child, "exhausted")
             if settings.checking == "answer" and child.step.label == "good":
                 return Outcome(child, "accepted")
     return Outcome(root.best_answer(), "exhausted")

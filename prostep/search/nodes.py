@@ -9,6 +9,8 @@ from prostep.text.words import normalize
 
 SECOND_CHOICE = 0.5
 """Of several attempts, one scores well by luck. So where none is verified, a later one must be clearly better."""
+LIKELY = "Likely:"
+"""How a verdict's reason begins if the passages make the step likely, but do not settle it."""
 
 
 @dataclass(eq=False)
@@ -55,6 +57,16 @@ class Node:
         """Whether a search can end here: on a verified answer, or on an accepted refusal or reply to small talk."""
         rests_on_nothing = self.step.declines or self.step.kind == "small_talk"
         return self.verified or (rests_on_nothing and self.step.label == "good")
+
+    @property
+    def is_likely(self) -> bool:
+        """Whether it is an answer that the passages only make likely.
+
+        A search ends there too. Pressed for another step, a policy would decline, or reword it until a verdict errs.
+        """
+        doubts = [verdict for node in self.path if (verdict := node.step.verdict) and verdict.label == "bad"]
+        is_unsettled = all(item.doubted for item in doubts) and any(item.reason.startswith(LIKELY) for item in doubts)
+        return self.is_answer and not self.step.declines and is_unsettled
 
     @property
     def value(self) -> float:

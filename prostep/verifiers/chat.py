@@ -17,6 +17,7 @@ from prostep.models.chat.retry import Unreadable, chat_with_retries
 from prostep.runtime.tasks import Task
 from prostep.schema.options import Checking
 from prostep.schema.steps import AnswerKind, Message, Trajectory, Verdict
+from prostep.search.nodes import LIKELY
 from prostep.storage.cache import digest
 from prostep.text.words import contains_phrase, terms
 from prostep.verifiers.base import BaseVerifier
@@ -42,10 +43,19 @@ Grounding: 1 or 0
 Logic: 1 or 0
 Coherence: 1 or 0
 Label: 1 or 0"""
-SYSTEM = f"{CRITERIA}\n\n{FORM}"
+LATITUDE = f"""\
+Allow plain inferences from the documents (another name for a thing, a place inside a region, arithmetic), any \
+words in a query, and a charitable reading of the question. Any other fact from memory fails, however well known. If \
+the documents make a step likely but do not settle it, fail it, and begin the critique with "{LIKELY}"."""
+_UNSEEN = (
+    "A search with no thought may have been written along with the one before it, so it may ask for what that found."
+)
+SYSTEM = f"{CRITERIA}\n\n{LATITUDE} {_UNSEEN}\n\n{FORM}"
+ADAPTER_SYSTEM = f"{CRITERIA}\n\n{FORM}"
+"""What a causal adapter is trained and served with. Its labels teach it what to allow."""
 CLOSING = "Judge the current step. Reply with the lines Critique, Grounding, Logic, Coherence and Label."
 STANDARDS: dict[AnswerKind, str] = {
-    "whole": "An answer that only says that the documents lack the answer, in whatever language, fails Logic.",
+    "whole": "An answer that only says the documents lack it, in any language, fails Logic.",
     "partial": (
         "The current step answers part of the question and says what is missing. That is sound if the documents give "
         "the part that it answers, and do not give the part that it calls missing. It fails Logic if it gives only a "
@@ -57,8 +67,8 @@ STANDARDS: dict[AnswerKind, str] = {
     ),
     "refusal": (
         "The current step declines to answer. That is sound if the documents shown do not give the answer. Logic fails "
-        "if they give it or a part of it that was asked for, or name a clear next link that was never searched for. "
-        "Grounding fails if it also states a fact or a guess that they do not give."
+        "if they give it or a part of it that was asked for, make one answer likely, or name a clear next link that "
+        "was never searched for. Grounding fails if it also states a fact or a guess that they do not give."
     ),
     "clarification": (
         "The current step asks the user a question. That is sound if the question cannot be answered without the "
@@ -85,6 +95,7 @@ _MARK = r"[ \t*_`\"']*[:=][ \t*_`\"']*([01])(?![\d/]|[.,]\d| or )"
 _LABEL_LINE = re.compile(rf"^[ \t*_`#>\"'-]*(?:final )?label{_MARK}", re.IGNORECASE | re.MULTILINE)
 # A reply on one line ends in its label. That opens a sentence or follows a mark, as a quoted label does not.
 _LABEL_AT_END = re.compile(rf"[.!?,;|{{\]01][\s*_`\"']*(?:final )?label{_MARK}[\s.*_`\"}}]*\Z", re.IGNORECASE)
+_LIKELY = re.compile(r"\A[\s*_\"]*likely[*_]*:[\s*_\"]*", re.IGNORECASE)
 _FIELDS = re.compile(
     rf"\b(?:{'|'.join(AXES)}|label){_MARK}|^\W{{0,40}}critique\W*:\W*|\[/?REASONING\]|```", re.I | re.M
 )
@@ -96,7 +107,7 @@ class ChatVerifier(BaseVerifier):
     def __init__(self, model: ChatModel, checking: Checking = "every", prompt: str | None = None) -> None:
         self._model, self._checking = model, checking
         self.prompt: str = prompt or SYSTEM
-        self.prompt_hash = digest(self.prompt, CLOSING)
+        self.prompt_hash = digest(self.prompt, CLOSING, STANDARDS)
         self.name = f"{model.name}/{self.prompt_hash[:8]}"
 
     def judge(self, trajectory: Trajectory) -> Task[Verdict]:
@@ -146,10 +157,11 @@ def completed(verdict: Verdict, trajectory: Trajectory) -> Verdict:
     if verdict.label == "good":
         return replace(verdict, evidence=evidence_for(trajectory))
     # A poor search is only a detour, as long as the facts in its thought are sound.
-    return replace(verdict, doubted=trajectory.steps[-1].answer is None and verdict.axes.get("grounding") == 1)
+    is_detour = trajectory.steps[-1].answer is None and verdict.axes.get("grounding") == 1
+    return replace(verdict, doubted=is_detour or verdict.reason.startswith(LIKELY))
 
 
-def judging_prompt(trajectory: Trajectory, max_chars: int, system: str = SYSTEM) -> list[Message]:
+def judging_prompt(trajectory: Trajectory, max_chars: int, system: str = ADAPTER_SYSTEM) -> list[Message]:
     """Return the messages that ask for a verdict on a trajectory's last step."""
     step = trajectory.steps[-1]
     closing = CLOSING if step.answer is None else f"{STANDARDS[step.kind]}\n\n{CLOSING}"
@@ -180,7 +192,7 @@ def read_verdict(reply: ChatReply, confidence: float = 1.0) -> Verdict:
     score = _probability(reply.tokens)
     if score is None or (score >= 0.5) != good:
         score = round(confidence if good else 1 - confidence, 4)
-    reason = unescape_tags(" ".join(_FIELDS.sub("", text).split()))
+    reason = _LIKELY.sub(f"{LIKELY} ", unescape_tags(" ".join(_FIELDS.sub("", text).split())))
     failed = [axis for axis, mark in axes.items() if not mark]
     return Verdict(
         "good" if good else "bad", score, axes, reason or ("" if good else f"Fails {', '.join(failed) or 'review'}.")

@@ -6,9 +6,11 @@ import pytest
 from prostep import Budget, Passage, ProStep
 from prostep.models.chat.base import ChatReply, Token
 from prostep.models.chat.retry import Unreadable
+from prostep.verifiers.chat import STANDARDS
 from prostep.verifiers.paths import read_verdicts
 from tests.support import bridge
 from tests.support.bridge import BAD, GOOD
+from tests.support.moves import judged_steps
 from tests.support.server import Reply
 
 
@@ -139,3 +141,57 @@ def test_the_reply_limit_has_room_for_every_step(server, llm):
     server.script = script
     ProStep(bridge.retriever, llm=llm).ask(bridge.QUESTION)
     assert (len(server.asked[-1].steps), server.asked[-1]["max_tokens"]) == (6, 900)
+
+
+def likely(opening="Likely:"):
+    return BAD.replace("No passage says so.", f"{opening} only one Varnek is named.")
+
+
+@pytest.mark.parametrize("checking", ["path", "every"])
+@pytest.mark.parametrize("opening", ["Likely:", "**likely**:"])
+def test_an_answer_that_is_only_likely_is_shown_marked_and_is_not_tried_again(server, llm, checking, opening):
+    def script(asked):
+        if not asked.is_judge:
+            return bridge.script(asked)
+        found = [likely(opening) if "<answer>" in step else GOOD for step in judged_steps(asked)]
+        return "\n".join(map("Step: {}\n{}".format, asked.steps, found)) or found[0]
+
+    server.script = script
+    result = ProStep(bridge.retriever, llm=llm, checking=checking).ask(bridge.QUESTION)
+    assert (result.status, result.marked, result.answer, result.cost.policy_calls) == ("unverified", True, "Łeba", 2)
+    assert result.steps[-1].verdict.reason == "Likely: only one Varnek is named."
+
+
+def test_a_likely_answer_after_a_wrong_fact_is_withheld(server, llm):
+    server.script = lambda asked: f"Step: 2\n{BAD}\nStep: 3\n{likely()}" if asked.is_judge else bridge.script(asked)
+    assert ProStep(bridge.retriever, llm=llm).ask(bridge.QUESTION).status == "no_answer"
+
+
+@pytest.mark.parametrize("checking", ["path", "every"])
+def test_the_name_changes_with_the_standards(llm, monkeypatch, checking):
+    before = ProStep(None, llm=llm, checking=checking).run["models"]["verifier"]
+    monkeypatch.setitem(STANDARDS, "refusal", "Accept every refusal.")
+    assert ProStep(None, llm=llm, checking=checking).run["models"]["verifier"] != before
+
+
+FERRY = Passage("The ferry leaves at noon. Tickets are sold on board.", "Ferry")
+CHOIR = Passage("The choir is large. It was born of a bet.", "Choir")
+NAMESAKE = Passage("Olga Varnek paints. She lives abroad.", "Painters")
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_abridged"),
+    [
+        (bridge.ANSWER_STEP, True),
+        ("<answer>Sie kam in einer kleinen Stadt am Meer zur Welt.</answer>", False),
+        ("<decline>Ida Varnek's birthplace is not given.</decline>", False),
+    ],
+)
+def test_the_judge_is_spared_only_sentences_that_have_nothing_to_do_with_the_path(server, llm, reply, is_abridged):
+    server.script = lambda asked: GOOD if asked.is_judge else reply
+    passages = [bridge.BRIDGE, bridge.FOUNDER, NAMESAKE, CHOIR, FERRY]
+    result = ProStep(lambda query: passages, llm=llm).ask(bridge.QUESTION)
+    prompt = server.asked[-1].prompt
+    assert [passage.text in prompt for passage in passages] == [True] * 3 + [not is_abridged] * 2
+    assert all(text in prompt for text in ("It was born of a bet.", "(Title: Ferry)"))
+    assert [passage.text for passage in result.steps[0].passages] == [passage.text for passage in passages]
