@@ -74,9 +74,12 @@ def _encoding(source: BinaryIO, path: Path, given: str | None) -> str:
     decoder = codecs.getincrementaldecoder("utf-8")("ignore")
     sample, size, valid, letters = b"", 0, 0, 0
     while chunk := source.read(_CHUNK):
-        if b"\0" in chunk:  # UTF-16, or no text at all
+        text, zeros = decoder.decode(chunk), chunk.count(0)
+        # UTF-16, or no text at all, unless it is sound UTF-8 with a stray zero, as a database's export may be.
+        if zeros and (
+            zeros > (len(chunk) + 980) // 1000 or len(text.encode()) + len(decoder.getstate()[0]) < len(chunk)
+        ):
             return given if given and b"\0" in "a".encode(given) else _detected(chunk, path)
-        text = decoder.decode(chunk)
         size, valid = size + len(chunk), valid + len(text.encode())
         letters += len(text) - len(text.encode("ascii", "ignore"))
         sample = sample or (b"" if chunk.isascii() else chunk)

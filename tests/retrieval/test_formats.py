@@ -119,6 +119,30 @@ def test_a_printed_page_loses_its_small_head_and_keeps_a_row_whose_cells_are_clo
     ]
 
 
+def ruled(xs, ys, sides=slice(None)):
+    lines = [(x, ys[0], x, ys[-1]) for x in xs[sides]] + [(xs[0], y, xs[-1], y) for y in ys]
+    return ["{} {} m {} {} l S".format(*line) for line in lines]
+
+
+@pytest.mark.parametrize("sides", [slice(None), slice(1, 2)], ids=["closed", "open"])
+def test_a_ruled_pdf_table_has_its_wrapped_and_merged_cells_on_each_page(tmp_path, sides):
+    xs = (70, 110, 200)
+    first = [*ruled(xs, (720, 700, 640), sides), "110 660 m 200 660 l S", at(72, 705, "Site"), at(112, 705, "Rule")]
+    first += [at(72, 675, "Oslo"), at(112, 685, "Shut on"), at(112, 670, "Sundays"), at(112, 645, "No dogs")]
+    second = [*ruled(xs, (720, 700)), at(72, 705, "Lima"), at(112, 705, "Open"), at(72, 600, "That is all.")]
+    assert texts_of(tmp_path / "a.pdf", laid_out(first, second)) == [
+        "| Site | Rule |\n| --- | --- |\n| Oslo | Shut on Sundays |\n| Oslo | No dogs |",
+        "| Site | Rule |\n| --- | --- |\n| Lima | Open |\n\nThat is all.",
+    ]
+
+
+@pytest.mark.parametrize("lines", [ruled((70, 190, 300), (735, 715, 660)), ruled((20, 590), (780, 20))])
+def test_lines_that_do_not_part_a_pdfs_rows_do_not_make_them_one(tmp_path, lines):
+    rows = [("Model", "Weight"), ("a", "1 kg"), ("b", "2 kg"), ("c", "3 kg")]
+    page = [at(x, 720 - 16 * n, cell) for n, row in enumerate(rows) for x, cell in zip((72, 200), row, strict=True)]
+    assert texts_of(tmp_path / "a.pdf", laid_out([*lines, *page]))[0].endswith("| b | 2 kg |\n| c | 3 kg |")
+
+
 def test_a_pdf_footnote_follows_the_text_that_cites_it(tmp_path):
     first = [at(72, 740, "Seals", 16), at(72, 700, "They last."), at(125, 705, "1", 8), at(72, 660, "Oil", 16)]
     first += [at(72, 640, LONG), at(72, 100, "1 Unless they are dry.", 9)]
@@ -162,6 +186,24 @@ def test_word_keeps_exponents_lists_and_merged_cells(tmp_path):
         "Heron",
         ["It lasts 10^6", "1. Open it.\n2. Shut it.", "| Site | Pumps |\n| --- | --- |\n| Oslo | 3 |\n| Oslo | 4 |"],
     )
+
+
+def test_word_keeps_what_only_its_formatting_shows(tmp_path):
+    document = docx.Document()
+    document.styles.add_style("Power", 2).font.superscript = True
+    paragraph = document.add_paragraph("It lasts 10")
+    position = etree.SubElement(paragraph.add_run("6")._r.get_or_add_rPr(), docx.oxml.ns.qn("w:position"))
+    position.set(docx.oxml.ns.qn("w:val"), "8")
+    for text, style in ((" turns, or 10", None), ("3", "Power"), (" days.", None)):
+        paragraph.add_run(text, style)
+    for line in ("# oil it", "  prime --all"):
+        document.add_paragraph().add_run(line).font.name = "Consolas"
+    document.add_paragraph("--force")
+    for _ in range(3):
+        document.add_paragraph(f"{LONG} night. " * 6).paragraph_format.left_indent = docx.shared.Pt(30)
+    first, *rest = texts_of(tmp_path / "a.docx", saved(document))
+    assert first.startswith("It lasts 10^6 turns, or 10^3 days.\n\n```\n# oil it\n  prime --all\n```\n\n--force: The")
+    assert [text[:12] for text in rest] == ["--force: The"] * 2
 
 
 def test_a_slide_gives_its_text_table_and_chart_but_not_its_notes(tmp_path):

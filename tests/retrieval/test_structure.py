@@ -192,6 +192,8 @@ LINKS = tags("li", (f'<a href="/{name}">{name}</a>' for name in ("Home", "Shop",
         '<div class="toc"><p>Contents</p></div>',
         '<ul class="docnav"><li><a accesskey="p" href="a">Prev</a><li>The Pump Handbook</ul>',
         '<div id="banner">Buy it</div><div class="tagline">Small. Fast.</div>',
+        '<div id="top-bar"><ul><li><a href="/">Home</a><li><a href="/b">Shop</a></ul></div>',
+        '<div class="d-none">Old</div><div id="cookie-consent">We use cookies.</div><div class="footer">© Acme</div>',
         "<header>Acme</header><footer>© Acme</footer>",
         '<p hidden>Old</p><p style="display: none">Old</p><p aria-hidden="true">Old</p>',
         "<!-- old --><template>Old</template><noscript>Turn it on</noscript><button>Copy</button>",
@@ -205,12 +207,13 @@ def test_menus_and_hidden_parts_are_left_out(noise):
     "page",
     [
         '<body class="toc"><div class="menu"><p>Soup is hot.</p></div></body>',
+        '<div class="d-none d-md-block">Soup is hot.</div>',
         '<div role="tabpanel" hidden>Soup is hot.</div>',
         "<body></body></html><p>Soup is hot.</p>",
         "<form><table><tr><td><font><p>Soup is hot.</p></font></td></tr></table></form>",
         "<font>" * 200 + "Soup is hot.",
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_what_only_looks_like_a_menu_or_a_table_is_text(page):
     assert texts(html(page)) == ["Soup is hot."]

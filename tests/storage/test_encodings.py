@@ -61,3 +61,9 @@ def test_a_guess_is_named_and_the_user_may_know_better(tmp_path, caplog):
         Corpus(tmp_path / "a.txt", encoding="ascii")
     with pytest.raises(InputError, match="unknown encoding 'polish'"):
         Corpus(tmp_path, encoding="polish")
+
+
+def test_a_stray_zero_does_not_make_utf8_binary(tmp_path):
+    text = "Question,Answer\nWhere is the café?\0,In Łeba\n"
+    (path := tmp_path / "a.csv").write_bytes(text.encode())
+    assert read_text(path) == text

@@ -17,15 +17,21 @@ _UNSEEN = frozenset(
 _MENU_ROLES = frozenset({"navigation", "search", "menu", "menubar", "doc-toc", "doc-backlink", "dialog"})
 _MENU_CLASSES = frozenset(
     "toc toctree-wrapper navheader navfooter list-of-tables list-of-figures list-of-examples headerlink hash-link "  # noqa: SIM905
-    "section-number sectnum mw-editsection linenos lineno cookie-banner".split()
+    "section-number sectnum mw-editsection linenos lineno".split()
 )
+_HIDDEN_CLASSES = frozenset({"hidden", "d-none", "is-hidden"})
+_ON_SOME_SCREENS = re.compile(r":|^d-(?!none)")
+"""As in "hidden md:block" and "d-none d-md-block"."""
+_COOKIE_NOTICE = re.compile(r"cookie[-_]?(?:banner|bar|consent|notice)", re.IGNORECASE)
 _SPOKEN_CLASSES = frozenset({"sr-only", "visually-hidden"})
 _SECTIONS = frozenset({"article", "main", "section", "blockquote", "figure", "details", "li"})
 _FOLDED_HINT = re.compile(r"accordion|collaps|expand|\btab-?(?:pane|content)|answer|faq", re.IGNORECASE)
 _MENU_TITLE = re.compile(r"contents|menu|navigat|links|related|see also|index|categor|in this|on this", re.IGNORECASE)
 _SMALL = 30
 """The most elements in a heading or a cell whose text is compared with that of each of its parts."""
-_MENU_HINT = re.compile(r"nav|menu|toc\b|sidebar|breadcrumb|footer|header|contents|related|pagin|skip", re.IGNORECASE)
+_MENU_HINT = re.compile(
+    r"nav|menu|toc\b|sidebar|breadcrumb|footer|header|top-?bar|contents|related|pagin|skip", re.IGNORECASE
+)
 _HIDDEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _PAGE_END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
 _ELSEWHERE = re.compile(r"(?:[a-z]+:|//)", re.IGNORECASE)
@@ -75,7 +81,7 @@ def _is_unseen(element: HtmlElement, controlled: set[str]) -> bool:
     if element.tag in _UNSEEN:
         return True
     names = classes(element)
-    by_class = "hidden" in names and not any(":" in name for name in names)  # "hidden md:block"
+    by_class = not names.isdisjoint(_HIDDEN_CLASSES) and not any(map(_ON_SOME_SCREENS.search, names))
     if by_class or element.get("hidden") is not None or _HIDDEN_STYLE.search(element.get("style", "")):
         return not _is_folded(element, controlled) and not (by_class and element.xpath(".//h1 | .//main"))
     # These are for the eye alone, or for the ear alone. A page that was saved with a dialog open is all `aria-hidden`.
@@ -119,6 +125,8 @@ def _is_menu(element: HtmlElement, *, in_article: bool) -> bool:
     role, parent = element.get("role"), element.getparent()
     if element.tag == "a" and parent.tag in HEADINGS and _says_all(element, parent, r"[^\W\d]"):
         return False
+    if _COOKIE_NOTICE.search(_names(element)) and element.tag == "div" and not element.xpath(".//h1 | .//h2 | .//main"):
+        return True
     frame = role in ("banner", "contentinfo") or (not in_article and _is_frame(element))
     if role in _MENU_ROLES or frame or not classes(element).isdisjoint(_MENU_CLASSES) or element.get("id") == "toc":
         return not element.xpath(".//h1 | .//main")
@@ -136,8 +144,8 @@ def _is_frame(element: HtmlElement) -> bool:
     """Return whether it is the site's header or footer, and not the header of a post or a card."""
     if element.tag == "header":
         return not element.xpath(".//h2 | .//h3 | .//h4") or _link_share(element) > 0.5
-    is_named = element.get("id") in ("banner", "masthead", "footer") or "tagline" in classes(element)
-    return element.tag == "footer" or (is_named and _letters(element) < 200)
+    is_named = element.get("id") in ("banner", "masthead", "footer") or classes(element) & {"tagline", "footer"}
+    return element.tag == "footer" or bool(is_named and _letters(element) < 200)
 
 
 def _is_introduced(links: HtmlElement) -> bool:

@@ -10,7 +10,7 @@ from prostep.errors import needs_extra
 from prostep.retrieval.readers import blocks
 from prostep.retrieval.readers.blocks import TERM_CHARACTERS, Block, Break, Document, Element, Heading
 from prostep.retrieval.readers.html import read_html
-from prostep.retrieval.readers.word_markup import equation, prepared, with_item_numbers
+from prostep.retrieval.readers.word_markup import CODE_STYLE, INDENTED_STYLE, equation, prepared, with_item_numbers
 from prostep.storage.archives import check_unpacked
 from prostep.storage.grids import is_header
 from prostep.storage.workbooks import formatted
@@ -18,14 +18,17 @@ from prostep.storage.workbooks import formatted
 MAX_UNPACKED_BYTES = 40 * 2**20
 """Its parsed form takes dozens of times as much."""
 
-_WORD_STYLES = """
+_WORD_STYLES = f"""
 p[style-name='Title'] => h1:fresh
 p[style-name='Caption'] => p.title:fresh
 p[style-name^='toc'] => !
 p[style-name='Table of Figures'] => !
 p[style-name='HTML Preformatted'] => pre:separator('\\n')
+p[style-name='Preformatted Text'] => pre:separator('\\n')
 p[style-name='Source Code'] => pre:separator('\\n')
 p[style-name='Code'] => pre:separator('\\n')
+p.{CODE_STYLE} => pre:separator('\\n')
+p.{INDENTED_STYLE} => blockquote > p:fresh
 p[style-name^='List Bullet'] => ul > li:fresh
 p[style-name^='List Number'] => ol > li:fresh
 """

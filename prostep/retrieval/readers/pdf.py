@@ -165,7 +165,7 @@ class _Layout:
         return (1 if self._has_title else 2) + _DEPTHS * self._sizes.index(heading.size) + depth
 
     def _is_heading(self, line: Line) -> bool:
-        if not re.search(r"[^\W\d]", line.text) or len(line.text) > 120:
+        if not re.search(r"[^\W\d]", line.text) or len(line.text) > 120 or line.rows:
             return False
         if line.size >= LARGER * self._body:
             return not line.monospaced or line.bold
@@ -173,6 +173,8 @@ class _Layout:
 
     def _continues(self, above: Line, line: Line, first: Line, right: float) -> bool:
         """Return whether a line belongs to the same heading, listing or paragraph as the one above."""
+        if line.rows:
+            return False
         step = (above.y - line.y) / line.size
         if self._is_heading(above) != self._is_heading(line) or abs(above.size - line.size) > 0.15 * line.size:
             return False
@@ -200,6 +202,8 @@ class _Layout:
     def _table(self, lines: list[Line], start: int) -> tuple[Block, int] | None:
         """Return the table that starts at a line, and where it ends. At a page's top, the last one may go on."""
         first = lines[start]
+        if first.rows:
+            return self._ruled_table(first, opens_page=start == 0), start + 1
         goes_on = start == 0 and len(first.cells) == len(self._header) > 1 and _columns_of(first, self._header)
         if len(first.cells) < 2 or _ITEM.match(first.text) or (first.monospaced and not goes_on):
             return None
@@ -208,7 +212,8 @@ class _Layout:
         rows: list[list[str]] = []
         full, end = 0, start
         while end < len(lines) and (columns := _columns_of(line := _cut_at(lines[end], first.cells), first.cells)):
-            if rows and (abs(lines[end - 1].y - line.y) > 3.5 * line.size or self._is_heading(line) or columns == [0]):
+            is_apart = abs(lines[end - 1].y - line.y) > 3.5 * line.size or self._is_heading(line) or line.rows
+            if rows and (is_apart or columns == [0]):
                 break
             if not rows or columns[0] == 0:
                 rows.append([""] * len(first.cells))
@@ -219,11 +224,16 @@ class _Layout:
         if full < (1 if goes_on else 3):
             return None
         if not goes_on:
-            self._header = [cell._replace(text=text) for cell, text in zip(first.cells, rows[0], strict=True)]
-            if not is_header(rows[0]) or (len(rows[0]) == 2 and max(map(len, rows[0])) > 25):
-                self._header = [cell._replace(text="") for cell in first.cells]
+            self._header = [cell._replace(text=name) for cell, name in zip(first.cells, _names(rows), strict=True)]
         header = [cell.text for cell in self._header]
         return blocks.table(header, ([cell.replace(BROKEN, "-") for cell in row] for row in rows if row != header)), end
+
+    def _ruled_table(self, table: Line, *, opens_page: bool) -> Block:
+        rows = [[self._unbroken(cell) for cell in row] for row in table.rows]
+        if not opens_page or len(rows[0]) != len(self._header):
+            self._header = [Cell(name, table.left, table.right) for name in _names(rows)]
+        header = [cell.text for cell in self._header]
+        return blocks.table(header, (row for row in rows if row != header))
 
     def _finish_sentence(self, last: Paragraph, first: Paragraph) -> None:
         """Move the end of a sentence that runs over a page back to where it began."""
@@ -267,6 +277,13 @@ def _is_subheading(line: Line, below: Line) -> bool:
     """Return whether a short bold line stands over plain text. Over indented text it would be a term."""
     stands_out = line.bold and not line.monospaced and not below.bold and below.left < line.left + 10
     return stands_out and len(line.cells) == 1 and bool(_SUBHEADING.fullmatch(line.text))
+
+
+def _names(rows: Sequence[list[str]]) -> list[str]:
+    """Return a table's first row if it is a header, and else no name for any column."""
+    top = rows[0]
+    is_entry = len(top) == 2 and max(map(len, top)) > 25
+    return top if len(rows) > 1 and is_header(top) and not is_entry else [""] * len(top)
 
 
 def _cut_at(line: Line, header: Sequence[Cell]) -> Line:

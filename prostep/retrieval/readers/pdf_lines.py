@@ -4,15 +4,17 @@ import ctypes
 import math
 import re
 import threading
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from prostep.errors import InputError, needs_extra
 from prostep.retrieval.readers.blocks import raised
+from prostep.retrieval.readers.pdf_grids import Grid, Slot, grids
 
 MAX_PAGES = 10_000
 MAX_CHARACTERS = 16_000_000
@@ -25,6 +27,8 @@ _MONOSPACED = re.compile(r"mono|monl|courier|consol|menlo|cmtt|cmsltt|sftt|typew
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\uf0b7": "•", "\uf0a7": "•"})
 _STRAIGHT = {"‘": "'", "’": "'", "“": '"', "”": '"'}
 """Typesetters curl the quotes of code, which then no longer runs. TeX's own font has its backtick at `‘`."""
+_CELL_LINES = 25
+"""Ruled text of more lines is a column of the page, and no cell."""
 _TERM_WORDS = 6
 _COLUMN_GAP = 1.1
 """In font sizes. A space is about a quarter of one, and seldom more than one even in justified text."""
@@ -45,12 +49,14 @@ class Line:
     """The same between narrow gaps, if that makes more. A full cell comes that close to the next."""
     y: float
     size: float
-    bold: bool
-    monospaced: bool
-    opens_with_code: bool
-    ends_with_code: bool
-    words: list[float]
+    bold: bool = False
+    monospaced: bool = False
+    opens_with_code: bool = False
+    ends_with_code: bool = False
+    words: Sequence[float] = ()
     """Where each of its first few words starts."""
+    rows: Sequence[list[str]] = ()
+    """The cells of a ruled table, if it is one."""
 
     @property
     def text(self) -> str:
@@ -88,8 +94,43 @@ def read_pages(path: Path) -> list[list[Line]]:
                 characters += text.count_chars()
                 if characters > MAX_CHARACTERS:
                     raise InputError(f"more than the limit of {MAX_CHARACTERS:,} characters of text; split it")
-                pages.append(list(_lines(_glyphs(pypdfium2.raw, text.raw))))
+                pages.append(list(_page(list(_glyphs(pypdfium2.raw, text.raw)), grids(pypdfium2.raw, page))))
     return pages
+
+
+def _page(glyphs: list[_Glyph], ruled: Iterable[Grid]) -> Iterator[Line]:
+    """Yield a page's lines. A ruled table is one line, which stands where its first character does."""
+    tables: list[Line] = []
+    owners: dict[int, int] = {}
+    for grid in ruled:
+        inside = {n: slot for n, one in enumerate(glyphs) if (slot := grid.slot((one.left + one.right) / 2, one.y + 1))}
+        if table := _table(grid, [(glyphs[n], slot) for n, slot in inside.items()]):
+            owners |= dict.fromkeys(inside, len(tables))
+            tables.append(table)
+    waiting = dict(enumerate(tables))
+    for owner, run in groupby(range(len(glyphs)), owners.get):
+        if owner is None:
+            yield from _lines(glyphs[n] for n in run)
+        elif owner in waiting:
+            yield waiting.pop(owner)
+
+
+def _table(grid: Grid, glyphs: list[tuple[_Glyph, Slot]]) -> Line | None:
+    """Return a ruled table, with a merged cell's text in each row and column that it covers."""
+    cells, inside = grid.cells(), defaultdict[Slot, list[_Glyph]](list)
+    for glyph, slot in glyphs:
+        inside[cells[slot]].append(glyph)
+    lines = {slot: [line.text for line in _lines(found)] for slot, found in inside.items()}
+    rows = [[lines.get(cells[slot], []) for slot in row] for _, row in groupby(cells, lambda slot: slot[0])]
+    if any(len(cell) > _CELL_LINES for cell in lines.values()):
+        return None
+    # If only the columns are ruled, each cell is a whole column of short lines.
+    if len(lines) < 2 or any(len(set(map(len, row))) == 1 and len(row[0]) > 2 and row[0] != row[-1] for row in rows):
+        return None
+    texts = [[" ".join(cell) for cell in row] for row in rows if any(row)]
+    size = Counter(round(glyph.size, 1) for glyph, _ in glyphs).most_common(1)[0][0]
+    whole = Cell(" ".join(filter(None, chain(*texts))), grid.xs[0], grid.xs[-1])
+    return Line([whole], [], round(grid.ys[-1] - size), size, rows=texts)
 
 
 def _glyphs(pdfium: Any, page: Any) -> Iterator[_Glyph]:
@@ -119,7 +160,7 @@ def _glyphs(pdfium: Any, page: Any) -> Iterator[_Glyph]:
         spaced = False
 
 
-def _lines(glyphs: Iterator[_Glyph]) -> Iterator[Line]:
+def _lines(glyphs: Iterable[_Glyph]) -> Iterator[Line]:
     line: list[_Glyph] = []
     for glyph in glyphs:
         if line and abs(glyph.y - line[0].y) > 0.7 * max(glyph.size, line[0].size):

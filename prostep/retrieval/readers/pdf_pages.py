@@ -99,7 +99,7 @@ def _ascends(values: Sequence[int]) -> bool:
 
 def take_footnotes(page: list[Line], body: float) -> dict[str, list[Line]]:
     """Remove the numbered notes in small type from the foot of a page, and return their lines by their numbers."""
-    small = [*takewhile(lambda line: line.size < 0.93 * body, reversed(page))][::-1]
+    small = [*takewhile(lambda line: line.size < 0.93 * body and not line.rows, reversed(page))][::-1]
     notes: dict[str, list[Line]] = {}
     last = 0
     for line in small if len(small) < len(page) else []:

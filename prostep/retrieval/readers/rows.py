@@ -135,9 +135,10 @@ def _with_columns(blank: Passage, row: Row, table: Table, file_name: str) -> Ite
     names, values = zip(*cells, strict=True)
     record = blocks.record(names, values)
     key = row.get("name") if isinstance(row.get("name"), str) and row.get("name") else None
-    key = key or next((cell for name, cell in cells if re.search(r"[^\W\d]{2}", cell) and name.lower() != "id"), "")
+    worded = (cell for name, cell in cells if re.search(r"[^\W\d]{2}", cell) and name.lower() != "id")
+    key = " ".join((key or next((cell for cell in worded if cell.lower() not in _YES_OR_NO), "")).split())
     sheet = "" if re.fullmatch(r"Sheet ?\d*", table.sheet) else table.sheet
-    title = f"{sheet or file_name}: {key}" if key and "\n" not in key else ""
+    title = f"{sheet or file_name}: {key}" if key else ""
     title = blank.title or (title if 0 < len(title) <= TITLE_CHARACTERS else sheet or file_name)
     whole = blocks.under(f"{table.caption}\n", [record]) if table.caption else record
     texts = [whole.text] if len(whole.text) <= PASSAGE_CHARACTERS else list(pack([whole]))

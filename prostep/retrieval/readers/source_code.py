@@ -67,7 +67,7 @@ def _is_statement(lines: list[str], number: int, indent: int) -> bool:
 def read_notebook(text: str) -> Document:
     """Read a notebook's Markdown, its code, and the start of what the code printed. Pictures are left out."""
     notebook = json.loads(text)
-    language = str(notebook.get("metadata", {}).get("language_info", {}).get("name", ""))[:20]
+    language = re.sub(r"[^\w+#-]", "", notebook.get("metadata", {}).get("language_info", {}).get("name") or "")[:20]
     elements: list[Element] = [Break({"cell": 1})]
     for number, cell in enumerate(notebook["cells"], 1):
         source = masked(re.sub(r"\r\n?", "\n", "".join(cell.get("source", ""))))

@@ -1,4 +1,4 @@
-"""Rewrite what Mammoth would misread in a Word file: hidden text, equations and the numbers of list items."""
+"""Rewrite what Mammoth would misread in a Word file: hidden and raised text, equations, indents, code and numbering."""
 
 import io
 import re
@@ -9,6 +9,12 @@ from typing import Any
 
 from lxml import etree
 
+CODE_STYLE, INDENTED_STYLE = "ProstepCode", "ProstepIndented"
+"""Given to paragraphs that show what they are only by their font, or by their indent under a term."""
+
+_OWN_STYLE = re.compile(r"heading \d|title|toc|caption|code|preformatted|list (?:bullet|number)", re.IGNORECASE)
+_CODE_FONT = re.compile(r"\bmono\b|courier|consol|menlo", re.IGNORECASE)
+_RAISED = "w:rPr/w:position[@w:val > 3] | w:rPr/w:vertAlign[@w:val = 'superscript']"
 _TEXT_PART = re.compile(r"word/(?:document\d*|footnotes|endnotes)\.xml")
 _NUMBER_MARK = "\ufdd0"
 """A noncharacter. A pair of them carries an item's number through the conversion."""
@@ -92,6 +98,8 @@ class _Part:
         for math in list(self._root.iter("{*}oMathPara", "{*}oMath")):
             if math.getparent() is not None:
                 self._make_run(math, " ".join(map(equation, math.iter("{*}oMath"))))
+        self._raise_text()
+        self._style_paragraphs()
         self._number_items()
         return bytes(etree.tostring(self._root))
 
@@ -103,6 +111,45 @@ class _Part:
                 runs += self._all(style, "../../descendant-or-self::w:r[not(w:rPr/w:vanish)]")
         for run in runs:
             run[:] = self._all(run, "w:fldChar")  # a field that is opened must still be closed
+
+    def _raise_text(self) -> None:
+        """Mark as a superscript what is raised by its style, or by its position as LibreOffice saves it."""
+        styles = {name for name, style in self._styles.items() if self._all(style, _RAISED)}
+        for run in self._all(self._root, "//w:r[w:t][w:rPr/w:position | w:rPr/w:rStyle][not(w:rPr/w:vertAlign)]"):
+            is_raised = self._all(run, _RAISED) or self._value(run, "w:rPr/w:rStyle/@w:val") in styles
+            if is_raised and len(self._value(run, "w:t/text()")) <= 10:
+                self._set(run, "rPr", "vertAlign", "superscript")
+
+    def _style_paragraphs(self) -> None:
+        """Mark the paragraphs that are all in a font for code, and those that are indented under a short line."""
+        used = self._all(self._root, "//w:r[w:t]/w:rPr/w:rFonts/@w:ascii")
+        in_code_font = sum(bool(_CODE_FONT.search(font)) for font in used) > 0.9 * len(
+            self._all(self._root, "//w:r[w:t]")
+        )
+        term_indent = None
+        for paragraph in self._all(self._root, "w:body/*"):
+            style = self._styles.get(self._value(paragraph, "w:pPr/w:pStyle/@w:val"))
+            is_item = any(self._value(owner, "w:pPr/w:numPr/w:numId/@w:val") for owner in (paragraph, style))
+            if is_item or _OWN_STYLE.search(self._value(style, "w:name/@w:val")) or paragraph.tag.endswith("}tbl"):
+                term_indent = None
+                continue
+            if not (text := "".join(self._all(paragraph, "w:r/w:t/text()")).strip()):
+                continue
+            path = "w:pPr/w:ind/@w:left | w:pPr/w:ind/@w:start"
+            left = self._value(paragraph, path) or self._value(style, path)
+            indent = int(left) if left.isdecimal() else 0
+            fonts = (self._value(run, "w:rPr/w:rFonts/@w:ascii") for run in self._all(paragraph, "w:r[w:t]"))
+            if all(map(_CODE_FONT.search, fonts)) and not in_code_font:
+                self._set(paragraph, "pPr", "pStyle", CODE_STYLE)
+            elif term_indent is not None and indent > term_indent:
+                self._set(paragraph, "pPr", "pStyle", INDENTED_STYLE)
+            else:
+                term_indent = indent if len(text) <= 80 and not text.endswith((".", "!", "?")) else None
+
+    def _set(self, element: Any, group: str, name: str, value: str) -> None:
+        for tag in (f"{{{self._space}}}{group}", f"{{{self._space}}}{name}"):
+            element = found if (found := element.find(tag)) is not None else etree.SubElement(element, tag)
+        element.set(f"{{{self._space}}}val", value)
 
     def _number_items(self) -> None:
         """Mark each item with its number, since a list goes on counting after a paragraph or a picture."""
