@@ -5,6 +5,7 @@ cannot be taken off the screen, so the policy is asked to start any later answer
 the reader is told that it is withdrawn.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -34,6 +35,10 @@ from prostep.verifiers.checks.cached import CachedVerifier
 
 _PATIENCE = 4
 """Starts of one answer that may fail in a row. The first few may fail only because they do not answer yet."""
+_MAY_END = re.compile(r"[.!?。！？\n\\]")
+"""What can end a sentence or a line, or start JSON's escape for that."""
+_LOOKAHEAD = 16
+"""Characters after such a mark within which it becomes clear whether a sentence has ended."""
 _SHOWN = "The reader has already been shown the start of your answer. When you answer, begin with exactly these words:"
 
 
@@ -118,7 +123,8 @@ class AnswerStream:
                 text += tokens
                 self._deltas.append(DraftDelta(tokens, number))
             may_judge = self._is_early and is_sound and len(failed) < _PATIENCE and meter.has_spare
-            step = self._next_start(before, text) if may_judge and reply.outcome is None else None
+            may_have_ended = _MAY_END.search(text[-len(tokens) - _LOOKAHEAD :])  # parsing reads the whole draft
+            step = self._next_start(before, text) if may_judge and may_have_ended and reply.outcome is None else None
             if step and step.answer not in failed:
                 failed = set() if (yield from self._show_if_good(before, step, meter)) else failed | {step.answer}
         return reply.outcome

@@ -35,6 +35,8 @@ _NEARBY = 300
 
 def strip_markers(answer: str, passages: Sequence[Passage]) -> str:
     """Return an answer without the markers that its writer put in. `passages` are those that the writer saw."""
+    if not _CANDIDATE.search(answer):
+        return answer
     source = "\n".join(passage.whole for passage in passages)
     quoted = {match[0].strip() for match in _CANDIDATE.finditer(source)}
     named = set(re.findall(rf"{_DOC}(\d+)", source, re.IGNORECASE))

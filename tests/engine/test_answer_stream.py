@@ -9,9 +9,11 @@ from random import Random
 import pytest
 
 from prostep import AnswerDelta, Budget, DraftDelta, ModelError, OpenAIChat, ProStep, Result, Step, Verdict
+from prostep.engine import answer_stream
 from prostep.models.chat.retry import PAUSE
 from prostep.models.local import registry
 from prostep.models.local.workers import T5, Generate, Generated, Judge, Scores
+from prostep.policies.parsing import read_draft
 from prostep.results.result import NOTICES
 from prostep.runtime.tasks import Usage
 from tests.providers.apis import Turn
@@ -367,3 +369,13 @@ def test_no_rejected_sentence_is_ever_streamed(server, engine):
         ("no_answer", "whole"),
         ("no_answer", "withdrawn"),
     }
+
+
+def test_a_draft_is_parsed_only_where_a_sentence_may_have_ended(server, engine, monkeypatch):
+    parsed = []
+    monkeypatch.setattr(answer_stream, "read_draft", lambda text: parsed.append(text) or read_draft(text))
+    sentence = f"The mill is {'very ' * 60}old."
+    server.script = lambda asked: answer(sentence, sentence)
+    pieces, _ = read(server, engine(citations=False))
+    assert pieces == [sentence, f" {sentence}"]
+    assert len(parsed) < 20
