@@ -20,7 +20,7 @@ from prostep.errors import InputError
 from prostep.retrieval.dense import EMBEDDER, DenseIndex
 from prostep.retrieval.folders import corpus_files
 from prostep.retrieval.loaders import SUFFIXES, read_member, read_passages
-from prostep.retrieval.tokens import identifier_terms, search_terms
+from prostep.retrieval.tokens import identifier_terms, query_terms, search_terms
 from prostep.schema.steps import Passage
 from prostep.storage.cache import cache_root, cached, digest, file_digest
 from prostep.storage.text_files import check_encoding
@@ -129,7 +129,7 @@ class Corpus:
 
     def _by_words(self, query: str) -> list[Passage]:
         """Rank by BM25. A passage whose whole title stands in the query gets a bonus, as it is about that thing."""
-        tokens = self._index.get_tokens_ids(list(dict.fromkeys(search_terms(query))))
+        tokens = self._index.get_tokens_ids(query_terms(query))
         passages = self._best(self._index.get_scores_from_ids(tokens)) if tokens else []
         return _ranked(
             replace(item, score=(item.score or 0) * (1 + _TITLE_BONUS))

@@ -14,6 +14,17 @@ _UNSPACED = re.compile(f"[{_SYLLABLES}{_LETTERS}]+")
 _SYLLABLE = re.compile(f"[{_SYLLABLES}]")
 _EXPONENT = re.compile(r"(?<=\d)(?=[⁰¹²³⁴-⁹])")
 _CAMEL_CASE = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_ASKING = re.compile(
+    r"\b(?:I(?:['’]\w+)?(?= [a-z]|\?)|i|me|my|we|us|our|you|your|can|could|should|would|may|might|must|am|please|tell"
+    r"|know|want|need|get|way|some|any|just|so|if|about|possible|able|(?:do|does|did|is|are|ca|wo|should)n['’]t)\b"
+    r"|^(?:Can|Could|Should|Would|Must|Am|My|We|Please|Tell|So|If)\b(?! [A-HJ-Z])"
+)
+"""Words with which people ask. A manual seldom has them, so BM25 would take them for a question's rarest terms."""
+
+
+def query_terms(query: str) -> list[str]:
+    """Return a query's distinct terms, without the words of asking unless it has no others."""
+    return list(dict.fromkeys(search_terms(_ASKING.sub(" ", query)) or search_terms(query)))
 
 
 def search_terms(text: str) -> list[str]:

@@ -51,6 +51,24 @@ def test_a_word_is_found_in_a_script_without_spaces(tmp_path, query, text):
     assert [passage.text for passage in corpus(query)] == [text]
 
 
+@pytest.mark.parametrize(
+    ("query", "file"),
+    [
+        ("Can you tell me if I should drain my pump?", "drain.txt"),
+        ("please, i want to know about draining", "drain.txt"),
+        ("May deliveries", "may.txt"),
+        ("US deliveries", "us.txt"),
+        ("can you tell me", "chat.txt"),
+    ],
+)
+def test_words_of_asking_are_not_searched_for_unless_they_are_names_or_all_there_is(tmp_path, query, file):
+    (tmp_path / "chat.txt").write_text("Can you tell me if I should? Please, I want to know about my options.")
+    (tmp_path / "drain.txt").write_text("Drain the pump before winter.")
+    (tmp_path / "may.txt").write_text("Deliveries stop in May.")
+    (tmp_path / "us.txt").write_text("Deliveries reach the US.")
+    assert Corpus(tmp_path)(query)[0].metadata["file"] == file
+
+
 def test_a_query_that_shares_no_word_finds_nothing(tmp_path):
     assert Corpus(write(tmp_path / "c.jsonl", {"text": "Pumps."}))("the ?") == []
 
