@@ -24,6 +24,8 @@ from prostep.storage.writing import write_rows
 
 SUITES = {"multi-hop": dict.fromkeys(SETS, 20), "support": {"support": 40}}
 """The sets of each table, and how many questions each gives."""
+SEEN = 20
+"""So many questions of each multi-hop set prompted changes to the prompts, and are passed over."""
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -73,7 +75,7 @@ def _is_wrong(question: Question, outcome: Outcome) -> bool:
 
 
 def _questions(data: Path, name: str) -> list[Question]:
-    return dev_questions(data, name) if name in SETS else sample_of(dev_questions(data, name))
+    return dev_questions(data, name)[SEEN:] if name in SETS else sample_of(dev_questions(data, name))
 
 
 def _ask(sets: dict[str, list[Question]], options: argparse.Namespace) -> None:
