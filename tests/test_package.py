@@ -74,7 +74,7 @@ def test_the_parameters_are_pinned(function, parameters):
     ("main", "command", "flags"),
     [
         (cli.main, "ask", f"--questions {SOURCE} --out --json {ENGINE} --concurrency --limit {RAY}"),
-        (cli.main, "verify", f"--out {MODEL} --verifier --limit"),
+        (cli.main, "verify", f"--out {MODEL} --reply-limit --context-window --verifier --limit"),
         (cli.main, "serve", f"--host --port --max-queue {SOURCE} {ENGINE}"),
         (cli.main, "show", "--out --status --limit"),
         (cli.main, "review", "--out --random --by --limit --seed"),

@@ -41,7 +41,7 @@ def add_model(parser: argparse.ArgumentParser, purpose: str) -> None:
 
 
 def add_model_limits(parser: argparse.ArgumentParser) -> None:
-    """Add the flags for that model's limits. A job that has them must use `working`, which ties it to their values."""
+    """Add the flags for that model's limits. A job's settings must hold their values, as `working` sees to."""
     parser.add_argument(
         "--reply-limit",
         type=positive,
@@ -76,7 +76,7 @@ def model(arguments: argparse.Namespace) -> OpenAIChat | None:
     """Return the chat model that `--model` names, if any."""
     if arguments.base_url and not arguments.model and not vars(arguments).get("policy"):
         raise InputError("--base-url needs --model")
-    limits = _model_limits(arguments)
+    limits = model_limits(arguments)
     if not arguments.model:
         if limits:
             raise InputError("--reply-limit and --context-window need --model")
@@ -84,7 +84,7 @@ def model(arguments: argparse.Namespace) -> OpenAIChat | None:
     return OpenAIChat(arguments.model, base_url=arguments.base_url, timeout=arguments.timeout, **limits)
 
 
-def _model_limits(arguments: argparse.Namespace) -> dict[str, Any]:
+def model_limits(arguments: argparse.Namespace) -> dict[str, Any]:
     """Return the limits that were given, as keywords of `OpenAIChat`."""
     flags = {"max_tokens": "reply_limit", "context_window": "context_window"}
     return {keyword: tokens for keyword, flag in flags.items() if (tokens := vars(arguments).get(flag))}
@@ -162,7 +162,7 @@ def working(
 
 def _prepare_with_limits(prepare: Callable[[argparse.Namespace], Work], arguments: argparse.Namespace) -> Work:
     """Return the work, with the model's limits after its settings: they change its rows, but not the model's name."""
-    work, limits = prepare(arguments), _model_limits(arguments)
+    work, limits = prepare(arguments), model_limits(arguments)
     return replace(work, settings=(*work.settings, limits)) if limits else work
 
 

@@ -31,6 +31,7 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("--out", type=Path, required=True, help="one line a trajectory; a stopped run resumes")
     options.add_model(parser, "to judge the steps")
+    options.add_model_limits(parser)
     options.add_adapter(parser, "verifier")
     parser.add_argument("--limit", type=positive, help="judge only the first N trajectories")
     parser.set_defaults(command=verify)
@@ -72,4 +73,6 @@ def _prepare(arguments: argparse.Namespace) -> Work:
             "steps": [{"verdict": asdict(step.verdict)} for step in steps if step.verdict],
         }
 
-    return Work(verifier.name, lambda items: run_all(judged(*item) for item in items))
+    limits = options.model_limits(arguments)
+    settings = (verifier.name, limits) if limits else verifier.name
+    return Work(settings, lambda items: run_all(judged(*item) for item in items))

@@ -35,3 +35,10 @@ def test_a_file_of_something_else_is_refused(prostep, corpus, model, tmp_path):
     status, _, err = prostep("verify", corpus, "--out", tmp_path / "out.jsonl", *model)
     assert status == 1
     assert "line 1: no 'steps' field" in err
+
+
+def test_the_reply_limit_is_sent_and_a_job_resumes_only_with_the_same(prostep, model, server, tmp_path):
+    job = "verify", write(tmp_path / "in.jsonl", AGENT), "--out", tmp_path / "out.jsonl", *model
+    assert prostep(*job, "--reply-limit", 777)[0] == 0
+    assert {asked["max_tokens"] for asked in server.asked} == {777}
+    assert "other settings" in prostep(*job, "--reply-limit", 888)[2]
