@@ -17,6 +17,7 @@ from prostep.jobs.work import Work
 from prostep.runtime.patching import patched
 from prostep.storage.cache import digest
 
+_LOG = logging.getLogger("prostep")
 _RESTARTS = 5
 """The most restarts of one worker. An item that kills every process that takes it must not be tried for ever."""
 _SHARED = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "PROSTEP_API_KEY", "PROSTEP_RUNTIME")
@@ -114,7 +115,7 @@ def on_ray(prepare: Callable[[], Work], address: str, count: int | None, gpus: f
         prepare: Loads the job's models. It runs once in each worker.
         address: A cluster's address, or `local` to start one.
         count: The number of workers. None is one for each node, and at least two.
-        gpus: The share of a GPU for each worker.
+        gpus: The share of a GPU for each worker. A worker that reserves none sees none.
         width: The most items that a worker has in flight.
     """
     ray = _start() if address == "local" else _join(address)
@@ -125,6 +126,10 @@ def on_ray(prepare: Callable[[], Work], address: str, count: int | None, gpus: f
             num_cpus=1, num_gpus=gpus, scheduling_strategy="SPREAD", max_restarts=_RESTARTS, max_task_retries=-1
         )(Worker)
         environment = {name: os.environ[name] for name in _SHARED if name in os.environ}
+        if not gpus:  # Ray would leave every GPU visible, and all of a node's workers would load onto the first
+            environment["CUDA_VISIBLE_DEVICES"] = ""
+            if ray.cluster_resources().get("GPU"):
+                _LOG.warning("The cluster has GPUs, but local models will run on its CPUs; --worker-gpus changes that.")
         pool = _WorkerPool(ray, [actor.remote(prepare, Path.cwd(), environment) for _ in range(count)], width)
         ending.callback(pool.dismiss)
         yield pool.start()

@@ -6,7 +6,7 @@ import pytest
 
 from prostep_training.cli import main as train
 from tests.support import bridge, mills
-from tests.support.cluster import LOOPBACK, cluster, kill
+from tests.support.cluster import LOOPBACK, TOKEN, cluster, kill
 from tests.support.files import read, write
 from tests.support.processes import start
 from tests.support.server import Reply
@@ -22,7 +22,7 @@ def nodes():
 
 @pytest.fixture(autouse=True)
 def _loopback(monkeypatch):
-    for name, value in LOOPBACK.items():
+    for name, value in (LOOPBACK | TOKEN).items():
         monkeypatch.setenv(name, value)
 
 
@@ -94,6 +94,14 @@ def test_a_worker_that_cannot_start_says_why(nodes, questions, model, tmp_path):
     status, errors = run("prostep", "ask", *flags, "--ray", nodes.address)
     assert status == 1
     assert "cannot start: cannot load --retriever absent:search" in errors.splitlines()[-1]
+
+
+def test_a_worker_that_reserves_no_gpu_sees_none(nodes, questions, model, tmp_path):
+    flags = "--questions", questions, "--out", tmp_path / "out.jsonl", "--limit", 1, *model, "--ray", nodes.address
+    retriever = "--retriever", "tests.support.cluster:visible_gpus"
+    status, errors = run("prostep", "ask", *flags, *retriever, "--workers", 1)
+    assert (status, "local models will run on its CPUs" in errors) == (0, True), errors
+    assert "GPUs: []" in (tmp_path / "out.jsonl").read_text()
 
 
 def test_pairs_are_as_from_one_process_even_if_a_worker_and_its_node_are_lost(nodes, guesser, model, server, tmp_path):

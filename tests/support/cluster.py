@@ -1,6 +1,7 @@
 """A real Ray cluster whose nodes are all on loopback, and call nobody. Run as a module, this is `ray` itself."""
 
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -12,9 +13,11 @@ from unittest.mock import patch
 
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 """For a command that joins it. Without the first, Ray trades 127.0.0.1 for the machine's outer address."""
+TOKEN = {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
+"""For the nodes and the commands that join them. `ray start` needs a token, and makes none."""
 _NODE = (
-    "--block --node-ip-address 127.0.0.1 --num-cpus 1 --object-store-memory 100000000 --disable-usage-stats "
-    "--min-worker-port 0 --max-worker-port 0 --dashboard-agent-listen-port 0"
+    "--block --node-ip-address 127.0.0.1 --num-cpus 1 --num-gpus 1 --object-store-memory 100000000 "
+    "--disable-usage-stats --min-worker-port 0 --max-worker-port 0 --dashboard-agent-listen-port 0"
 )
 _HEAD = "--head --include-dashboard false --no-monitor"
 _QUICK = {"RAY_health_check_period_ms": "500", "PYTHONUNBUFFERED": "1"}
@@ -28,7 +31,7 @@ class Cluster:
 
 @contextmanager
 def cluster(size):
-    """Each node has one CPU. They work in a folder of their own, as those on other machines would."""
+    """Each node claims one CPU and one GPU. They work in a folder of their own, as those on other machines would."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     started = Cluster(f"127.0.0.1:{port}")
@@ -39,7 +42,7 @@ def cluster(size):
             node = subprocess.Popen(
                 [sys.executable, "-P", __file__, "start", *_NODE.split(), *flags],
                 cwd=folder,
-                env=os.environ | _QUICK,
+                env=os.environ | _QUICK | TOKEN,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 text=True,
@@ -54,6 +57,13 @@ def cluster(size):
                 said += line
             started.nodes.append(node)
         yield started
+
+
+def visible_gpus(query):
+    """A retriever for the bridge question, whose first passage says which GPUs its process may use."""
+    from tests.support import bridge  # here, since the nodes run this file outside the repository
+
+    return [f"GPUs: [{os.environ.get('CUDA_VISIBLE_DEVICES', 'all')}]", *bridge.retriever(query)]
 
 
 def kill(node):
