@@ -94,7 +94,7 @@ def test_the_parameters_are_pinned(function, parameters):
         ),
         (train_cli.main, "dpo", f"--policy {RECIPE} --beta --sft-weight"),
         (train_cli.main, "rl", f"{SOURCE} {MODEL} --policy --verifier {RECIPE} --samples --kl --token-cost"),
-        (train_cli.main, "merge", "--out"),
+        (train_cli.main, "merge", "--out --dtype"),
         (
             train_cli.main,
             "sample",

@@ -62,7 +62,11 @@ def test_the_whole_pipeline_runs_and_resumes(tmp_path, corpus, teacher, server, 
 
 
 @pytest.mark.parametrize("recipe", NAMES)
-def test_a_dry_run_tells_what_would_leave_and_does_nothing(tmp_path, corpus, teacher, server, recipe, capsys):
+def test_a_dry_run_tells_what_would_leave_and_does_nothing(
+    tmp_path, corpus, teacher, server, recipe, capsys, monkeypatch
+):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("prostep_training.trainers.sizing._TRIAL_SECONDS", 0)
     command = ["run", "--corpus", corpus, "--out", tmp_path / "out", "--recipe", recipe, "--dry-run"]
     assert train(*command) == 0
     assert "Text that leaves this machine: none." in capsys.readouterr().out

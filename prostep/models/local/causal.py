@@ -9,8 +9,7 @@ import torch
 from prostep.errors import ModelError
 from prostep.models.adapters import Adapter
 from prostep.models.chat.base import ChatModel, ChatReply, ChatRequest, Token
-from prostep.models.local.loading import load_causal, load_tokenizer
-from prostep.models.local.torch_backend import placed
+from prostep.models.local.loading import load_causal, load_tokenizer, placed, window_of
 from prostep.runtime.tasks import Usage
 from prostep.schema.steps import Message
 
@@ -50,6 +49,7 @@ class CausalChat(ChatModel):
         super().__init__(adapter.name, max_concurrency=1)
         self._tokenizer = load_tokenizer(adapter.base)
         self._model = placed(load_causal(adapter.base, adapter.lora))
+        self._window = window_of(adapter.base)
 
     def estimate(self, request: ChatRequest) -> Usage:
         return Usage(input_tokens=len(self._ids(request)), output_tokens=request.options["max_tokens"])
@@ -57,12 +57,13 @@ class CausalChat(ChatModel):
     @torch.inference_mode()
     def call(self, request: ChatRequest, context: Any) -> ChatReply:
         ids, options = self._ids(request), request.options
-        if len(ids) + options["max_tokens"] > self._model.config.max_position_embeddings:
+        if len(ids) + options["max_tokens"] > self._window:
             raise PromptTooLong("the prompt is too long for the model's context window")
         inputs = torch.tensor([ids], device=self._model.device)
         sampling = {name: options[name] for name in ("temperature", "top_p") if options.get("temperature")}
         with torch.random.fork_rng(enabled=bool(sampling)):  # the caller's own random numbers are left as they were
             if sampling:
+                sampling["top_k"] = 0  # as in `rl`; transformers would keep only the likeliest 50 tokens
                 torch.manual_seed(options["seed"])
             output = self._model.generate(
                 inputs,

@@ -17,6 +17,12 @@ def register(commands: Any) -> None:
     parser = commands.add_parser("merge", help="export a causal policy for vLLM or llama.cpp")
     parser.add_argument("policy", help="an adapter folder, or hf:OWNER/NAME")
     parser.add_argument("--out", type=Path, required=True, help="the folder for the whole model")
+    parser.add_argument(
+        "--dtype",
+        choices=("float32", "float16", "bfloat16"),
+        default="float32",
+        help="fewer bits halve the size, but round away part of what was trained (default: %(default)s)",
+    )
     parser.set_defaults(command=merge)
 
 
@@ -27,12 +33,13 @@ def merge(arguments: argparse.Namespace) -> None:
     if not policy.is_causal:
         raise InputError(f"{arguments.policy} is a T5 planner, which runs in prostep and not on a server")
     with needs_extra("train"):
-        from prostep.models.local.loading import load_causal, load_tokenizer
+        from prostep.models.local.loading import load_causal, load_tokenizer, with_adapter
         from prostep_training.trainers.lora import writing
 
-    with staging_dir(arguments.out, policy.version) as work, writing(work):
+    with staging_dir(arguments.out, policy.version, arguments.dtype) as work, writing(work):
         folder = work / ADAPTER
-        load_causal(policy.base, policy.lora, dtype="auto").save_pretrained(folder)
+        model = load_causal(policy.base, dtype=arguments.dtype)
+        (with_adapter(model, policy.lora).merge_and_unload() if policy.lora else model).save_pretrained(folder)
         load_tokenizer(policy.base).save_pretrained(folder)
         for weights in folder.glob("*.safetensors"):
             weights.chmod(0o644)  # a server often runs as another user

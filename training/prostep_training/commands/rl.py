@@ -57,12 +57,15 @@ def train(arguments: argparse.Namespace) -> None:
     rows = [{"prompt": prompt, "state": number} for number, prompt in enumerate(states)][: arguments.limit]
     if not rows:
         raise InputError(f"{arguments.trajectories} holds no search to go on from")
+    with needs_extra("train"):
+        from prostep_training.trainers.causal import train_grpo
+        from prostep_training.trainers.lora import join_processes
+
+    join_processes()  # first, so that the verifier and the embedder go to this process's GPU
     retriever, corpus = options.retriever(arguments, arguments.trajectories, arguments.out)
     verifier = make_verifier(arguments.verifier, options.model(arguments))
     reward = StepReward(list(states.values()), verifier, retriever, arguments.token_cost)
     prompts, aside = set_aside(rows, lambda row: states[str(row["prompt"])].question)
-    with needs_extra("train"):
-        from prostep_training.trainers.causal import train_grpo
 
     print(f"Training at {len(prompts)} points, with {len(aside)} set aside", file=sys.stderr)
     config = TrainingConfig.from_flags(arguments, start.base, **_DEFAULTS)

@@ -1,6 +1,7 @@
 """`prostep-train run`: every stage, from a corpus to a policy for it."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 from typing import Any, NoReturn
@@ -44,7 +45,9 @@ def register(commands: Any) -> None:
     start.add_argument("--policy", help="go on from this policy: cpu, an adapter folder, or hf:OWNER/NAME")
     options.add_model(parser, "as the teacher")
     parser.add_argument("--verifier", help="use this verifier, and train none")
-    parser.add_argument("--dry-run", action="store_true", help="tell what would be done, and what text would be sent")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="tell what would be done and sent, and estimate time, memory and disk"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.set_defaults(command=run)
 
@@ -53,16 +56,21 @@ def run(arguments: argparse.Namespace) -> None:
     """Run each stage of the recipe that is not done yet, and print the resulting policy's model card."""
     if arguments.base_url and not arguments.model:
         raise InputError("--base-url needs --model")
+    if "LOCAL_RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1":  # each would write the same files
+        raise InputError(
+            "run works in one process; start it without a launcher. To train on several GPUs, launch that stage's "
+            "own command, which --dry-run prints"
+        )
     plan = Plan(read_recipe(arguments.recipe), arguments)
     parsed = [_parse(stage) for stage in plan.stages]  # a mistake in the last table must not wait for the first stages
-    start = find_policy(plan.given_policy) if plan.given_policy else None
+    unfetched = arguments.dry_run and str(plan.given_policy).startswith("hf:")  # finding it would download its weights
+    start = find_policy(plan.given_policy) if plan.given_policy and not unfetched else None
     if "rl" in plan.recipe and start and not start.is_causal:
         raise InputError(f"the recipe's [rl] needs a causal policy, and {plan.given_policy} is on {start.base}")
     own = _own_questions(arguments.questions) if arguments.questions else []
     corpus = _corpus(plan)
     if arguments.dry_run:
-        by_command = {stage.command: flags for stage, flags in zip(plan.stages, parsed, strict=True)}
-        print(*forecast(plan, by_command, len(corpus or ()), len(own)), sep="\n")
+        print(*forecast(plan, parsed, corpus, len(own)), sep="\n")
         return
 
     options.model(arguments)
@@ -79,8 +87,7 @@ def run(arguments: argparse.Namespace) -> None:
             # Once the next stage has begun on a file, no row of it may be done again.
             if not stage.out.exists() or (stage.grows and not any(map(_has_begun, plan.stages[number : number + 1]))):
                 flags.command(flags)
-            if stage.out.is_dir():  # one GPU cannot hold every stage's models
-                registry.clear()
+            registry.clear()  # one GPU cannot hold this stage's models beside the next one's
         conclude(plan)
     print((plan.file("policy") / CARD).read_text(encoding="utf-8"), plan.file("policy"), sep="\n")
 

@@ -1,22 +1,66 @@
-"""Describe a run for `--dry-run`: where labels come from, how many calls that takes, and what text is sent."""
+"""Describe a run for `--dry-run`: its commands, its calls, the text that it sends, and what it may cost."""
 
 import argparse
 import os
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from statistics import fmean
 
+from prostep.errors import ProStepError, needs_extra
+from prostep.reports.terminal import one_line
+from prostep.retrieval.corpus import Corpus
 from prostep.schema.budget import Budget
 from prostep_training.data.question_drafts import MAX_CALLS
 from prostep_training.pipeline.plan import Plan
 
+_PASSAGE_CHARS = 800
+"""Assumed where there is no corpus to measure."""
 
-def forecast(
-    plan: Plan, parsed: Mapping[str, argparse.Namespace], passages: int, questions: int | None
+
+def forecast(plan: Plan, parsed: Sequence[argparse.Namespace], corpus: Corpus | None, questions: int) -> Iterator[str]:
+    """Yield the lines of the description. `parsed` holds each stage's flags, and `questions` counts the user's own."""
+    yield from _calls(plan, parsed, len(corpus or ()), questions)
+    try:
+        yield from _estimates(plan, parsed, corpus, questions)
+    except ProStepError as error:  # the rest is still of use offline, or before the extra is installed
+        yield one_line(f"Time, memory and disk cannot be estimated: {error}")
+
+
+def _estimates(
+    plan: Plan, parsed: Sequence[argparse.Namespace], corpus: Corpus | None, questions: int
 ) -> Iterator[str]:
-    """Yield the lines of the description. Its numbers of calls are upper bounds, without retries.
+    """Yield a table of the estimates for each stage and in all."""
+    with needs_extra("train"):
+        from prostep_training.pipeline.estimates import Inputs, estimate
+        from prostep_training.trainers.sizing import measure_machine
 
-    `parsed` holds each command's flags, and `questions` counts the user's own.
-    """
+    chars = fmean(len(passage.whole) for passage in corpus) if corpus else _PASSAGE_CHARS
+    machine = measure_machine()
+    stages = estimate(plan, parsed, Inputs(len(corpus or ()), chars, questions), machine)
+    rows = [(f"{stage.command}: {stage.out.name}", cost.seconds, cost.memory, cost.disk) for stage, cost in stages]
+    _, seconds, memory, disk = zip(*rows, strict=True)
+    yield f"Rough estimates for {machine.name}, which was just timed at {machine.training_flops / 1e9:,.0f} GFLOP/s:"
+    yield f"  {'stage':<26}{'time':>10}{'GPU memory' if machine.gpu else 'memory':>12}{'disk':>10}"
+    for name, taken, held, stored in (*rows, ("in all", sum(seconds), max(memory), sum(disk))):
+        yield f"  {name:<26}{_duration(taken):>10}{_size(held):>12}{_size(stored):>10}"
+    yield "They come from arithmetic, so a run may take half or several times as long. No server's time is counted."
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 60:
+        return "< 1 min"
+    if seconds < 2 * 3600:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h" if seconds < 72 * 3600 else f"{seconds / 86400:,.0f} days"
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{max(1, count / 1e6):.0f} MB"
+
+
+def _calls(plan: Plan, stages: Sequence[argparse.Namespace], passages: int, questions: int) -> Iterator[str]:
+    """Yield the commands, and what they send where. The numbers of calls are upper bounds, without retries."""
+    parsed = {stage.command: flags for stage, flags in zip(plan.stages, stages, strict=True)}
     flags, teacher, sent = plan.flags, plan.flags.model, []
     yield "Commands:"
     for stage in plan.stages:

@@ -26,7 +26,7 @@ from prostep.runtime.tasks import T
 from prostep_training.data.demonstrations import Example
 from prostep_training.data.preference_pairs import Objective, Pair
 from prostep_training.trainers.config import TrainingConfig
-from prostep_training.trainers.lora import evaluate, fit, save, trainable, trainer_arguments
+from prostep_training.trainers.lora import evaluate, fit, on_one_gpu, save, trainable, trainer_arguments
 from prostep_training.trainers.prefix_cache import can_share, share_prompts
 
 WINDOW = 8192
@@ -68,7 +68,7 @@ def train_sft(rows: Sequence[Tokens], work: Path, config: TrainingConfig, start:
     """Fine-tune on tokenized rows, from `start` if given, and return the PEFT folder."""
     trainer = SFTTrainer(
         trainable(load_causal(config.base), config, start),
-        SFTConfig(**trainer_arguments(config, work, at_once=1), max_length=None, completion_only_loss=True),
+        on_one_gpu(SFTConfig(**trainer_arguments(config, work, at_once=1), max_length=None, completion_only_loss=True)),
         train_dataset=Dataset.from_list(fitting(rows, lambda row: len(row["input_ids"]), config.base)),
         processing_class=load_tokenizer(config.base),
     )
@@ -122,7 +122,7 @@ def dpo_trainer(
     model = trainable(load_causal(config.base), config, start)
     held_out = data(aside) if aside else None
     return DPOTrainer(
-        model, args=arguments, train_dataset=data(pairs), eval_dataset=held_out, processing_class=tokenizer
+        model, args=on_one_gpu(arguments), train_dataset=data(pairs), eval_dataset=held_out, processing_class=tokenizer
     )
 
 
@@ -170,7 +170,7 @@ def train_grpo(
     trainer = GRPOTrainer(
         trainable(base, config, start),
         reward,
-        grpo,
+        on_one_gpu(grpo),
         train_dataset=rows,
         eval_dataset=data(aside) if aside else None,
         processing_class=tokenizer,

@@ -1,22 +1,23 @@
 """Set up, run and save LoRA training. A run that is killed resumes from its last whole checkpoint."""
 
+import re
 import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import huggingface_hub.constants
 import torch
 from accelerate import PartialState
 from peft import LoraConfig, get_peft_model
 from safetensors import SafetensorError
-from transformers import TrainerCallback, set_seed
+from transformers import TrainerCallback, TrainingArguments, set_seed
 
 from prostep.errors import ProStepError
 from prostep.models.adapters import WEIGHTS, Adapter
-from prostep.models.local.loading import with_adapter
+from prostep.models.local.loading import causal_dtype, with_adapter
 from prostep_training.trainers.config import TrainingConfig
 from prostep_training.trainers.output_dir import ADAPTER
 
@@ -24,6 +25,8 @@ huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # TRL would report ea
 
 _WHOLE = "whole"
 _NEARLY_FULL = 2**28
+
+_Arguments = TypeVar("_Arguments", bound=TrainingArguments)
 
 
 def trainable(model: Any, config: TrainingConfig, start: Adapter | None = None) -> Any:
@@ -36,10 +39,39 @@ def trainable(model: Any, config: TrainingConfig, start: Adapter | None = None) 
         lora_alpha=2 * config.rank,
         lora_dropout=config.dropout,
         target_modules="all-linear",
-        exclude_modules=config.frozen,
+        exclude_modules=config.frozen or _not_text(model),
         task_type="SEQ_2_SEQ_LM" if model.config.is_encoder_decoder else "CAUSAL_LM",
     )
     return get_peft_model(model, lora)
+
+
+def _not_text(model: Any) -> str | None:
+    """Return a pattern for the modules of a multimodal model that text never reaches.
+
+    Their LoRA weights would get no gradient, which stops a run in several processes.
+    """
+    if model.config.is_encoder_decoder or model.config.get_text_config() is model.config:
+        return None
+    decoder = next(name for name, module in model.named_modules() if module is model.get_decoder())
+    return rf"(?!{re.escape(decoder)}\.).*"
+
+
+def join_processes() -> int:
+    """Join the processes of `accelerate launch`, if any, and return their number.
+
+    It also selects this process's own GPU. A model that is loaded before it would go to the first GPU in every process.
+    """
+    return int(PartialState(cpu=not torch.cuda.is_available()).num_processes)
+
+
+def on_one_gpu(arguments: _Arguments) -> _Arguments:
+    """Return a Trainer's config, held to one GPU for each process.
+
+    Where one process sees several, TRL raises and transformers multiplies the batch. Neither has a setting for this;
+    the Trainer sets the same field for a model that is split over devices.
+    """
+    arguments._n_gpu = min(1, arguments.n_gpu)
+    return arguments
 
 
 def trainer_arguments(config: TrainingConfig, work: Path, at_once: int | None = None) -> dict[str, Any]:
@@ -48,7 +80,7 @@ def trainer_arguments(config: TrainingConfig, work: Path, at_once: int | None = 
     `at_once` is how many examples one process takes through the model together, if not its share of a batch.
     """
     on_cpu = not torch.cuda.is_available()
-    share = max(1, config.batch_size // PartialState(cpu=on_cpu).num_processes)
+    share = max(1, config.batch_size // join_processes())
     at_once = at_once or share
     return {
         "output_dir": str(work),
@@ -126,5 +158,5 @@ class _MarkWhole(TrainerCallback):
 def has_bf16() -> bool:
     """Return whether the hardware multiplies bfloat16 itself, which is then two to three times as fast as float32."""
     if torch.cuda.is_available():
-        return bool(torch.cuda.is_bf16_supported())
+        return causal_dtype() == "bfloat16"
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
