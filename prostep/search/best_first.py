@@ -21,31 +21,29 @@ def tree(root: Node, settings: Settings) -> Search[Outcome]:
 
     while node := _most_promising(root, written_ahead):
         if node in written_ahead:
-            proposed = [written_ahead.pop(node)]
-        else:
-            siblings = WIDTH - node.attempts if settings.overlap and node.attempts else 1
-            requests = [proposal(node, settings) for _ in range(siblings)]
-            proposed = list(zip(requests, (yield requests), strict=True))
+            request, step = written_ahead.pop(node)
+        else:  # one attempt at a time, so that each is shown why those before it were rejected
+            request = proposal(node, settings)
+            (step,) = yield [request]
 
-        known = len(node.children)
-        for request, step in proposed:
-            extend(node, request, step)
-        children = node.children[known:]
-        yield from retrieve(children)
+        known = list(node.children)
+        child = extend(node, request, step)
+        if child is None or child in known:
+            continue
+        yield from retrieve([child])
 
         # The step after a first attempt is usually wanted, so it is written while that attempt is judged.
-        hopeful = [child for child in children if settings.overlap and node.attempts == 1 and not child.is_answer]
-        ahead = [proposal(child, settings) for child in hopeful]
-        steps = yield from judge(due(children, settings), meanwhile=ahead)
-        written_ahead.update(zip(hopeful, zip(ahead, steps, strict=True), strict=True))
+        ahead = [proposal(child, settings)] if settings.overlap and node.attempts == 1 and not child.is_answer else []
+        steps = yield from judge(due([child], settings), meanwhile=ahead)
+        if ahead:
+            written_ahead[child] = ahead[0], steps[0]
 
-        for child in sorted(children, key=lambda child: child.step.declines):
-            if child.settles:
-                return Outcome(child, "verified")
-            if child.is_likely:
-                return Outcome(child, "exhausted")
-            if settings.checking == "answer" and child.step.label == "good":
-                return Outcome(child, "accepted")
+        if child.settles:
+            return Outcome(child, "verified")
+        if child.is_likely:
+            return Outcome(child, "exhausted")
+        if settings.checking == "answer" and child.step.label == "good":
+            return Outcome(child, "accepted")
     return Outcome(root.best_answer(), "exhausted")
 
 

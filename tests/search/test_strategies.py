@@ -71,6 +71,16 @@ def test_a_rejection_is_shown_to_the_next_attempt(server, llm):
     assert "rejected (No passage says so.):\n<answer>Oslo</answer>" in server.asked[2].prompt
 
 
+@pytest.mark.parametrize("checking", ["path", "every"])
+def test_a_third_attempt_is_shown_both_before_it(server, llm, checking):
+    towns = iter(["Oslo", "Bergen"])
+    server.script = lambda asked: bridge.BAD if asked.is_judge else f"<answer>{next(towns, 'Bodø')}</answer>"
+    ask(llm, checking=checking)
+    third = next(asked.prompt for asked in server.asked if "This is attempt 3" in asked.prompt)
+    assert "<answer>Oslo</answer>" in third
+    assert "<answer>Bergen</answer>" in third
+
+
 @pytest.mark.parametrize(("checking", "calls"), [("auto", 1), ("every", 2)])
 def test_siblings_that_say_the_same_cost_one_retrieval_and_one_verdict(server, llm, checking, calls):
     result = ask(llm, strategy="best_of_n", checking=checking)
