@@ -73,7 +73,8 @@ def find_adapter(name: str | Path, role: Role, *step_formats: str) -> Adapter:
     """
     folder = find_folder(name, role)
     manifest, config, model = (_read(folder / file) for file in (MANIFEST, CONFIG, MODEL_CONFIG))
-    whole = not config and "ForCausalLM" in str(model.get("architectures"))
+    multimodal = "text_config" in model and "ForConditionalGeneration" in str(model.get("architectures"))
+    whole = not config and (multimodal or "ForCausalLM" in str(model.get("architectures")))
     causal = whole or config.get("task_type") == "CAUSAL_LM"
     for needed in (*([] if causal else [MANIFEST]), *([] if whole else [CONFIG, WEIGHTS])):
         if not (folder / needed).is_file():

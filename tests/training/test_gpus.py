@@ -18,13 +18,14 @@ from prostep.models.adapters import WEIGHTS
 from prostep.models.chat.base import ChatRequest
 from prostep.models.local.causal import CausalText
 from prostep.models.local.loading import load_causal, window_of, with_adapter
+from prostep.models.local.torch_backend import TorchT5
 from prostep.policies.causal import TextForm
 from prostep_training.commands import rl
-from prostep_training.trainers import causal, lora
+from prostep_training.trainers import causal, lora, t5
 from prostep_training.trainers.config import TrainingConfig
 from tests.support import mills
 from tests.support.files import write
-from tests.support.tiny import train
+from tests.support.tiny import DEMONSTRATION, train
 
 IDS = torch.arange(5, 45)[None]
 
@@ -78,6 +79,23 @@ def test_a_process_that_sees_several_gpus_trains_on_one(tmp_path, guesser, comma
     monkeypatch.setattr(Trainer, "train", lambda self, **_: seen.append(self.get_total_train_batch_size(self.args)))
     assert train(*commands[stage], "--policy", guesser, "--batch-size", 2, "--out", tmp_path / "a") == 0
     assert seen == [2]
+
+
+def test_several_gpus_do_not_multiply_a_t5s_batch(tmp_path, tiny_t5, commands, monkeypatch):
+    seen, arguments = [], lora.trainer_arguments
+    monkeypatch.setattr(t5, "trainer_arguments", lambda *given: arguments(*given) | {"use_cpu": False, "bf16": False})
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 4)
+    monkeypatch.setattr(Trainer, "train", lambda self, **_: seen.append(self.get_total_train_batch_size(self.args)))
+    shown = write(tmp_path / "d.jsonl", DEMONSTRATION)
+    assert train("sft", shown, "--base", tiny_t5, "--batch-size", 2, "--out", tmp_path / "a") == 0
+    assert train(*commands["dpo"], "--policy", tmp_path / "a", "--batch-size", 2, "--out", tmp_path / "b") == 0
+    assert seen == [2, 2]
+
+
+@pytest.mark.parametrize("major", [7, 8])
+def test_a_t5_is_served_in_float32(gpu, tiny_t5, major):
+    gpu(major)
+    assert TorchT5(str(tiny_t5), None)._model.dtype == torch.float32
 
 
 def test_run_is_refused_under_a_launcher(tmp_path, monkeypatch, capsys):
@@ -164,8 +182,9 @@ def test_a_multimodal_base_trains_and_answers(tmp_path, guesser, commands, famil
     assert all(value.any() for value in load_file(tmp_path / "sft" / WEIGHTS).values())  # each got a gradient
     assert train(*commands["dpo"], "--policy", tmp_path / "sft", "--out", tmp_path / "dpo") == 0
     assert train(*commands["rl"], "--policy", tmp_path / "dpo", "--out", tmp_path / "rl") == 0
-    result = ProStep(mills.retriever, policy=tmp_path / "rl", strategy="greedy").ask(mills.question("Ashby"))
-    assert result.cost.output_tokens > 0
+    assert train("merge", tmp_path / "rl", "--out", tmp_path / "whole") == 0
+    for policy in (tmp_path / "rl", tmp_path / "whole"):
+        assert ProStep(mills.retriever, policy=policy, strategy="greedy").ask("Ashby?").cost.output_tokens > 0
 
 
 def test_a_recurrent_model_has_no_window(tmp_path):

@@ -1,14 +1,13 @@
-"""The plain runtime: transformers, on a GPU in bfloat16 where there is one. The fast runtime is tested against it."""
+"""The plain runtime: transformers, on a GPU where there is one. The fast runtime is tested against it."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from prostep.errors import ModelError
 from prostep.models.adapters import Adapter
-from prostep.models.local.loading import load_cross_encoder, load_t5, load_tokenizer
+from prostep.models.local.loading import load_cross_encoder, load_t5, load_tokenizer, placed
 from prostep.models.local.workers import Decoded, Ids
 
 _SUPPORTS = ("entail", "support", "consistent", "grounded")
@@ -65,13 +64,6 @@ class TorchRanker:
                 logits = logits[:, self._yes] - logits[:, ~self._yes].logsumexp(dim=1, keepdim=True)
             scores += logits[:, 0].tolist()
         return scores
-
-
-def placed(model: Any) -> Any:
-    """The model, ready to run, on the best device that there is."""
-    if torch.cuda.is_available():
-        model = model.to("cuda", torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float32)
-    return model.eval()
 
 
 def _padded(rows: Sequence[Ids], device: torch.device) -> dict[str, torch.Tensor]:

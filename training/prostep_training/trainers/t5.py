@@ -16,7 +16,7 @@ from prostep.models.local.loading import load_t5, load_tokenizer
 from prostep_training.data.demonstrations import Example
 from prostep_training.data.preference_pairs import Objective, Pair
 from prostep_training.trainers.config import TrainingConfig
-from prostep_training.trainers.lora import fit, has_bf16, save, trainable, trainer_arguments
+from prostep_training.trainers.lora import fit, has_bf16, on_one_gpu, save, trainable, trainer_arguments
 from prostep_training.trainers.output_dir import ADAPTER
 
 _IGNORED = -100
@@ -30,7 +30,7 @@ def train_t5(examples: Sequence[Example], work: Path, config: TrainingConfig, st
     rows: Any = [_row(tokenizer, *example) for example in examples]
     trainer = Seq2SeqTrainer(
         model=_model(config, start),
-        args=Seq2SeqTrainingArguments(**_arguments(config, work)),
+        args=on_one_gpu(Seq2SeqTrainingArguments(**_arguments(config, work))),
         train_dataset=rows,
         data_collator=DataCollatorForSeq2Seq(tokenizer),
     )
@@ -48,7 +48,7 @@ def train_dpo(
 ) -> tuple[Path, dict[str, float]]:
     """DPO, with `start` as the reference. Returns the PEFT folder, and the figures on the pairs set aside."""
     tokenizer = load_tokenizer(config.base)
-    arguments = Seq2SeqTrainingArguments(**_arguments(config, work), remove_unused_columns=False)
+    arguments = on_one_gpu(Seq2SeqTrainingArguments(**_arguments(config, work), remove_unused_columns=False))
     model = _model(config, start).to(arguments.device)
 
     def collate(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
