@@ -199,6 +199,12 @@ def test_a_claims_quotes_stand_together_without_an_unrelated_one(view):
     assert page.locator("mark").count() == 2
 
 
+def test_a_claim_that_is_its_own_quote_is_shown_once(show):
+    quote = bridge.FOUNDER.text
+    page = show(answered(quote, evidence=(Evidence(quote, "founder", quote),)).to_dict())
+    assert page.locator(".evidence").inner_text().count(quote) == 1
+
+
 def test_a_reason_names_passages_by_their_linked_titles(view):
     untitled = Passage("Form Document 2 is the claim form, and it must be signed in ink.", id="7")
     reasons = {
