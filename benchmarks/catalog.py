@@ -60,7 +60,7 @@ BENCHMARKS = {
         Benchmark("timing", "streaming", "how soon the first sentence of a long answer arrives"),
         Benchmark("timing", "adapters", "the time that each framework adds", BOTH),
         Benchmark("timing", "page", "the results page in a browser"),
-        Benchmark("timing", "scale", "ten times the passages and the questions"),
+        Benchmark("timing", "scale", "ten times the passages, the rows of a workbook and the questions"),
         Benchmark("timing", "service", "prostep serve under load", VERIFIER, True),
         Benchmark("timing", "workers", "a second Ray worker"),
         Benchmark("timing", "parsers", "whether any parser takes more than linear time"),

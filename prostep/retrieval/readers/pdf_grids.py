@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 _THIN = 3
 """In points. Two lines that are closer than this are one."""
 _MAX_OBJECTS = 20_000
+_MAX_TABLES = 50
 _MAX_CELLS = 5_000
-"""A page with more of either is a drawing."""
+"""A page with more of any of these is a drawing."""
 
 Slot = tuple[int, int]
 """A row, counted from the top, and a column."""
@@ -70,7 +71,7 @@ def grids(pdfium: Any, page: Any) -> Iterator[Grid]:
             top = rule.end
         groups[-1].append(rule)
         top = max(top, rule.end)
-    for group in groups:
+    for group in groups if len(groups) <= _MAX_TABLES else []:
         bottom, top = group[0].start, max(rule.end for rule in group)
         across = [rule for rule in level if bottom - _THIN < rule.at < top + _THIN]
         if len(_lines(across)) < (2 if len(group) > 2 else 3):
