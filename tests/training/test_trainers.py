@@ -12,6 +12,7 @@ from prostep.engine.factory import make_verifier
 from prostep.formats.labels import LabelledStep, read_labels
 from prostep.models.adapters import WEIGHTS, find_adapter
 from prostep.runtime.run import run_one
+from prostep.verifiers.chat import judging_prompt
 from prostep.verifiers.checks.manifest import STEP_FORMAT
 from prostep_training.trainers.causal_verifier import tokenized, written_verdict
 from tests.support import bridge
@@ -62,6 +63,8 @@ def test_a_causal_verifier_trains_through_trl_and_is_served(tmp_path, tiny_causa
     assert train("verifier", file, "--base", tiny_causal, "--out", tmp_path / "v") == 0
     result = ProStep(bridge.retriever, policy=lambda _: Step(answer="Ida"), verifier=tmp_path / "v").ask("Who?")
     assert result.status == "unverified"  # random weights write no label
+    trained_with, _ = judging_prompt(Trajectory("Who?", (Step(answer="Ida"),)), 1000)
+    assert trained_with == ("system", make_verifier(tmp_path / "v").prompt)
     assert result.cost.output_tokens > 0
 
 
