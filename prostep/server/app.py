@@ -71,7 +71,7 @@ def make_app(judges: Mapping[Checking, BaseVerifier], engine: ProStep | None, *,
     ProcessCollector(registry=metrics)
     queue = Queue(max_queue, metrics)
     app = FastAPI(title="prostep", version=__version__, redoc_url=None)
-    app.add_middleware(Gate, key, queue, metrics)
+    app.add_middleware(Gate, key=key, queue=queue, metrics=metrics)  # an older Starlette passes `app` by name
     for kind in (HTTPException, RequestValidationError, ProStepError):
         app.add_exception_handler(kind, _problem)
 

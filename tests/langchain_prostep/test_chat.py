@@ -21,7 +21,10 @@ class Plain(BaseChatModel):
 
     metadata_of_first: dict = Field(default_factory=dict)
     seen: list = Field(default_factory=list)
-    _llm_type = "plain"
+
+    @property
+    def _llm_type(self):
+        return "plain"
 
     def _generate(self, messages, stop=None, run_manager=None):
         metadata = {} if self.seen else self.metadata_of_first
