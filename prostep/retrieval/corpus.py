@@ -32,7 +32,7 @@ RetrievalMode = Literal["bm25", "dense", "hybrid"]
 _LOG = logging.getLogger("prostep")
 PASSAGES = 6
 
-_LAYOUT = 9
+_LAYOUT = 10
 """Part of the cache key. Raise it when reading, splitting or tokenizing changes."""
 _UNUSABLE = (EOFError, OSError, ValueError)
 """What opening an index raises if it is absent, or was cut short by a crash or a cache cleaner."""
