@@ -61,7 +61,8 @@ _UNITS = (
         "tonne": 1e6,
         "lb": 453.6,
     },
-    {"kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12},
+    {"byte": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12}
+    | {"kilobyte": 1e3, "megabyte": 1e6, "gigabyte": 1e9, "terabyte": 1e12},
     {"ml": 1e-3, "l": 1, "litre": 1, "liter": 1},
 )
 _NO_UNIT = frozenset({"st", "nd", "rd", "th", "ad", "ce", "in"})
@@ -117,7 +118,7 @@ def _measures(text: str) -> dict[tuple[str, int], dict[float, str]]:
     for match in _MEASURE.finditer(text.lower()):
         for kind, units in enumerate(_UNITS):
             if (unit := _singular(match[2])) in units:
-                found.setdefault((match[1], kind), {})[units[unit]] = match[0]
+                found.setdefault((match[1].replace(",", ""), kind), {})[units[unit]] = match[0]
     return found
 
 

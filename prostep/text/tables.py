@@ -19,8 +19,11 @@ def named_cells(header: str, row: str) -> str | None:
 
 
 def with_named_cells(text: str, about: str) -> str:
-    """Return a text in which each table is the rows that share most words with `about`, with their cells named."""
-    lines, wanted = list[str](), terms(about)
+    """Return a text in which each table is the rows that share most words with `about`, with their cells named.
+
+    A comparison, as in "more than South", is about the rows that it does not name, so it keeps them all.
+    """
+    lines, wanted = list[str](), frozenset() if " than " in about else terms(about)
     for is_table, run in groupby(text.split("\n"), key=lambda line: bool(_cells(line))):
         header, *rest = block = list(run)
         if is_table and len(rest) > 1 and _is_rule(rest[0]):

@@ -11,7 +11,8 @@ from anyascii import anyascii
 _SYMBOLS = str.maketrans(dict(zip("<{}~\\`", "«[]-/'", strict=True)) | {"^": "**"})
 _EXPONENT = re.compile(r"(?<=[0-9])(?=[⁻⁰¹²³⁴-⁹])")  # or "10⁶" would read as 106
 _LIKE_A_REFERENCE = re.compile(r"#(?=[1-9]\b)")  # a user's "#1" must not read as the planner's first fact
-_WORDS = (re.compile(r"[^\s.,;:!?()\[\]\"'‘’“”、。]+"), re.compile(r"\w+"))
+_WORDS = tuple(map(re.compile, (r"[^\s,;()`\"'‘’“”]+", r"[^\s.,;:!?()\[\]\"'‘’“”、。]+", r"\w+")))
+"""A whole path or expression, as "~/.profile" is, and then ever smaller parts of it."""
 
 
 def transliterate(text: str) -> str:
@@ -21,7 +22,7 @@ def transliterate(text: str) -> str:
 
 def respell(text: str, source: str) -> str:
     """Put back the source's own spelling of every word that `transliterate` changed."""
-    words = dict.fromkeys(word for pattern in _WORDS for word in pattern.findall(source))
+    words = dict.fromkeys(word.rstrip(".:!?") for pattern in _WORDS for word in pattern.findall(source))
     originals = {
         stand_in: word
         for word in words

@@ -5,7 +5,7 @@ from prostep.policies.planner_moves import conclude, read_move
 from prostep.text.transliteration import respell, transliterate
 
 
-@pytest.mark.parametrize("name", ["Łódź", "東京", "C++ <vector>", "Mía", "a~b {c}"])
+@pytest.mark.parametrize("name", ["Łódź", "東京", "C++ <vector>", "Mía", "a~b {c}", "~/.profile", "${var}"])
 def test_a_name_that_t5_cannot_write_gets_its_spelling_back(name):
     assert respell(transliterate(name), f"She wrote about {name}, twice.") == name
 

@@ -1,6 +1,18 @@
 import pytest
 
-from prostep.text.quantities import compare, same_entity
+from prostep.text.quantities import compare, in_other_unit, same_entity
+
+
+@pytest.mark.parametrize(
+    ("text", "source", "found"),
+    [
+        ("1500 seconds", "It waits 1,500 ms.", "1,500 ms"),
+        ("25 kilobytes", "The limit is 25 megabytes.", "25 megabytes"),
+        ("25 MB", "The limit is 25 megabytes.", None),
+    ],
+)
+def test_the_same_number_in_another_unit_is_found(text, source, found):
+    assert in_other_unit(text, source) == found
 
 
 @pytest.mark.parametrize(

@@ -19,3 +19,4 @@ def test_what_is_no_table_is_unchanged(text):
 def test_only_the_rows_that_are_asked_about_are_kept():
     table = "| Region | Sales |\n|---|---|\n| North | 150 |\n| South | 95 |"
     assert with_named_cells(table, "What were the sales in the South?") == "Region: South; Sales: 95."
+    assert "Region: North; Sales: 150." in with_named_cells(table, "Which region sold more than the South?")
