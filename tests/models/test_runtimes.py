@@ -5,9 +5,12 @@ import sys
 
 import numpy as np
 import pytest
+import torch
+from transformers import BertConfig, BertForSequenceClassification
 
 from prostep.models.adapters import find_adapter
 from prostep.models.local import registry
+from prostep.models.local.loading import load_cross_encoder
 from prostep.models.local.workers import Generate, Judge, Rank
 from prostep.verifiers.checks.check import Check
 from prostep.verifiers.checks.manifest import STEP_FORMAT
@@ -66,3 +69,10 @@ def test_loading_the_fast_runtime_leaves_torch_its_threads():
         "registry.ranker(), registry.t5(); print(torch.get_num_threads())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "2"
+
+
+def test_a_cross_encoder_that_was_saved_in_half_precision_is_loaded_in_full(tmp_path):
+    """Most CPUs have no arithmetic in float16, and take many times as long over it."""
+    config = BertConfig(vocab_size=8, hidden_size=4, num_hidden_layers=1, num_attention_heads=1, intermediate_size=4)
+    BertForSequenceClassification(config).half().save_pretrained(tmp_path)
+    assert load_cross_encoder(str(tmp_path)).dtype == torch.float32

@@ -63,7 +63,7 @@ def with_adapter(model: Any, adapter: Path, *, trainable: bool = False) -> Any:
 
 
 def load_cross_encoder(name: str) -> Any:
-    return _load(AutoModelForSequenceClassification, name, None, {})
+    return _load(AutoModelForSequenceClassification, name, None, {"dtype": "float32"})
 
 
 def is_encoder_decoder(name: str) -> bool:
