@@ -1,13 +1,13 @@
 """One chat model and one retriever in prostep, in LlamaIndex's stock query engine and in LangChain's stock agent.
 
-With --model it asks what is not yet answered in --results. Without, it only scores that folder.
+With --model it asks what that model has not yet answered in --results. Without, it only scores that folder.
 """
 
 import argparse
 import json
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from benchmarks.answers.documents import sample_of
@@ -82,8 +82,9 @@ def _ask(sets: dict[str, list[Question]], options: argparse.Namespace) -> None:
     """Ask all the questions at once. Each outcome is saved as it comes."""
 
     def answer(system: str, question: Question, setup: Setup) -> None:
-        if not (file := _file(options.results, system, question)).exists():
-            write_rows(file, [asdict(SYSTEMS[system](question, setup))])
+        file, by = _file(options.results, system, question), f"{setup.model} {setup.judge}"
+        if not file.exists() or _read(options.results, system, question).by != by:
+            write_rows(file, [asdict(replace(SYSTEMS[system](question, setup), by=by))])
 
     models = options.base_url, options.model, options.judge or options.model
     setups = {name: Setup(Corpus(dev_corpus(options.data, name)), *models, short=name in SETS) for name in sets}

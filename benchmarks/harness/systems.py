@@ -44,6 +44,8 @@ class Outcome:
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    by: str = ""
+    """The names of the model and the judge."""
 
     def client(self) -> Any:
         """Return an HTTP client whose calls are counted here."""
