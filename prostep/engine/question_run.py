@@ -130,19 +130,22 @@ class QuestionRun:
         return Outcome(node, "direct")
 
     def _reconsidered(self, answer: Node) -> Task[Node]:
-        """Return the policy's refusal in place of an answer, if it makes one and the verifier accepts it."""
+        """Return what the policy would rather give than an answer: an accepted refusal, or an unrefuted quote."""
         try:
             step = yield from self.meter.charge(self._config.policy.reconsider(answer.trajectory), "policy_calls")
         except OutOfBudget:
             return answer
         if step is None or answer.parent is None:
             return answer
-        refusal = answer.parent.grow(step)
-        self._withdrawn = answer
+        other = answer.parent.grow(step)
+        if step.declines:
+            self._withdrawn = answer
         if self._config.verifier is None:
-            return refusal
-        yield from self._serve(judge([refusal]), to_the_end=True)
-        return refusal if refusal.settles else answer
+            return other
+        yield from self._serve(judge([other]), to_the_end=True)
+        if step.declines:
+            return other if other.settles else answer
+        return answer if other.step.refuted or other.step.label == "unknown" else other
 
     def _serve(self, search: Search[Any], *, to_the_end: bool = False) -> Task[Any]:
         """Fulfil a strategy's requests, and return what it returns; or None if a limit is reached first."""

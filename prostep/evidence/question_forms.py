@@ -28,9 +28,15 @@ _OPENS_FOR_A_VALUE = re.compile(
     rf"|{_PREPOSITION}what\b",
     re.IGNORECASE,
 )
+_NO_YES_OR_NO = re.compile(rf"(?:who(?:m|se)?|when|where) {_VERB}[^,]*$|{_HOW_MUCH}", re.IGNORECASE)
+_LIST_OR_WAY = re.compile(
+    r"[Ww]h(?:ich|at) (?:[a-z-]+ ){0,3}?[a-z]{2,}[^\Wsiu]s (?:are|do|does|can|should|must|will) "
+    r"|[Ww]here (?:can|do|should) (?i:I|we|you) "
+)
+"""A plural before its verb, as in "Which files does it read?", or where to do something. Neither is one value."""
 _OPEN = re.compile(
     rf"(?:^|[,;] |\b(?:and|so|but|then) )(?:{_EXPLAIN}|define\b)"
-    r"|\b(?:tell|show) me\b|\bdifferences?\b|\b(?:meaning|purpose) of\b"
+    r"|\b(?:tell|show) me\b|\bdifferences?\b|\b(?:meaning|purpose) of\b|^what(?: is|'s) the (?:reason|use)\b"
     r"|\bwhat (?:are|if|about|else|happen\w*|causes?|(?:should|can|could|do|must|shall|will) (?:I|we|you))\b"
     r"|\bwhat (?:does|do|did) .{1,200} (?:mean|do)\b|\bwhat(?: is|'s) .{1,200} (?:for|about)\W*$"
     r"|^what(?: is|'s) (?!the\b)(?:[^\s']+ ){0,3}[^\s']+$",
@@ -65,8 +71,15 @@ def asks_for_explanation(question: str) -> bool:
     return bool(_EXPLANATION.match(question))
 
 
+def rules_out_yes_or_no(question: str) -> bool:
+    """Return whether a question opens by asking who, when, where or how much. A setting's default may be "no"."""
+    return bool(_NO_YES_OR_NO.match(question))
+
+
 def _told_by_wording(sentence: str) -> Form | None:
     asked = _PREAMBLE.sub("", sentence)
+    if _LIST_OR_WAY.match(asked):
+        return "open"
     if _OPENS_FOR_A_VALUE.match(asked):
         return "value"
     if _OPEN.search(asked):

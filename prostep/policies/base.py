@@ -32,7 +32,7 @@ class BasePolicy(ABC):
     def propose(self, request: Propose) -> Task[Step | None]: ...
 
     def reconsider(self, trajectory: Trajectory) -> Task[Step | None]:
-        """Return a refusal to put in place of a trajectory's unverified answer, or None to stand by it.
+        """Return a refusal or a quote to put in place of a trajectory's unverified answer, or None to stand by it.
 
         This is for a policy that cannot decline as it goes.
         """

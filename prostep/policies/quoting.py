@@ -6,9 +6,10 @@ from itertools import zip_longest
 
 from prostep.evidence.claims import YES_NO
 from prostep.evidence.extracts import extracts
+from prostep.evidence.facts import facts_of
 from prostep.evidence.follow_ups import as_asked, needs_context, search_in_context, standalone
 from prostep.evidence.question_forms import form_of, needs_facts
-from prostep.evidence.quotations import lead_of, sentences_behind, stance_of, with_lead
+from prostep.evidence.quotations import extract_in, lead_of, sentences_behind, stance_of, with_lead
 from prostep.evidence.reader import Reader, likeliest
 from prostep.policies.base import BasePolicy
 from prostep.policies.planner import PlannerPolicy, refusal
@@ -52,12 +53,20 @@ class QuotingPolicy(BasePolicy):
         return (yield from self._first_hop(request)) if is_first else None
 
     def reconsider(self, trajectory: Trajectory) -> Task[Step | None]:
-        """Decline in place of a refuted extract, or of a value in doubt where the question asked for more."""
+        """Decline in place of a refuted extract, or of a value in doubt where the question asked for more.
+
+        Where it asked for a value, one in doubt is often a stray word of the right passage, so that is quoted.
+        """
+        alone, last = standalone(trajectory), trajectory.steps[-1]
         if is_quoted(trajectory):
-            return refusal(standalone(trajectory).question) if trajectory.steps[-1].refuted else None
-        question, named = standalone(trajectory).question, (yield from self._planner.reconsider(trajectory))
-        is_guess = not needs_facts(question) and any(step.label == "bad" for step in trajectory.steps)
-        return refusal(question) if is_guess else named
+            return refusal(alone.question) if last.refuted else None
+        named = yield from self._planner.reconsider(trajectory)
+        if not needs_facts(alone.question) and any(step.label == "bad" for step in trajectory.steps):
+            return refusal(alone.question)
+        if named or last.label != "bad" or last.refuted or facts_of(trajectory.before.steps):
+            return named
+        best = yield from best_extract(alone.before, self._reader)
+        return Step(answer=best.text) if best and extract_in(alone.before.then(Step(answer=best.text))) else None
 
     def _quoted(self, trajectory: Trajectory, tried: Sequence[Step]) -> Task[Step | None]:
         """The best extract, after the reader's yes or no if one is asked for; or alone, if only that failed."""

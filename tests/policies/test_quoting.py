@@ -118,6 +118,44 @@ def test_a_value_stays_bare(models, value, strategy):
     assert result.answer == value
 
 
+@pytest.mark.parametrize(
+    ("value_logit", "quote_logit", "status", "guess"),
+    [
+        (3, -3, "verified", "frost"),
+        (0, 9, "unverified", WARRANTY.text),
+        (0, -3, "unverified", "frost"),
+        (-5, 9, "no_answer", "frost"),
+    ],
+)
+def test_a_value_in_doubt_gives_way_to_its_passage_which_is_never_verified(
+    models, value_logit, quote_logit, status, guess
+):
+    models.writes = {"facts: next:": "=", "next:": "answer #1", "Answer:": "frost"}
+    models.logits = {ANSWERS: quote_logit, 'is "frost"': value_logit}
+    result = models.engine([WARRANTY]).ask("How long is the warranty?")
+    assert (result.status, result.best_guess) == (status, guess)
+    if guess == WARRANTY.text:
+        assert result.text == "Unverified: The warranty lasts two years [1]. It does not cover frost damage [1]."
+
+
+def test_a_value_in_doubt_stays_if_it_took_two_hops(models):
+    models.logits = {'is "pneumonia"': -0.5}
+    models.writes = {
+        "facts: next:": "Who founded the mill?",
+        "#2": "answer #2",
+        "next:": "What killed #1?",
+        "Who founded the mill? Answer:": "Ann Lowe",
+        "Answer:": "pneumonia",
+    }
+    assert models.engine([MILL, ANN]).ask("What killed the founder of the mill?").text == "Unverified: pneumonia"
+
+
+def test_a_no_is_not_verified_as_an_amount(models):
+    models.writes = {"facts: next:": "=", "next:": "answer #1", "Answer:": "no"}
+    result = models.engine(["The sidebar is visible by default: no"], answer_style="short").ask("How wide is it?")
+    assert (result.status, "not one of yes or no" in result.warnings[0]) == ("unverified", True)
+
+
 def test_a_comparison_is_planned_and_its_yes_comes_with_each_facts_sentence(models):
     models.writes = {
         "facts: next:": "What nationality is Ann Lowe?",

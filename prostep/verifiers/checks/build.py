@@ -139,7 +139,8 @@ class StepChecks:
         if is_closed and not stance and len(claims) == 1:  # asked if "It cannot" answers, the model says what it says
             return [(yield from self._from_one_passage(answer, asked, answer, [extract], ranked)), *verbatim]
         found = signals.of_extract(asked, source, ranked[extract])
-        checks = [Check("extract", extract.text, titled(extract, asked, _CLAIM_CONTEXT), "", asked, found)]
+        context, veto = titled(extract, asked, _CLAIM_CONTEXT), vetoes.of_extract(self.trajectory.question)
+        checks = [Check("extract", extract.text, context, "", asked, found, veto=veto)]
         if stance:
             checks.append(
                 (yield from self._from_one_passage(str(Fact(asked, stance)), asked, stance, [extract], ranked))
@@ -178,7 +179,9 @@ class StepChecks:
         return Check("fact", subject, context, value, question, found, supporting(about, chosen), veto)
 
     def _veto(self, question: str, value: str, quote: Quote) -> Veto | None:
-        return None if value.lower() in YES_NO else vetoes.of_value(question, value, quote, self._index, self._known)
+        if value.lower() in YES_NO:
+            return vetoes.of_yes_or_no(question)
+        return vetoes.of_value(question, value, quote, self._index, self._known)
 
     def _claim(self, claim: str) -> Check:
         chosen, question = self._index.nearest(claim, 4), self.trajectory.question

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from prostep.evidence.claims import YES_NO, unknown_names
 from prostep.evidence.facts import Fact, chain_end, end_values
+from prostep.evidence.question_forms import form_of, rules_out_yes_or_no
 from prostep.evidence.quotes import Quote, QuoteIndex
 from prostep.text.quantities import compare, in_other_unit, is_date
 from prostep.text.sentences import names
@@ -42,6 +43,16 @@ def of_value(question: str, value: str, quote: Quote, index: QuoteIndex, known: 
     if unknown := unknown_names(f"is {value}" if is_name else value, known):
         return Veto(f"no passage mentions {', '.join(unknown[:4])}", refutes=None)
     return _other_unit(value, quote) or _other_row(question, quote, index) or _disputed(question, value, quote, index)
+
+
+def of_yes_or_no(question: str) -> Veto | None:
+    """Return the fault of a yes or no where a person, a time, a place or an amount is asked for."""
+    return Veto("the question is not one of yes or no", refutes=False) if rules_out_yes_or_no(question) else None
+
+
+def of_extract(question: str) -> Veto | None:
+    """Return the fault of a quote where a value is asked for. A trap's passage would pass for the answer."""
+    return Veto("it quotes a passage, and names no value", refutes=False) if form_of(question) == "value" else None
 
 
 def of_claim(claim: str, quote: Quote, index: QuoteIndex) -> Veto | None:
