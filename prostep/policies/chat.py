@@ -42,12 +42,13 @@ class ChatPolicy(BasePolicy):
         """Return the next step. `found` is another policy's answer, which is then only put into words."""
         trajectory = request.trajectory
 
-        def prompt(form: Form, max_chars: int) -> list[Message]:
+        def prompt(form: Form, request: Propose, max_chars: int) -> list[Message]:
             parts = [
                 *_menu(form, trajectory),
                 heading(trajectory, max_chars),
                 *written_steps(trajectory, max_chars),
                 *_feedback(request),
+                *([heading(replace(trajectory, history=()), max_chars)] if form.repeats_question else []),
                 _closing(form, request, found),
             ]
             return [*self._opening(form), ("user", "\n\n".join(parts))]
@@ -68,14 +69,15 @@ class ChatPolicy(BasePolicy):
 
         draw = request.sample or request.attempt
         sampling = {"temperature": _TEMPERATURE, "seed": draw} if draw else {"temperature": 0}
-        bounded = bounded_step_schema(must_answer=request.must_answer, sources=[name for name, _ in trajectory.sources])
+        held = _without_loops(request)
+        bounded = bounded_step_schema(must_answer=held.must_answer, sources=[name for name, _ in trajectory.sources])
         return chat_with_retries(
             self._model,
-            partial(prompt, self._tags),
+            partial(prompt, self._tags, request),
             read,
             TAGS.answer_now if request.must_answer else _REMINDER,
             schema=step_schema(must_answer=request.must_answer),
-            json_form=JsonForm(partial(prompt, self._json), bounded) if self._json else None,
+            json_form=JsonForm(partial(prompt, self._json, held), bounded) if self._json else None,
             stop=["<documents>"],
             **sampling,
         )
@@ -110,6 +112,18 @@ class RephrasingPolicy(BasePolicy):
 
     def reconsider(self, trajectory: Trajectory) -> Task[Step | None]:
         return self._finder.reconsider(trajectory)
+
+
+def _without_loops(request: Propose) -> Propose:
+    """Return the request for a small model. Once it has repeated a search it would go on so, and must answer instead.
+
+    The searches that it tried are then left out, since it copies whatever it is shown.
+    """
+    searches = (step for step in request.tried if step.search is not None)
+    if not any(repeats_search(step, request.trajectory.steps) for step in searches):
+        return request
+    answers = tuple(step for step in request.tried if step.answer is not None)
+    return replace(request, must_answer=True, tried=answers)
 
 
 def _grouped(searches: list[Step], trajectory: Trajectory) -> Step:

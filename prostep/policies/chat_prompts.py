@@ -70,7 +70,7 @@ _THOUGHT, _QUERY = "Odile Marsh was born in Kettleby.", "river that flows past K
 _SEARCH = f"<thought>{_THOUGHT}</thought>\n<search>{_QUERY}</search>"
 _TWO_HOPS = (
     f"{_ONE_HOP}\n\n{_SEARCH}\n"
-    "<documents>\nDoc 2(Title: Kettleby) Kettleby is a market town. The river Senn flows past it.\n</documents>"
+    "<documents>\nDoc 2(Title: Kettleby) Kettleby is a market town. The Little Senn flows past it.\n</documents>"
 )
 
 
@@ -85,6 +85,8 @@ class Form:
     """The line over the list of sources."""
     answer_now: str
     or_decline: str
+    repeats_question: bool = False
+    """Whether the question stands again after the passages, by when a small model has lost it."""
 
 
 def _example(steps: str, reply: str) -> tuple[Message, ...]:
@@ -92,10 +94,14 @@ def _example(steps: str, reply: str) -> tuple[Message, ...]:
 
 
 def _json_examples(answer: str) -> tuple[Message, ...]:
-    """Return a search and an answer. A small model that has seen only one of them tends to write only that."""
+    """Return a search and an answer. A small model that has seen only one of them tends to write only that.
+
+    It copies their shape too, so the answer is a name of two words, and its thought goes through both hops.
+    """
     search = {"thought": _THOUGHT, "action": "search", "text": _QUERY}
-    last = {"thought": "The river Senn flows past Kettleby.", "action": "answer", "text": answer}
-    return *_example(_ONE_HOP, json.dumps(search)), *_example(_TWO_HOPS, json.dumps(last))
+    last = {"thought": f"{_THOUGHT} The Little Senn flows past Kettleby.", "action": "answer", "text": answer}
+    again = f"\n\nQuestion: {_QUESTION}"
+    return *_example(_ONE_HOP + again, json.dumps(search)), *_example(_TWO_HOPS + again, json.dumps(last))
 
 
 TAGS = Form(
@@ -109,8 +115,9 @@ TAGS = Form(
 JSON = Form(
     _JSON_SYSTEM,
     {"full": _FULL, "short": f"As the text of an answer, {_SHORT}"},
-    {"full": _json_examples("The river Senn flows past it."), "short": _json_examples("Senn")},
+    {"full": _json_examples("The Little Senn flows past it."), "short": _json_examples("The Little Senn")},
     'To search only one of these sources, give its name as "source":',
     "No more searches are possible. Answer from the documents above.",
     "If they do not give the answer, decline.",
+    repeats_question=True,
 )

@@ -77,7 +77,8 @@ def _first_step(reply: ChatReply) -> tuple[Step, int]:
                 break
             thought, index = content, close or index
         elif name in _ACTIONS and (close or _ends_whole(names[index + 1 : index + 2], reply.cut_off)):
-            content = unescape_tags(content.strip() if close else content.strip("` \n"))
+            content = content if close else content.strip("` \n").removesuffix(f"</{name}")  # it left out the ">"
+            content = unescape_tags(content.strip())
             step = _step(name, unescape_tags(thought.strip()), content, (tags[index][3] or "").strip(" \"'“”"))
             return step, tags[close].end() if close else len(text)
         index += 1

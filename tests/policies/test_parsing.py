@@ -13,6 +13,7 @@ from prostep.policies.parsing import read_step
         "<THOUGHT>Ida built it.</Thought> <Search>Ida's birthplace</SEARCH>",
         "Sure! Here you go:\n<thought>Ida built it.</thought>\nNext, <search>Ida's birthplace</search> Anything else?",
         "<think>Ida built it.</think><search>Ida's birthplace",  # the server stripped the tag that it stopped at
+        "<thought>Ida built it.</thought><search>Ida's birthplace</search\n",
         "Ida built it.</think><search>Ida's birthplace</search>",  # the chat template opened the thought
         "<thought>Ida built it.</thought><search>Ida's birthplace</search><documents>x</documents><answer>x</answer>",
     ],

@@ -101,6 +101,23 @@ def test_a_search_can_name_its_source(server, signed):
     assert server.asked[1]["schema"]["properties"]["source"]["enum"] == ["", "people", "places"]
 
 
+def test_after_a_repeated_search_the_schema_allows_no_other(server, signed):
+    llm = signed(LLAMA_CPP)
+
+    def script(asked):
+        if "schema" not in asked:
+            return "Sure!"
+        if "search" in asked["schema"]["properties"]["action"]["enum"]:
+            return json.dumps({"thought": "", "action": "search", "text": bridge.QUESTION})
+        return json.dumps({"thought": "", "action": "answer", "text": bridge.ANSWER})
+
+    server.script = script
+    result = ProStep(lambda query: [bridge.FOUNDER], llm=llm, verifier=lambda path: True).ask(bridge.QUESTION)
+    assert (result.answer, len(server.asked)) == ("Łeba", 3)
+    assert "already made" not in server.asked[-1].prompt
+    assert server.asked[-1].prompt.count(f"Question: {bridge.QUESTION}") == 2
+
+
 def test_sentences_stream_out_of_json():
     parts = [streams.FACTS[0], f"Its wheel{streams.HOLD} is made of oak."]
     reply = json.dumps({"thought": "So.", "action": "answer", "text": " ".join(parts)}, ensure_ascii=False)
