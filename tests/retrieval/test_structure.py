@@ -49,6 +49,7 @@ def html_table(cell):
         ("10<sup>-3</sup> m<sup>2</sup>", "10^-3 m^2"),
         ('10<span style="vertical-align: super">6</span>', "10^6"),
         ("<math><msup><mn>10</mn><mn>6</mn></msup></math>", "10^6"),
+        ("log<sub>10</sub>100 is 2", "log10 100 is 2"),
         ("1<sup>1</sup>/<sub>2</sub> cups", "1 1/2 cups"),
         ("the 1<sup>st</sup> H<sub>2</sub>O in 101<sub>2</sub>", "the 1st H2O in 101_2"),
         ("It is $45<sup>2</sup>.", "It is $45 (note 2)."),

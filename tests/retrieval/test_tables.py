@@ -78,6 +78,11 @@ def test_each_column_reaches_the_passage_under_its_own_name(tmp_path, content, t
     assert texts_of(tmp_path / "c.csv", content) == texts
 
 
+def test_a_column_of_answers_is_hidden_only_beside_a_question(tmp_path):
+    assert texts_of(tmp_path / "a.csv", "text,answers\nA poll,42") == ["A poll\nanswers: 42"]
+    assert texts_of(tmp_path / "b.csv", "text,question,answers\nA poll,When?,1902") == ["A poll\nquestion: When?"]
+
+
 def test_a_row_keeps_its_id_and_title_and_leaves_out_its_embedding(tmp_path):
     rows = {"id": "a", "title": "Heron", "text": "A pump.", "values": [0.5] * 99}, {"text": "A mill."}
     assert [(item.id, item.title, item.text) for item in passages_of(write(tmp_path / "c.jsonl", *rows))] == [

@@ -230,6 +230,8 @@ class _Page:
             text = f"_{text}"
         elif element.tag in ("del", "s", "strike") and text.strip():
             text = f"~~{text}~~"
+        if index and text[-1:].isdigit() and (element.tail or "")[:1].isdigit():
+            text += " "
         if text:
             line.append(text)
 

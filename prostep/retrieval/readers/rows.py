@@ -115,7 +115,7 @@ def _with_text(blank: Passage, row: Row) -> Passage:
         title, text = flashrag.groups()
     cells = {name: cell for name in TEXT_FIELDS if isinstance(cell := row.fields.get(name), str)}
     own = _OWN_FIELDS - {name for name, cell in cells.items() if cell not in text and text not in cell}
-    others = [] if row.fields.keys() <= own else _cells(row, own | _GOLD_FIELDS)
+    others = [] if row.fields.keys() <= own else _cells(row, own | _GOLD_FIELDS if _has_gold(row) else own)
     lines = [f"{name}: {cell}" for name, cell in others if (name, cell) != ("type", "Document")]  # LangChain's mark
     return replace(blank, title=title.strip(), text="\n".join([text.strip(), *lines]).strip())
 
