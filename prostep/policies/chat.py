@@ -6,7 +6,7 @@ from functools import partial
 from prostep.evidence.prompt_text import escape_tags, heading, written_action, written_steps
 from prostep.models.chat.base import ChatModel, ChatReply
 from prostep.models.chat.json_replies import JsonForm
-from prostep.models.chat.retry import Rambling, Unreadable, chat_with_retries
+from prostep.models.chat.retry import Disallowed, Rambling, Unreadable, chat_with_retries
 from prostep.policies.base import BasePolicy
 from prostep.policies.chat_prompts import JSON, MAX_SEARCHES, NEXT, TAGS, Form
 from prostep.policies.parsing import bounded_step_schema, read_draft, read_steps, step_schema
@@ -61,7 +61,7 @@ class ChatPolicy(BasePolicy):
                 raise error if draft and draft.answer else Rambling(str(error)) from None
             if step.answer is None:
                 if request.must_answer:
-                    raise Unreadable("searched when it had to answer")
+                    raise Disallowed("searched when it had to answer")
                 return _grouped([step, *others], trajectory)
             # Only the very first step can be small talk. Later, a "reply" is an answer, and is judged like one.
             too_late = step.kind == "small_talk" and (len(trajectory.steps) > 1 or request.tried)
@@ -119,8 +119,9 @@ def _without_loops(request: Propose) -> Propose:
 
     The searches that it tried are then left out, since it copies whatever it is shown.
     """
-    searches = (step for step in request.tried if step.search is not None)
-    if not any(repeats_search(step, request.trajectory.steps) for step in searches):
+    path = request.trajectory.steps
+    latest = [(step, path) for step in request.tried] + [(step, path[:-1]) for step in path[-1:]]
+    if not any(step.search is not None and repeats_search(step, earlier) for step, earlier in latest):
         return request
     answers = tuple(step for step in request.tried if step.answer is not None)
     return replace(request, must_answer=True, tried=answers)

@@ -1,5 +1,6 @@
 """The tree of steps that a strategy grows."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -11,6 +12,7 @@ SECOND_CHOICE = 0.5
 """Of several attempts, one scores well by luck. So where none is verified, a later one must be clearly better."""
 LIKELY = "Likely:"
 """How a verdict's reason begins if the passages make the step likely, but do not settle it."""
+_SAYS_LIKELY = re.compile(rf"(?:\S+: )?{LIKELY}")  # an ensemble puts its member's name first
 
 
 @dataclass(eq=False)
@@ -65,7 +67,7 @@ class Node:
         A search ends there too. Pressed for another step, a policy would decline, or reword it until a verdict errs.
         """
         doubts = [verdict for node in self.path if (verdict := node.step.verdict) and verdict.label == "bad"]
-        is_unsettled = all(item.doubted for item in doubts) and any(item.reason.startswith(LIKELY) for item in doubts)
+        is_unsettled = all(item.doubted for item in doubts) and any(_SAYS_LIKELY.match(item.reason) for item in doubts)
         return self.is_answer and not self.step.declines and is_unsettled
 
     @property

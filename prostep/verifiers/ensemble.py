@@ -62,6 +62,7 @@ class EnsembleVerifier(BaseVerifier):
         self._members, self._by_minimum = members, ensemble.combine == "min"
         self._weights = [1.0] * len(members) if ensemble.weights is None else list(map(float, ensemble.weights))
         self.prompt = next((member.prompt for member in members if member.prompt), None)
+        self.prompt_hash = next((member.prompt_hash for member in members if member.prompt_hash), None)
         self.gives_evidence = any(member.gives_evidence for member in members)
         self.judges_paths = any(member.judges_paths for member in members)
         parts = (m.name if w == 1 else f"{w:g}*{m.name}" for m, w in zip(members, self._weights, strict=True))

@@ -101,7 +101,8 @@ def test_a_search_can_name_its_source(server, signed):
     assert server.asked[1]["schema"]["properties"]["source"]["enum"] == ["", "people", "places"]
 
 
-def test_after_a_repeated_search_the_schema_allows_no_other(server, signed):
+@pytest.mark.parametrize("strategy", ["tree", "greedy"])
+def test_after_a_repeated_search_the_schema_allows_no_other(server, signed, strategy):
     llm = signed(LLAMA_CPP)
 
     def script(asked):
@@ -112,10 +113,21 @@ def test_after_a_repeated_search_the_schema_allows_no_other(server, signed):
         return json.dumps({"thought": "", "action": "answer", "text": bridge.ANSWER})
 
     server.script = script
-    result = ProStep(lambda query: [bridge.FOUNDER], llm=llm, verifier=lambda path: True).ask(bridge.QUESTION)
-    assert (result.answer, len(server.asked)) == ("Łeba", 3)
+    result = ProStep(lambda query: [bridge.FOUNDER], llm=llm, verifier=lambda path: True, strategy=strategy).ask(
+        bridge.QUESTION
+    )
+    assert result.answer == "Łeba"
+    assert sum("search" in asked["schema"]["properties"]["action"]["enum"] for asked in server.asked[1:]) == 1
     assert "already made" not in server.asked[-1].prompt
     assert server.asked[-1].prompt.count(f"Question: {bridge.QUESTION}") == 2
+
+
+def test_a_search_where_an_answer_was_due_does_not_cost_a_model_its_tags(server, signed):
+    llm = signed(LLAMA_CPP)
+    server.script = lambda asked: small(asked, "<search>Ida Varnek</search>")
+    engine = ProStep(lambda query: [bridge.FOUNDER], llm=llm, strategy="one_shot")
+    assert [engine.ask(bridge.QUESTION).answer for _ in range(2)] == ["Łeba"] * 2
+    assert held(server) == [False, True] * 2
 
 
 def test_sentences_stream_out_of_json():

@@ -162,6 +162,12 @@ def test_an_answer_that_is_only_likely_is_shown_marked_and_is_not_tried_again(se
     assert result.steps[-1].verdict.reason == "Likely: only one Varnek is named."
 
 
+def test_an_answer_is_likely_in_an_ensemble_too(server, llm):
+    server.script = lambda asked: f"Step: 2\n{GOOD}\nStep: 3\n{likely()}" if asked.is_judge else bridge.script(asked)
+    result = ProStep(bridge.retriever, llm=llm, verifier=[llm, lambda path: True], checking="path").ask(bridge.QUESTION)
+    assert (result.status, result.answer, result.cost.policy_calls) == ("unverified", "Łeba", 2)
+
+
 def test_a_likely_answer_after_a_wrong_fact_is_withheld(server, llm):
     server.script = lambda asked: f"Step: 2\n{BAD}\nStep: 3\n{likely()}" if asked.is_judge else bridge.script(asked)
     assert ProStep(bridge.retriever, llm=llm).ask(bridge.QUESTION).status == "no_answer"

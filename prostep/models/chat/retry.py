@@ -44,6 +44,10 @@ class Rambling(Unreadable):
     """A reply is so far from its form that, if it was cut off, more room is unlikely to mend it."""
 
 
+class Disallowed(Unreadable):
+    """A reply keeps to its form, but makes a move that it was told not to make."""
+
+
 class PromptError(ModelError):
     """A model failed on one prompt, as a content filter makes it do. Other questions may still be answered."""
 
@@ -100,7 +104,8 @@ def chat_with_retries(
             thinking = was_thinking(reply)
             fault = f"was cut off and {error}{_own_limit(model)}" if reply.cut_off else error
             unread = CallFailed(f"{model.name} {fault}")
-            if not reply.cut_off or (isinstance(error, Rambling) and not thinking):
+            lost_form = not reply.cut_off or (isinstance(error, Rambling) and not thinking)
+            if lost_form and not isinstance(error, Disallowed):
                 exchange.prefer_json(reply)
             if reply.cut_off and exchange.raise_limit(request, thinking=thinking):
                 raise _FailedTry(unread, is_free=thinking) from None
