@@ -130,7 +130,7 @@ class QuestionRun:
         return Outcome(node, "direct")
 
     def _reconsidered(self, answer: Node) -> Task[Node]:
-        """Return what the policy would rather give than an answer: an accepted refusal, or an unrefuted quote."""
+        """Return what the policy would rather give than an answer: an accepted refusal, or a grounded quote."""
         try:
             step = yield from self.meter.charge(self._config.policy.reconsider(answer.trajectory), "policy_calls")
         except OutOfBudget:
@@ -145,7 +145,9 @@ class QuestionRun:
         yield from self._serve(judge([other]), to_the_end=True)
         if step.declines:
             return other if other.settles else answer
-        return answer if other.step.refuted or other.step.label == "unknown" else other
+        verdict = other.step.verdict
+        is_grounded = verdict is not None and verdict.axes.get("grounding", 0.0) >= 0.5  # not if sources disagree
+        return other if is_grounded and not other.step.refuted else answer
 
     def _serve(self, search: Search[Any], *, to_the_end: bool = False) -> Task[Any]:
         """Fulfil a strategy's requests, and return what it returns; or None if a limit is reached first."""

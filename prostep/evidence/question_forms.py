@@ -28,12 +28,14 @@ _OPENS_FOR_A_VALUE = re.compile(
     rf"|{_PREPOSITION}what\b",
     re.IGNORECASE,
 )
-_NO_YES_OR_NO = re.compile(rf"(?:who(?:m|se)?|when|where) {_VERB}[^,]*$|{_HOW_MUCH}", re.IGNORECASE)
-_LIST_OR_WAY = re.compile(
-    r"[Ww]h(?:ich|at) (?:[a-z-]+ ){0,3}?[a-z]{2,}[^\Wsiu]s (?:are|do|does|can|should|must|will) "
-    r"|[Ww]here (?:can|do|should) (?i:I|we|you) "
+_NO_YES_OR_NO = re.compile(
+    rf"(?:{_PREPOSITION})?(?:(?:who(?:m|se)?|when|where|what (?:year|date|time))\b|{_HOW_MUCH})", re.IGNORECASE
 )
-"""A plural before its verb, as in "Which files does it read?", or where to do something. Neither is one value."""
+_LIST = re.compile(
+    r"(?!.*(?:\b(?:of|or|and|series|species)\b|'s ))"
+    r"[Ww]h(?:ich|at) (?:[\w-]+ ){0,3}?[a-z]{2,}[^\Wsiu]s (?:are|do|does|can|should|must|will) "
+)
+"""A plural before its verb, as in "Which files does it read?", unless the question may be a choice or a chain."""
 _OPEN = re.compile(
     rf"(?:^|[,;] |\b(?:and|so|but|then) )(?:{_EXPLAIN}|define\b)"
     r"|\b(?:tell|show) me\b|\bdifferences?\b|\b(?:meaning|purpose) of\b|^what(?: is|'s) the (?:reason|use)\b"
@@ -53,12 +55,7 @@ _VALUE = re.compile(r"\b(?:who|whom|whose|when|where|which|what|how)\b|^name\b",
 
 def form_of(question: str) -> Form:
     """Return the form of answer that a question asks for. Keywords and statements are open."""
-    text = " ".join(question[-_CHARACTERS:].replace("’", "'").split())
-    asked = [part for part in sentences(text) if part.endswith("?")]
-    # A title such as "Beware! The Blob" cuts a question in two, so a last sentence that tells nothing is not final.
-    if asked and (form := _told_by_wording(asked[-1])):
-        return form
-    return _told_by_wording(text) or "open"
+    return _told_by_wording(_asked(question)) or "open"
 
 
 def needs_facts(question: str) -> bool:
@@ -72,13 +69,20 @@ def asks_for_explanation(question: str) -> bool:
 
 
 def rules_out_yes_or_no(question: str) -> bool:
-    """Return whether a question opens by asking who, when, where or how much. A setting's default may be "no"."""
-    return bool(_NO_YES_OR_NO.match(question))
+    """Return whether a question asks who, when, where or how much. Another value, such as a default, may be "no"."""
+    return form_of(question) == "value" and bool(_NO_YES_OR_NO.match(_asked(question)))
 
 
-def _told_by_wording(sentence: str) -> Form | None:
-    asked = _PREAMBLE.sub("", sentence)
-    if _LIST_OR_WAY.match(asked):
+def _asked(question: str) -> str:
+    """Return the part of a message that asks, without its polite opening: its last question, or else all of it."""
+    text = " ".join(question[-_CHARACTERS:].replace("’", "'").split())
+    last = [_PREAMBLE.sub("", part) for part in sentences(text) if part.endswith("?")][-1:]
+    # A title such as "Beware! The Blob" cuts a question in two, so a last sentence that tells nothing is not final.
+    return next(filter(_told_by_wording, last), _PREAMBLE.sub("", text))
+
+
+def _told_by_wording(asked: str) -> Form | None:
+    if _LIST.match(asked):
         return "open"
     if _OPENS_FOR_A_VALUE.match(asked):
         return "value"

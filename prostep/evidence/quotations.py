@@ -12,12 +12,11 @@ from prostep.evidence.claims import YES_NO
 from prostep.evidence.extracts import source_of
 from prostep.evidence.facts import facts_of
 from prostep.evidence.follow_ups import standalone
-from prostep.evidence.question_forms import form_of
+from prostep.evidence.question_forms import needs_facts
 from prostep.evidence.quotes import Quote, QuoteIndex
 from prostep.evidence.reader import Reader
 from prostep.runtime.tasks import Task
 from prostep.schema.steps import Passage, Trajectory
-from prostep.text.sentences import sentences
 
 _LEAD = re.compile(r"\A(Yes|No)\.(?: (?=[^\W\d_])|\n\n(?=\s*\S))")
 _STANCE = re.compile(r"\W{0,4}(yes|no)\**(?:[,:;!]|\.(?! ?\d))", re.IGNORECASE)
@@ -43,14 +42,14 @@ def stance_of(text: str) -> str | None:
 def extract_in(trajectory: Trajectory) -> tuple[Passage, Passage] | None:
     """Return the extract that a path's answer is, less any lead, and the passage that it is from.
 
-    An answer that is drawn from facts is never one, and nor is a comparison. Where a value is asked for, only a bare
-    quote of several sentences is: one sentence, or an answer that is reasoned, is judged as giving the value.
+    An answer that is drawn from facts is never one. Nor is the answer to a question that needs them, unless its
+    thought is that no value was found.
     """
-    step = trajectory.steps[-1]
-    if not step.answer or step.kind != "whole" or facts_of(trajectory.steps):
+    step, facts = trajectory.steps[-1], facts_of(trajectory.steps)
+    stands_in = [fact.value for fact in facts] == [None]
+    if not step.answer or step.kind != "whole":
         return None
-    form = form_of(standalone(trajectory).question)
-    if form == "comparison" or (form == "value" and (step.thought or len(sentences(step.answer)) < 2)):
+    if not stands_in and (facts or needs_facts(standalone(trajectory).question)):
         return None
     for text in dict.fromkeys([step.answer, _LEAD.sub("", step.answer)]):
         if source := source_of(text, trajectory.before.passages):

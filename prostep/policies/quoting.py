@@ -6,10 +6,10 @@ from itertools import zip_longest
 
 from prostep.evidence.claims import YES_NO
 from prostep.evidence.extracts import extracts
-from prostep.evidence.facts import facts_of
+from prostep.evidence.facts import Fact, facts_of
 from prostep.evidence.follow_ups import as_asked, needs_context, search_in_context, standalone
 from prostep.evidence.question_forms import form_of, needs_facts
-from prostep.evidence.quotations import extract_in, lead_of, sentences_behind, stance_of, with_lead
+from prostep.evidence.quotations import lead_of, sentences_behind, stance_of, with_lead
 from prostep.evidence.reader import Reader, likeliest
 from prostep.policies.base import BasePolicy
 from prostep.policies.planner import PlannerPolicy, refusal
@@ -63,10 +63,11 @@ class QuotingPolicy(BasePolicy):
         named = yield from self._planner.reconsider(trajectory)
         if not needs_facts(alone.question) and any(step.label == "bad" for step in trajectory.steps):
             return refusal(alone.question)
-        if named or last.label != "bad" or last.refuted or facts_of(trajectory.before.steps):
+        is_one_hop = form_of(alone.question) == "value" and not facts_of(trajectory.before.steps)
+        if named or last.label != "bad" or last.refuted or not is_one_hop:
             return named
         best = yield from best_extract(alone.before, self._reader)
-        return Step(answer=best.text) if best and extract_in(alone.before.then(Step(answer=best.text))) else None
+        return Step(str(Fact(alone.question, None)), answer=best.text) if best else None
 
     def _quoted(self, trajectory: Trajectory, tried: Sequence[Step]) -> Task[Step | None]:
         """The best extract, after the reader's yes or no if one is asked for; or alone, if only that failed."""

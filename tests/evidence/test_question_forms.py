@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prostep.evidence.question_forms import form_of
+from prostep.evidence.question_forms import form_of, rules_out_yes_or_no
 
 FORMS = {
     "value": [
@@ -20,6 +20,10 @@ FORMS = {
         "Which option resets the pump?",
         "Which address does the pump use?",
         "What status does it return?",
+        "Which series does Ann Lowe star in?",
+        "What percentage of users are on the paid plan?",
+        "Which of the mills can grind more, Pellam or Orlow?",
+        "What payment terms do we have with the maker of the hulls?",
     ],
     "comparison": [
         "Are Ann Lowe and Bo Sand both French?",
@@ -49,7 +53,7 @@ FORMS = {
         "List the supported formats.",
         "Which startup files does the pump read?",
         "What colours can the lamp show?",
-        "Where can I order spare seals?",
+        "Which USB ports can charge a phone?",
         "What's the reason for the second valve?",
         "pump reset",
         "The screen stays black.",
@@ -69,3 +73,18 @@ def test_a_questions_wording_tells_its_form(question, form):
 )
 def test_a_question_that_opens_by_asking_for_a_value_gets_one_whatever_follows(opening, rest):
     assert form_of(" ".join([opening, *rest[:20], "there?"])) == "value"
+
+
+@pytest.mark.parametrize(
+    ("question", "ruled_out"),
+    [
+        ("Who founded the mill?", True),
+        ("And how wide is the sidebar?", True),
+        ("In what year did it open?", True),
+        ("What is the default of show_sidebar?", False),
+        ("Where is the reset button? Is it on the back?", False),
+        ("When the pump stops, can I open it?", False),
+    ],
+)
+def test_a_yes_or_no_is_no_person_time_place_or_amount(question, ruled_out):
+    assert rules_out_yes_or_no(question) is ruled_out

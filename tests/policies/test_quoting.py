@@ -5,7 +5,8 @@ import textwrap
 
 import pytest
 
-from prostep import AnswerDelta, Budget, Passage, Step
+from prostep import AnswerDelta, Budget, Passage, Step, Trajectory
+from prostep.evidence.quotations import extract_in
 
 HOW = "How do I reset the pump?"
 RESET = Passage("To reset the pump:\n\n1. Switch it off.\n2. Hold the red button for 5 seconds.", "Resetting", "reset")
@@ -114,7 +115,9 @@ def test_a_sources_own_yes_is_checked_against_the_question_that_was_asked(models
 )
 def test_a_value_stays_bare(models, value, strategy):
     models.writes = {"Answer:": value}
-    result = models.engine([f"The mill was founded by {value}"], strategy=strategy).ask("Who founded the mill?")
+    result = models.engine([f"The mill was founded by {value}"], strategy=strategy).ask(
+        "What is the name of the founder?" if value == "no" else "Who founded the mill?"
+    )
     assert result.answer == value
 
 
@@ -136,6 +139,18 @@ def test_a_value_in_doubt_gives_way_to_its_passage_which_is_never_verified(
     assert (result.status, result.best_guess) == (status, guess)
     if guess == WARRANTY.text:
         assert result.text == "Unverified: The warranty lasts two years [1]. It does not cover frost damage [1]."
+
+
+def test_a_value_that_sources_disagree_on_keeps_its_warning(models):
+    models.writes = {"facts: next:": "=", "next:": "answer #1", "Answer:": "2 years"}
+    passages = [Passage(f"The warranty lasts {years} years. It does not cover frost.", id=years) for years in "23"]
+    result = models.engine(passages).ask("How long is the warranty?")
+    assert (result.text, "disagrees" in result.warnings[0]) == ("Unverified: 2 years", True)
+
+
+def test_another_writers_copy_of_a_passage_is_judged_as_giving_the_value():
+    steps = (Step(search="How long is the warranty?", passages=(WARRANTY,)), Step(answer=WARRANTY.text))
+    assert extract_in(Trajectory("How long is the warranty?", steps)) is None
 
 
 def test_a_value_in_doubt_stays_if_it_took_two_hops(models):
