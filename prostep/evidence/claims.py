@@ -34,7 +34,7 @@ _PLAN = re.compile(
     r":$|^(?:to (?:solve|answer|determine|find)|let)\b"
     r"|^(?:identify|determine|find|search|compare|check)\b"
     r"(?: (?:for|if|whether|that|out|wh[a-z]{1,3}|how)\b|(?!.*\b(?:is|are|was|were|has|have|can|must)\b))"
-    r"|\b(?:I|we)(?:'ll| will| need| should| must| can search| cannot| couldn't)\b|\blet(?:'s| me)\b"
+    r"|\b(?:I|we)(?:'ll| will| need| should| must| (?:can|have to) search| cannot| couldn't)\b|\blet(?:'s| me)\b"
     r"|\b(?:the|this|my|search) query\b",
     re.IGNORECASE,
 )

@@ -8,7 +8,7 @@ from prostep.models.chat.base import ChatModel, ChatReply
 from prostep.models.chat.json_replies import JsonForm
 from prostep.models.chat.retry import Disallowed, Rambling, Unreadable, chat_with_retries
 from prostep.policies.base import BasePolicy
-from prostep.policies.chat_prompts import JSON, MAX_SEARCHES, NEXT, TAGS, Form
+from prostep.policies.chat_prompts import JSON, MAX_SEARCHES, TAGS, Form
 from prostep.policies.parsing import bounded_step_schema, read_draft, read_steps, step_schema
 from prostep.runtime.tasks import CallFailed, OutOfBudget, Task
 from prostep.schema.options import AnswerStyle
@@ -143,12 +143,13 @@ def _grouped(searches: list[Step], trajectory: Trajectory) -> Step:
 
 
 def _closing(form: Form, request: Propose, found: Step | None) -> str:
-    last = f"{form.answer_now} {form.or_decline}"
+    last = f"{form.answer_now} {form.or_decline}".strip()
     if found:
         return f"The search has ended with this step:\n{written_action(found)}\nWord that answer for the reader. {last}"
     if request.must_answer or request.searches_left == 0:
         return last
-    return NEXT if request.searches_left is None else f"Searches left: {request.searches_left}. {NEXT}"
+    left = "" if request.searches_left is None else f"Searches left: {request.searches_left}. "
+    return left + form.next_step
 
 
 def _menu(form: Form, trajectory: Trajectory) -> list[str]:
