@@ -43,6 +43,7 @@ BENCHMARKS = {
         Benchmark("answers", "guides", "an HTML and a PDF manual, also on LlamaIndex's chunks", BOTH),
         Benchmark("answers", "declining", "when a chat model declines, and at what cost"),
         Benchmark("answers", "stock", "a chat model in prostep, and in each framework's own way", (), True),
+        Benchmark("answers", "small_model", "a small chat model on a local server, and the bundled verifier", VERIFIER),
         Benchmark("answers", "retrieval", "BM25, dense and hybrid retrieval", BOTH, True),
         Benchmark("answers", "runtimes", "what int8 costs in F1", BOTH, True),
         Benchmark("verdicts", "traps", "documents that seem to answer a question, end to end", BOTH, True),
