@@ -37,7 +37,7 @@ _LIST = re.compile(
 )
 """A plural before its verb, as in "Which files does it read?", unless the question may be a choice or a chain."""
 _OPEN = re.compile(
-    rf"(?:^|[,;] |\b(?:and|so|but|then) )(?:{_EXPLAIN}|define\b)"
+    rf"(?:^|[,;?] |\b(?:and|so|but|then) )(?:{_EXPLAIN}|define\b)"
     r"|\b(?:tell|show) me\b|\bdifferences?\b|\b(?:meaning|purpose) of\b|^what(?: is|'s) the (?:reason|use)\b"
     r"|\bwhat (?:are|if|about|else|happen\w*|causes?|(?:should|can|could|do|must|shall|will) (?:I|we|you))\b"
     r"|\bwhat (?:does|do|did) .{1,200} (?:mean|do)\b|\bwhat(?: is|'s) .{1,200} (?:for|about)\W*$"
@@ -49,7 +49,11 @@ _CLOSED = re.compile(
     rf"(?:{_VERB}|(?:if|whether) [^,]*$|.*, {_VERB}(?!.*\b(?:what|which|who|where|how)\b))",
     re.IGNORECASE,
 )
-_OF_TWO = re.compile(r"(?i:\b(?:or|both|same|either|in common|than(?! \W?\d))\b)|\s[A-Z0-9]\S* and (?:the )?[A-Z]\w")
+_OF_TWO = re.compile(
+    r"(?i:\b(?:or|both|same|either|in common|(?<!other )than(?! \W?\d))\b)|\s[A-Z0-9]\S* and (?:the )?[A-Z]\w"
+)
+_FOR_ADVICE = re.compile(rf"{_VERB}(?:I|we) ", re.IGNORECASE)
+"""In "Should I repair or replace it?" there are no two things to look up."""
 _VALUE = re.compile(r"\b(?:who|whom|whose|when|where|which|what|how)\b|^name\b", re.IGNORECASE)
 
 
@@ -89,5 +93,8 @@ def _told_by_wording(asked: str) -> Form | None:
     if _OPEN.search(asked):
         return "open"
     if _CLOSED.match(asked):
-        return "comparison" if _OF_TWO.search(asked) else "closed"
-    return "value" if _VALUE.search(asked) else None
+        if not _OF_TWO.search(asked):
+            return "closed"
+        return "open" if _FOR_ADVICE.match(asked) else "comparison"
+    is_remark = "?" not in asked and len(sentences(asked)) > 1
+    return "value" if _VALUE.search(asked) and not is_remark else None

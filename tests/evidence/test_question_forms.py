@@ -32,6 +32,7 @@ FORMS = {
         "Did the flood or the fire come first?",
     ],
     "closed": [
+        "Is it sold in a colour other than red?",
         "Does the warranty cover frost?",
         "can i share my account",
         "Can’t I pay by card?",
@@ -55,6 +56,9 @@ FORMS = {
         "What colours can the lamp show?",
         "Which USB ports can charge a phone?",
         "What's the reason for the second valve?",
+        "Should I repair or replace the seal?",
+        "Is it full? how can I add or delete storage?",
+        "That is not it. When I say pump, I mean the old one.",
         "pump reset",
         "The screen stays black.",
     ],
