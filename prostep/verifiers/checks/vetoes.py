@@ -31,6 +31,7 @@ _AGE = re.compile(r"\b(?:(?P<earlier>older)|younger)\b")
 """Certain only of dates of birth. Of dates of death, the earlier may be the younger."""
 _BIRTH = re.compile(r"\b(?:born|birth)")
 _OPTIONS = re.compile(r"\b(?:or|vs|versus)\b|\b(?:of|between|among)\b.{1,200}\band\b", re.IGNORECASE)
+_SIDE_BY_SIDE = re.compile(r"\b(?:and|or|both|same|shares?|common)\b|&", re.IGNORECASE)
 _SIMILAR = 0.7
 
 
@@ -65,6 +66,8 @@ def of_conclusion(question: str, facts: Sequence[Fact], answer: str) -> Veto | N
     """Return the fault of an answer that is drawn from facts. One that the question names must be among its options."""
     if answer.lower() not in YES_NO and contains_phrase(question, answer) and not _OPTIONS.search(question):
         return Veto("it only repeats the question, which offers no choice", refutes=False)
+    if answer.lower() not in YES_NO and end_values(facts).count(answer) > 1 and not _SIDE_BY_SIDE.search(question):
+        return Veto("its facts are about two things apart, and the question is how they relate", refutes=False)
     return _comparison(question, facts, answer)
 
 
