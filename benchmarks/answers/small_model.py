@@ -91,7 +91,7 @@ def _is_right(answer: Answer) -> bool:
 
 
 def _is_unmarked(answer: Answer) -> bool:
-    return not answer.withheld and not answer.result.notice
+    return not answer.withheld and not answer.result.marked
 
 
 def _outcome(answer: Answer) -> list[str]:

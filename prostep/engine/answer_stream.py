@@ -174,6 +174,6 @@ def _allows_early_sentences(config: EngineConfig, abstention: AbstentionRule) ->
     A verifier with a prompt is a chat model, which would read every passage again for each sentence. Strategies other
     than `tree` do not keep the first answer that is accepted. Whoever defers answers wants none of one to be shown.
     """
-    is_cheap = config.verifier is not None and not (config.verifier.prompt or config.verifier.prompt_hash)
+    is_cheap = config.verifier is not None and not config.verifier.prompt_hash
     defers = bool(abstention.min_confidence) or abstention.on_unverified == "defer"
     return config.policy.chats and config.strategy is STRATEGIES["tree"] and is_cheap and not defers

@@ -59,7 +59,7 @@ _VALUE = re.compile(r"\b(?:who|whom|whose|when|where|which|what|how)\b|^name\b",
 
 def form_of(question: str) -> Form:
     """Return the form of answer that a question asks for. Keywords and statements are open."""
-    return _told_by_wording(_asked(question)) or "open"
+    return _asking_part(question)[1]
 
 
 def needs_facts(question: str) -> bool:
@@ -74,15 +74,20 @@ def asks_for_explanation(question: str) -> bool:
 
 def rules_out_yes_or_no(question: str) -> bool:
     """Return whether a question asks who, when, where or how much. Another value, such as a default, may be "no"."""
-    return form_of(question) == "value" and bool(_NO_YES_OR_NO.match(_asked(question)))
+    asked, form = _asking_part(question)
+    return form == "value" and bool(_NO_YES_OR_NO.match(asked))
 
 
-def _asked(question: str) -> str:
-    """Return the part of a message that asks, without its polite opening: its last question, or else all of it."""
+def _asking_part(question: str) -> tuple[str, Form]:
+    """Return a message's last question, or else all of it, without its polite opening, and that part's form."""
     text = " ".join(question[-_CHARACTERS:].replace("’", "'").split())
-    last = [_PREAMBLE.sub("", part) for part in sentences(text) if part.endswith("?")][-1:]
+    questions = [part for part in sentences(text) if part.endswith("?")]
     # A title such as "Beware! The Blob" cuts a question in two, so a last sentence that tells nothing is not final.
-    return next(filter(_told_by_wording, last), _PREAMBLE.sub("", text))
+    for part in (*questions[-1:], text):
+        asked = _PREAMBLE.sub("", part)
+        if form := _told_by_wording(asked):
+            return asked, form
+    return text, "open"
 
 
 def _told_by_wording(asked: str) -> Form | None:

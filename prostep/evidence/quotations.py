@@ -45,10 +45,11 @@ def extract_in(trajectory: Trajectory) -> tuple[Passage, Passage] | None:
     An answer that is drawn from facts is never one. Nor is the answer to a question that needs them, unless its
     thought is that no value was found.
     """
-    step, facts = trajectory.steps[-1], facts_of(trajectory.steps)
-    stands_in = [fact.value for fact in facts] == [None]
+    step = trajectory.steps[-1]
     if not step.answer or step.kind != "whole":
         return None
+    facts = facts_of(trajectory.steps)
+    stands_in = [fact.value for fact in facts] == [None]
     if not stands_in and (facts or needs_facts(standalone(trajectory).question)):
         return None
     for text in dict.fromkeys([step.answer, _LEAD.sub("", step.answer)]):
