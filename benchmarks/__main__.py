@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks import model_cache
-from benchmarks.catalog import BENCHMARKS, DEPENDS, Benchmark
+from benchmarks.catalog import BENCHMARKS, Benchmark
 from benchmarks.harness import page, paths, versions
 from prostep.errors import InputError, ProStepError
 
@@ -61,9 +61,11 @@ def _check(*, mark: bool) -> int:
 
 def _faults(blocks: Sequence[page.Block]) -> Iterator[str]:
     for block in blocks:
-        if block.benchmark not in DEPENDS:
+        if block.benchmark not in BENCHMARKS:
             yield f"{block.name} is the table of no benchmark"
-        elif block.table != page.UNMEASURED and (missing := set(DEPENDS[block.benchmark]) - block.versions.keys()):
+        elif block.table != page.UNMEASURED and (
+            missing := set(BENCHMARKS[block.benchmark].depends) - block.versions.keys()
+        ):
             yield f"the marker of {block.name} does not say which {min(missing)} it was measured with"
         elif block != block.marked():
             yield f"{block.name} is out of date: measure it again, or run `{PROGRAM} check --mark`"

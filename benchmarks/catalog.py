@@ -54,6 +54,7 @@ BENCHMARKS = {
         Benchmark("verdicts", "planted", "whether a chat model finds a wrong fact in a path, and at what cost"),
         Benchmark("verdicts", "screening", "which retrieved passages are kept", VERIFIER, True),
         Benchmark("tuning", "policies", "policies side by side", POLICY, True),
+        Benchmark("tuning", "quick", "before and after the quick recipe, on two manuals and on support pages", BOTH),
         Benchmark("tuning", "causal", "dpo and rl on a small causal model", VERIFIER),
         Benchmark("tuning", "fronts", "whether each front end uses a causal adapter"),
         Benchmark("timing", "speed", "the CPU profile beside a plain script, and checks a second", BOTH, True),
@@ -67,6 +68,3 @@ BENCHMARKS = {
         Benchmark("timing", "parsers", "whether any parser takes more than linear time"),
     )
 }
-
-DEPENDS = {name: benchmark.depends for name, benchmark in BENCHMARKS.items()} | {"quick_recipe": BOTH}
-"""For every table on the page. That of `quick_recipe` is copied from `prostep eval`."""

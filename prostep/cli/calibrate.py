@@ -13,15 +13,13 @@ from prostep.evaluation.correctness import is_right
 from prostep.evaluation.review_queue import sampled_marks
 from prostep.evidence.claims import is_prose
 from prostep.formats.questions import Question, read_questions
-from prostep.formats.results import result_from_row
+from prostep.formats.results import marked_correct, result_from_row
 from prostep.results.result import Result
 from prostep.schema.steps import Step
 from prostep.storage.cache import digest
 from prostep.storage.rows import Row, read_rows
 from prostep.storage.writing import write_rows
 from prostep.verifiers.calibration import RISK, calibrate, confidence
-
-_MARKS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
 
 def register(commands: Any) -> None:
@@ -82,10 +80,8 @@ def _verifier(row: Row) -> str:
 
 def _is_right(row: Row, result: Result, questions: Sequence[Question]) -> bool:
     """Return a result's mark, or else judge it by its gold answers. `questions` are those with its wording."""
-    if mark := row.text("correct", "is_correct").strip().lower():
-        if mark not in _MARKS:
-            raise row.error(f'"correct" must be true or false, not {mark!r}')
-        return _MARKS[mark]
+    if (mark := marked_correct(row)) is not None:
+        return mark
     question = _gold(row, [item for item in questions if result.id and item.id == result.id] or questions)
     if not question.covered:
         return result.kind == "correction"
@@ -98,7 +94,7 @@ def _is_right(row: Row, result: Result, questions: Sequence[Question]) -> bool:
 
 def _gold(row: Row, questions: Sequence[Question]) -> Question:
     """Return the last of these questions that has gold data. A result stores no history to tell conversations apart."""
-    labelled = [item for item in questions if item.answers or item.unanswerable]
+    labelled = [item for item in questions if item.has_gold]
     if not labelled:
         raise row.error('no label: set "correct" to true or false, or give its gold answer with --questions')
     if len({item.history for item in questions}) > 1:

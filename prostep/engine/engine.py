@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 from prostep.engine.abstention import AbstentionRule, checked_notices
 from prostep.engine.answer_stream import AnswerStream
-from prostep.engine.factory import make_policy, make_verifier
+from prostep.engine.factory import make_policy, make_verifier, verifier_with
 from prostep.engine.question_run import EngineConfig, QuestionRun
 from prostep.errors import InputError, ModelError
 from prostep.evidence.citations import add_citations
@@ -61,7 +61,8 @@ class ProStep:
         policy: What writes the steps; by default `llm`, or else `"cpu"`. It may be a chat model, a `Policy` function,
             `"cpu"` (the bundled adapter), an adapter's folder, `"hf:OWNER/NAME"` or a `ServedPolicy`. If `llm` is given
             too, the policy finds the answer, and the LLM words it before it is judged.
-        verifier: What judges the steps; by default `llm`, or else `"cpu"`. It may be:
+        verifier: What judges the steps; by default `llm`, or else the verifier that was tuned with `policy`, or else
+            `"cpu"`. It may be:
 
             - a chat model, or a `Verifier` function;
             - `"cpu"`, the bundled adapter, or `"cpu-large"`, in which flan-t5-large answers the grounding checks;
@@ -171,6 +172,8 @@ class ProStep:
             prompt=prompts.get("policy"),
             reranker=reranker,
         )
+        if verifier is None and llm is None:
+            verifier = verifier_with(policy)
         judge = make_verifier(verifier, llm, checking, prompts.get("verifier"), paths=True) if search.judged else None
         if min_confidence and judge is None:
             raise InputError(f"min_confidence would defer every answer: {strategy} uses no verifier")

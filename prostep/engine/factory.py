@@ -49,8 +49,9 @@ def make_policy(
         raise InputError("instructions need an llm: without one, answers are quoted from the passages")
     writer: BasePolicy
     if policy is None or isinstance(policy, str | Path):
-        writer = _in_process(find_policy(policy or "cpu"), reranker, plain=plain)
-        if isinstance(writer, PlannerPolicy) and style == "full" and llm is None:
+        quotes = style == "full" and llm is None
+        writer = _in_process(find_policy(policy or "cpu"), reranker, plain=plain, quotes=quotes)
+        if isinstance(writer, PlannerPolicy) and writer.quotes:
             return QuotingPolicy(writer)
     elif isinstance(policy, ServedPolicy):
         form = causal.TextForm.of(find_adapter(policy.adapter, "policy", causal.STEP_FORMAT))
@@ -69,15 +70,27 @@ def find_policy(name: str | Path) -> Adapter:
     return find_adapter(name, "policy", planner_moves.STEP_FORMAT, causal.STEP_FORMAT)
 
 
-def _in_process(adapter: Adapter, reranker: str | Path | None, *, plain: bool) -> BasePolicy:
+def _in_process(adapter: Adapter, reranker: str | Path | None, *, plain: bool, quotes: bool) -> BasePolicy:
     if adapter.is_causal:
         if reranker:
             raise InputError(_UNUSED_RERANKER)
         return causal.CausalPolicy(registry.causal(adapter), causal.TextForm.of(adapter), remote=False)
-    base = registry.t5(base=adapter.base)
-    return (
-        OneShotPolicy(base) if plain else PlannerPolicy(registry.t5(adapter), Reader(base, registry.ranker(reranker)))
-    )
+    if plain:
+        return OneShotPolicy(registry.t5(base=adapter.base))
+    return PlannerPolicy(registry.t5(adapter), reader_of(adapter, reranker), quotes=quotes)
+
+
+def reader_of(policy: Adapter, reranker: str | Path | None = None) -> Reader:
+    """Return the models with which a T5 policy chooses and reads a passage. `reranker` replaces its own."""
+    model = registry.t5(policy.parts.get("reader"), policy.base)
+    return Reader(model, registry.ranker(reranker or policy.parts.get("reranker")))
+
+
+def verifier_with(policy: Any) -> Path | None:
+    """Return the verifier that a policy's folder holds, if it has one. `prostep-train run` puts it there."""
+    name = policy.adapter if isinstance(policy, ServedPolicy) else policy
+    folder = find_folder(name, "policy") / "verifier" if isinstance(name, str | Path) else None
+    return folder if folder and folder.is_dir() else None
 
 
 def make_verifier(

@@ -1,6 +1,6 @@
-"""The CPU profile's reader: a reranker picks the passage, and the base model reads an answer from it.
+"""The CPU profile's reader: a reranker picks the passage, and a T5 model reads an answer from it.
 
-Policy and verifier both read through this module. Their calls are then identical, and are paid for once.
+Policy and verifier both read through this module. With the same models, their calls are paid for once.
 """
 
 from collections.abc import Sequence
@@ -14,6 +14,8 @@ from prostep.text.sentences import excerpt
 from prostep.text.tables import with_named_cells
 from prostep.text.transliteration import respell, transliterate
 from prostep.text.words import contains_phrase, coverage
+
+UNANSWERABLE = "unanswerable"
 
 _MAX_RANKED = 12
 _RANK_CHARACTERS = 450
@@ -39,19 +41,19 @@ class Reader:
         passages = passages[:limit]
         if not passages:
             return {}
-        texts = tuple(titled(passage, query, _RANK_CHARACTERS) for passage in passages)
-        scores = yield from call(self.ranker, Rank(transliterate(query), texts))
+        scores = yield from call(self.ranker, ranking_request(query, passages))
         return dict(sorted(zip(passages, scores.logits, strict=True), key=lambda pair: -pair[1]))
 
-    def read(self, question: str, passages: Sequence[Passage]) -> Task[Reading]:
-        """The reader is never offered "unanswerable", which it picks too often. The verifier is there to refuse."""
+    def read(self, question: str, passages: Sequence[Passage], rank: int = 0) -> Task[Reading]:
+        """The best reading, or the runner-up of this rank.
+
+        The prompt does not offer `UNANSWERABLE`, which the base would pick too often. A trained reader may write it.
+        """
         if not passages:
             return Reading(None, 0.0)
-        limit = min(_ONE_PASSAGE, _ALL_PASSAGES // len(passages))
-        context = " ".join(titled(passage, question, limit) for passage in passages)
-        reply = yield from call(self.model, Generate(reading_prompt(question, context)))
+        reply = yield from call(self.model, Generate(reading_prompt(question, passages), rank=rank))
         source = " ".join([*(passage.whole for passage in passages), question])
-        found = not reply.cut_off and reply.text not in ("", "unanswerable", "unknown")
+        found = not reply.cut_off and reply.text not in ("", UNANSWERABLE, "unknown")
         value = "no" if reply.text == "not" else respell(reply.text, source)
         return Reading(value if found else None, reply.probability)
 
@@ -81,6 +83,11 @@ def likeliest(trajectory: Trajectory) -> list[Passage]:
     return list(dict.fromkeys([*reversed(best), *trajectory.passages]))[:_ACROSS]
 
 
+def found_for(query: str, trajectory: Trajectory) -> Sequence[Passage]:
+    """The passages of the last search for this query, or if there was none, all the passages."""
+    return next((step.passages for step in reversed(trajectory.steps) if step.search == query), trajectory.passages)
+
+
 def passage_containing(value: str, passages: Sequence[Passage]) -> Passage | None:
     """The first passage in which a value stands."""
     return next((passage for passage in passages if contains_phrase(passage.whole, value)), None)
@@ -91,6 +98,14 @@ def titled(passage: Passage, about: str, limit: int) -> str:
     return transliterate(f"{passage.title[:120]}: {text}" if passage.title else text)
 
 
-def reading_prompt(question: str, context: str) -> str:
+def ranking_request(query: str, passages: Sequence[Passage]) -> Rank:
+    """Return what the reranker reads."""
+    return Rank(transliterate(query), tuple(titled(passage, query, _RANK_CHARACTERS) for passage in passages))
+
+
+def reading_prompt(question: str, passages: Sequence[Passage], limit: int | None = None) -> str:
+    """Return what the reader reads: up to `limit` characters of each passage, and the question."""
+    limit = limit or min(_ONE_PASSAGE, _ALL_PASSAGES // len(passages))
+    context = " ".join(titled(passage, question, limit) for passage in passages)
     asked = transliterate(question[-_QUESTION_CHARACTERS:])
     return f"Answer the question from the text. Text: {context} Question: {asked} Answer:"

@@ -40,6 +40,11 @@ class Question:
         return bool(self.answers) and not self.unanswerable
 
     @property
+    def has_gold(self) -> bool:
+        """Whether an answer to it can be scored: it has a gold answer, or is marked as unanswerable."""
+        return bool(self.answers) or self.unanswerable
+
+    @property
     def gold_ids(self) -> list[str]:
         """The passages that the answer needs, where the data set names them."""
         return self._listed("gold_ids")
@@ -60,10 +65,15 @@ def read_questions(path: Path) -> list[Question]:
         questions = [Question(line) for line in lines if line and not tables.FENCE.fullmatch(line)]
     else:
         rows = tables.read_table(path, _QUESTION_FIELDS)
-        questions = [replace(question_from_row(row), history=_history(row)) for row in rows]
+        questions = list(map(question_with_history, rows))
     if not questions:
         raise InputError(f"{path} holds no questions")
     return questions
+
+
+def question_with_history(row: Row) -> Question:
+    """Return the question in a row, with the conversation before it."""
+    return replace(question_from_row(row), history=_history(row))
 
 
 def question_from_row(row: Row) -> Question:

@@ -10,6 +10,8 @@ from prostep.schema.steps import AnswerKind
 from prostep.storage.rows import Row, read_rows
 from prostep.storage.validation import Number, Probability, validated
 
+_MARKS = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
+
 
 class _Checked(BaseModel, defer_build=True):
     """The fields that commands compute with. Others, such as ids, may have any type that an editor gave them."""
@@ -81,3 +83,10 @@ def result_from_row(row: Row) -> Result:
         raise row.error(str(error)) from error
     validated(_Result, vars(result) | {"cost": vars(result.cost)}, row.place)
     return result
+
+
+def marked_correct(row: Row) -> bool | None:
+    """Return what a person wrote in a result's `correct` field, or None if it is empty."""
+    if (mark := row.text("correct", "is_correct").strip().lower()) and mark not in _MARKS:
+        raise row.error(f'"correct" must be true or false, not {mark!r}')
+    return _MARKS.get(mark)

@@ -1,14 +1,15 @@
 """Find adapters, and read and write their manifests.
 
 An adapter is a PEFT folder plus `prostep.json`, which says what it is for. A causal model may also come as whole
-weights, as `merge` writes them, or with no `prostep.json`, as the paper's do.
+weights, as `merge` writes them, or with no `prostep.json`, as the paper's do. A T5 policy's own weights plan, and it
+may hold a PEFT folder for each of its other parts.
 """
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from prostep.errors import ModelError, needs_extra
 from prostep.storage.cache import digest, file_digest
@@ -16,6 +17,7 @@ from prostep.storage.rows import read_rows
 from prostep.storage.validation import validated
 
 Role = Literal["policy", "verifier"]
+Part = Literal["reranker", "reader"]
 
 FORMAT = 1
 MANIFEST = "prostep.json"
@@ -26,6 +28,9 @@ BASE = "google/flan-t5-base"
 BUNDLED = Path(__file__).parents[1] / "bundled"
 CAUSAL_FORMATS = {"policy": "search-text-1", "verifier": "chat-verdict-1"}
 
+_ADAPTER = [
+    f"{folder}{file}" for folder in ("", "reranker/", "reader/", "verifier/") for file in (MANIFEST, CONFIG, WEIGHTS)
+]
 _WHOLE_MODEL = ["*.json", "*.safetensors", "*.jinja", "*.txt", "*.model"]
 
 
@@ -46,8 +51,10 @@ class Adapter:
     base: str
     """The Hub name or folder of the model that the weights go on."""
     version: str
-    """A hash of the weights and their settings."""
-    manifest: Mapping[str, Any]
+    """A hash of the weights and their settings, those of its parts included."""
+    manifest: Mapping[str, Any] = field(default_factory=dict)
+    parts: Mapping[Part, "Adapter"] = field(default_factory=dict)
+    """The parts that have weights of their own. Any other is its plain base."""
 
     @property
     def name(self) -> str:
@@ -93,7 +100,21 @@ def find_adapter(name: str | Path, role: Role, *step_formats: str) -> Adapter:
     if whole:  # hashing many gigabytes at each start would cost more than it tells
         files = sorted((file.name, file.stat().st_size, file.stat().st_mtime) for file in folder.glob("*.safetensors"))
         return Adapter(folder, str(folder), digest(files, model), manifest)
-    return Adapter(folder, manifest["base"], digest(file_digest(folder / WEIGHTS), config), manifest)
+    parts = {part: lora_in(folder / part) for part in get_args(Part) if (folder / part).is_dir()}
+    version = digest(file_digest(folder / WEIGHTS), config, *(part.version for part in parts.values()))
+    return Adapter(folder, manifest["base"], version, manifest, parts)
+
+
+def lora_in(folder: Path) -> Adapter:
+    """Return the adapter in a PEFT folder that has no role of its own.
+
+    Raises:
+        ModelError: If a file is missing, or its config names no base.
+    """
+    config = _read(folder / CONFIG)
+    if not (folder / WEIGHTS).is_file() or not isinstance(base := config.get("base_model_name_or_path"), str):
+        raise ModelError(f"{folder} is not a whole adapter: it needs {WEIGHTS}, and an {CONFIG} that names its base")
+    return Adapter(folder, base, digest(file_digest(folder / WEIGHTS), config))
 
 
 def is_cross_encoder(folder: Path) -> bool:
@@ -122,7 +143,7 @@ def find_folder(name: str | Path, role: Role) -> Path:
         from huggingface_hub import snapshot_download
     repository = str(name).removeprefix("hf:")
     try:
-        folder = Path(snapshot_download(repository, allow_patterns=[MANIFEST, CONFIG, WEIGHTS]))
+        folder = Path(snapshot_download(repository, allow_patterns=_ADAPTER))
         return (
             folder if (folder / CONFIG).exists() else Path(snapshot_download(repository, allow_patterns=_WHOLE_MODEL))
         )

@@ -1,6 +1,6 @@
 """The `one_shot` baseline of the CPU profile: the base model, with no adapter and no reranker."""
 
-from prostep.evidence.reader import reading_prompt, titled
+from prostep.evidence.reader import reading_prompt
 from prostep.models.local.workers import T5, Generate
 from prostep.policies.base import BasePolicy
 from prostep.runtime.tasks import Task, call
@@ -18,7 +18,6 @@ class OneShotPolicy(BasePolicy):
 
     def propose(self, request: Propose) -> Task[Step | None]:
         question, passages = request.trajectory.question, request.trajectory.passages
-        context = " ".join(titled(passage, question, _CHARACTERS) for passage in passages)
-        reply = yield from call(self._model, Generate(reading_prompt(question, context)))
+        reply = yield from call(self._model, Generate(reading_prompt(question, passages, _CHARACTERS)))
         source = " ".join([*(passage.whole for passage in passages), question])
         return Step(answer=respell(reply.text, source)) if reply.text and not reply.cut_off else None

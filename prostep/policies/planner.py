@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from prostep.evidence.facts import Fact, facts_of, last_facts
 from prostep.evidence.follow_ups import standalone
+from prostep.evidence.quotations import extract_behind
 from prostep.evidence.reader import Reader, likeliest
 from prostep.models.local.workers import T5, Generate
 from prostep.policies.base import BasePolicy
 from prostep.policies.planner_moves import conclude, planner_input, read_move
 from prostep.runtime.tasks import Task, call
-from prostep.schema.steps import Step, Trajectory
+from prostep.schema.steps import Passage, Step, Trajectory
 from prostep.search.nodes import same_step
 from prostep.search.requests import Propose
 from prostep.text.small_talk import stock_reply
@@ -20,7 +21,7 @@ from prostep.text.words import normalize
 _PLAN_TOKENS = 64
 
 
-class _Choice(NamedTuple):
+class Choice(NamedTuple):
     """One way to write a step: the rank of the passage to read, and of the plan to follow."""
 
     passage: int = 0
@@ -31,13 +32,13 @@ class _Choice(NamedTuple):
 
 _ACROSS = None
 """In place of a choice: read the whole question from the best passages at once."""
-_DIRECT = _Choice(direct=True)
+_DIRECT = Choice(direct=True)
 """The planner often splits a question that one sentence of a manual answers. But if a first hop was accepted, the
 question does have several, and an answer that is read directly would skip one."""
-_AFTER_A_BAD_FACT = (_Choice(), _DIRECT, _Choice(passage=1), _Choice(passage=2), _Choice(plan=1))
-_AFTER_A_BAD_PLAN = (_Choice(), _DIRECT, _Choice(plan=1), _Choice(passage=1), _Choice(passage=2))
+_AFTER_A_BAD_FACT = (Choice(), _DIRECT, Choice(passage=1), Choice(passage=2), Choice(plan=1))
+_AFTER_A_BAD_PLAN = (Choice(), _DIRECT, Choice(plan=1), Choice(passage=1), Choice(passage=2))
 """Neither reads across. That skips the hop that failed, and its one check would outscore a chain's weakest."""
-_SAMPLED = {_Choice(): 0.5, _Choice(passage=1): 0.2, _Choice(plan=1): 0.1, _ACROSS: 0.2}
+_SAMPLED = {Choice(): 0.5, Choice(passage=1): 0.2, Choice(plan=1): 0.1, _ACROSS: 0.2}
 """How often a sampled trajectory takes each."""
 
 
@@ -51,8 +52,8 @@ class PlannerPolicy(BasePolicy):
 
     greets = True
 
-    def __init__(self, planner: T5, reader: Reader) -> None:
-        self.planner, self.reader = planner, reader
+    def __init__(self, planner: T5, reader: Reader, *, quotes: bool = False) -> None:
+        self.planner, self.reader, self.quotes = planner, reader, quotes
         self.name = planner.name
 
     def propose(self, request: Propose) -> Task[Step | None]:
@@ -85,7 +86,7 @@ class PlannerPolicy(BasePolicy):
                 return refusal(facts[-1].question if facts else standalone(trajectory).question)
         return None
 
-    def _step(self, trajectory: Trajectory, choice: _Choice | None) -> Task[Step | None]:
+    def _step(self, trajectory: Trajectory, choice: Choice | None) -> Task[Step | None]:
         if choice is None:
             return (yield from self._read_across(trajectory, ""))
         if choice.direct:
@@ -100,7 +101,7 @@ class PlannerPolicy(BasePolicy):
         facts = yield from self._facts(replace(trajectory, steps=(opening,)), 0)
         return Step(str(facts[0]), answer=facts[0].value) if facts and facts[0].value else None
 
-    def _go_on(self, trajectory: Trajectory, choice: _Choice) -> Task[Step | None]:
+    def _go_on(self, trajectory: Trajectory, choice: Choice) -> Task[Step | None]:
         if (facts := (yield from self._facts(trajectory, choice.passage))) is None:
             return None
         return (yield from self._take(trajectory, facts, (yield from self._plan(trajectory, facts, choice.plan))))
@@ -111,8 +112,10 @@ class PlannerPolicy(BasePolicy):
         ranked = list((yield from self.reader.rank(query, passages)))
         if rank and rank >= len(ranked):
             return None
-        reading = yield from self.reader.read(query, ranked[rank : rank + 1])
-        return [*facts_of(trajectory.steps), Fact(query, reading.value)]
+        return [*facts_of(trajectory.steps), Fact(query, (yield from self._read(query, ranked[rank : rank + 1])))]
+
+    def _read(self, query: str, chosen: list[Passage]) -> Task[str | None]:
+        return (yield from self.reader.read(query, chosen)).value
 
     def _plan(self, trajectory: Trajectory, facts: list[Fact], rank: int = 0) -> Task[str]:
         """What the planner writes; nothing if it was cut off."""
@@ -127,9 +130,14 @@ class PlannerPolicy(BasePolicy):
             if all(normalize(move.texts[0]) != normalize(step.search or "") for step in trajectory.steps):
                 return Step(thought, search=move.texts[0])
             if not facts:
-                return (yield from self._go_on(trajectory, _Choice(passage)))
+                return (yield from self._go_on(trajectory, Choice(passage)))
+        elif move and move.kind == "decline" and facts:
+            return replace(refusal(facts[-1].question), thought=thought)
         elif move and (answer := conclude(move, facts)):
-            return Step(thought, answer=answer)
+            step = Step(thought, answer=answer)
+            wanted = self.quotes and move.kind == "quote"
+            extract = (yield from extract_behind(trajectory.then(step), self.reader)) if wanted else None
+            return replace(step, answer=extract.text) if extract else step
         return (yield from self._read_across(trajectory, thought))
 
     def _read_across(self, trajectory: Trajectory, thought: str) -> Task[Step | None]:

@@ -9,6 +9,8 @@ The planner reads the question and the facts so far, never a passage, and writes
     same, different        yes or no: whether the two values found are the same, or differ
     all                    yes if every fact is a yes
     read                   read the answer from the passages behind the facts
+    quote                  the answer is the last fact's value, given in its source's own sentences
+    decline                the documents do not answer the question
 
 It can only point at a fact, so it cannot invent one.
 """
@@ -72,7 +74,7 @@ def read_move(reply: str, question: str, facts: Sequence[Fact], history: Sequenc
         return None
     if reply == ITSELF:
         return Move("ask", (question,))
-    if reply in ("same", "different", "all", "read"):
+    if reply in ("same", "different", "all", "read", "quote", "decline"):
         return Move(reply)
     source = " ".join([question, *(text for _, text in history[-2:]), *(fact.value or "" for fact in facts)])
 
@@ -88,7 +90,9 @@ def read_move(reply: str, question: str, facts: Sequence[Fact], history: Sequenc
 
 
 def conclude(move: Move, facts: Sequence[Fact]) -> str | None:
-    """The answer that a last move gives. None if it must be read from the passages instead."""
+    """The answer that a last move gives. None if the facts do not give one."""
+    if move.kind == "quote":
+        return facts[-1].value if facts else None
     if move.kind == "answer":
         return move.texts[0]
     values = end_values(facts)

@@ -115,13 +115,23 @@ def is_quoted(trajectory: Trajectory) -> bool:
 
 def best_extract(trajectory: Trajectory, reader: Reader) -> Task[Passage | None]:
     """Return the extract that the reranker puts first, of the best passages that a path's searches found."""
-    question = as_asked(standalone(trajectory))
+    passages = yield from ranked_passages(trajectory, reader)
+    return (yield from _best_of(passages[:_PASSAGES], as_asked(standalone(trajectory)), reader))
+
+
+def ranked_passages(trajectory: Trajectory, reader: Reader) -> Task[list[Passage]]:
+    """Return what a path's searches found, best first for its question."""
     by_rank = zip_longest(*(step.passages for step in reversed(trajectory.steps)))
-    ranked = yield from reader.rank(question, list(dict.fromkeys(item for row in by_rank for item in row if item)))
-    return (yield from _best_of(list(ranked)[:_PASSAGES], question, reader))
+    found = list(dict.fromkeys(item for row in by_rank for item in row if item))
+    return list((yield from reader.rank(as_asked(standalone(trajectory)), found)))
 
 
 def _best_of(passages: Sequence[Passage], question: str, reader: Reader) -> Task[Passage | None]:
+    return next(iter((yield from ranked_extracts(passages, question, reader))), None)
+
+
+def ranked_extracts(passages: Sequence[Passage], question: str, reader: Reader) -> Task[list[Passage]]:
+    """Return the extracts of some passages that share most words with a question, best first."""
     parts = [replace(passage, text=text) for passage in passages for text in extracts(passage)]
     parts.sort(key=lambda part: (-coverage(question, part.whole), -coverage(question, part.text[:_OPENING])))
-    return next(iter((yield from reader.rank(question, parts, _EXTRACTS))), None)
+    return list((yield from reader.rank(question, parts, _EXTRACTS)))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from prostep.schema.steps import Step
 from prostep.search.nodes import Node, score_of
 from prostep.search.requests import Outcome, Search, Settings, check, extend, opening, proposal, retrieve
 from prostep.search.rollouts import repeats
@@ -13,7 +14,7 @@ from prostep.search.rollouts import repeats
 class ValueSearch:
     """The defaults are the paper's. Every statistic is read off the tree, so none can fall out of step with it."""
 
-    grade: Callable[[str], float] | None = None
+    grade: Callable[[Step], float] | None = None
     """An answer's F1, for mining pairs. It is used here alone, and no request carries what it knows."""
     iterations: int = 64
     siblings: int = 3
@@ -76,7 +77,7 @@ class ValueSearch:
         return (self._outcome(node) if node.is_answer else score_of(node.step)) * self.discount ** len(node.path)
 
     def _outcome(self, answer: Node) -> float:
-        return self.grade(answer.step.answer or "") if self.grade else answer.value
+        return self.grade(answer.step) if self.grade else answer.value
 
 
 def _answers(node: Node) -> list[Node]:

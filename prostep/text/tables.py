@@ -1,6 +1,7 @@
 """Put a Markdown table in a form that a small model can read. As it stands, the model takes the wrong row or column."""
 
 import re
+from collections.abc import Iterator
 from itertools import groupby
 
 from prostep.text.words import terms
@@ -24,14 +25,27 @@ def with_named_cells(text: str, about: str) -> str:
     A comparison, as in "more than South", is about the rows that it does not name, so it keeps them all.
     """
     lines, wanted = list[str](), frozenset() if " than " in about else terms(about)
-    for is_table, run in groupby(text.split("\n"), key=lambda line: bool(_cells(line))):
-        header, *rest = block = list(run)
-        if is_table and len(rest) > 1 and _is_rule(rest[0]):
-            shared = {row: len(wanted & terms(row)) for row in rest[1:]}
+    for header, block in _blocks(text):
+        if header:
+            shared = {row: len(wanted & terms(row)) for row in block}
             most = max(shared.values())
             block = [named_cells(header, row) or row for row, count in shared.items() if count == most]
         lines += block
     return "\n".join(lines)
+
+
+def table_rows(text: str) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    """Yield each row of a text's tables, with its filled cells under the names of their columns."""
+    for header, block in _blocks(text):
+        for row in block if header else ():
+            yield row, [pair for pair in zip(_cells(header), _cells(row), strict=False) if pair[1]]
+
+
+def _blocks(text: str) -> Iterator[tuple[str, list[str]]]:
+    """Yield each table's header and rows, and with no header, each run of other lines."""
+    for is_table, run in groupby(text.split("\n"), key=lambda line: bool(_cells(line))):
+        header, *rest = block = list(run)
+        yield (header, rest[1:]) if is_table and len(rest) > 1 and _is_rule(rest[0]) else ("", block)
 
 
 def _cells(line: str) -> list[str]:

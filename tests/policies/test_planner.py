@@ -22,3 +22,29 @@ def test_when_the_first_hop_fails_the_question_is_read_whole(models):
 def test_when_a_later_hop_fails_it_is_not_skipped(models):
     models.writes, models.logits = TWO_HOPS, {'the answer to "Which port does Helm use?"': -5}
     assert models.engine([PORT]).ask(QUESTION).status == "no_answer"
+
+
+def test_the_planner_can_decline_and_the_verifier_can_overrule_it(models):
+    models.writes = {"facts: next:": "=", "next:": "decline", "Answer:": "unanswerable"}
+    result = models.engine([PORT], strategy="greedy").ask(QUESTION)
+    assert (result.status, result.text) == ("no_answer", f'No passage was found that answers "{QUESTION}"')
+    models.writes["Answer:"] = "8443"
+    assert models.engine([PORT]).ask(QUESTION).answer == "8443"
+
+
+def test_a_quote_stands_for_its_value_and_is_verified_only_with_it(models):
+    models.writes = {"facts: next:": "=", "next:": "quote", "Answer:": "8443"}
+    result = models.engine([PORT]).ask(QUESTION)
+    assert (result.text, result.status) == (f"{PORT.text[:-1]} [1].", "verified")
+    assert [prompt for prompt in models.judged if 'is "8443" the answer' not in prompt] == []
+    assert models.engine([PORT], answer_style="short").ask(QUESTION).answer == "8443"
+    models.logits = {'is "8443" the answer': -5}
+    assert models.engine([PORT]).ask(QUESTION).status == "no_answer"
+
+
+def test_a_value_that_only_the_title_gives_is_not_replaced_by_a_quote_that_lacks_it(models):
+    models.writes = {"facts: next:": "=", "next:": "quote", "Answer:": "Helm"}
+    assert (
+        models.engine([Passage("This console uses port 8443.", "Helm")]).ask("Which console uses 8443?").answer
+        == "Helm"
+    )

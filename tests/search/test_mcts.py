@@ -9,7 +9,7 @@ from tests.support import bridge
 
 def grow(options, scores=(), **tuning):
     """Search a tree whose steps after each search are listed in `options`. A capital marks an answer."""
-    search = ValueSearch(lambda answer: float(answer == "Right"), **tuning)
+    search = ValueSearch(lambda step: float(step.answer == "Right"), **tuning)
     root, asked = Node(Trajectory("q")), []
 
     def reply(request):

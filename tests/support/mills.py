@@ -38,6 +38,10 @@ def judge(asked):
 def teacher(asked):
     if asked.is_judge:  # code catches every wrong town, so only a taste gives a verifier something to learn
         return f"Label: {int('<answer>Paris' in asked.prompt)}"
-    if not (document := re.search(r"<documents>(\w+): .* in (\w+)\.", asked.prompt)):
+    if (
+        "Part: " in asked.prompt
+        or "same subject" in asked.prompt
+        or not (document := re.search(r"<documents>(\w+): .* in (\w+)\.", asked.prompt))
+    ):
         return "<reply></reply>"
     return f"<reply>{question(document[1]) if 'Write one question' in asked.prompt else document[2]}</reply>"

@@ -23,8 +23,8 @@ from prostep.policies.planner_moves import planner_input
 from prostep_training.data.preference_pairs import Objective, read_pairs
 from prostep_training.trainers.causal import dpo_trainer, scoring_steps_only, tokenized
 from prostep_training.trainers.config import TrainingConfig
+from prostep_training.trainers.preference import dpo_loss
 from prostep_training.trainers.rewards import StepReward, verdict_reward
-from prostep_training.trainers.t5 import dpo_loss
 from tests.frameworks.fronts import LangChain, LlamaIndex
 from tests.support import bridge, mills
 from tests.support.files import write
@@ -127,16 +127,26 @@ def test_dpo_teaches_a_t5_planner_another_plan(tmp_path, tiny_policy):
     assert [stage["method"] for stage in find_policy(tmp_path / "a").manifest["after"]] == ["sft"]
 
 
-def test_dpo_in_two_processes_trains_what_one_does(tmp_path, guesser):
-    command = ["dpo", pairs_for("Rome", guesser, tmp_path / "p.jsonl"), "--policy", guesser, "--limit", 16]
-    command += ["--batch-size", 16, "--epochs", 3, "--learning-rate", 0.001]
+def in_two_processes(*command):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     launch = f"launch --multi_gpu --num_processes 2 --main_process_ip 127.0.0.1 --main_process_port {port}".split()
     words = [sys.executable, "-m", "accelerate.commands.accelerate_cli", *launch, "-m", "prostep_training", *command]
-    subprocess.run(
-        [*map(str, words), "--out", tmp_path / "two"], check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-    )
+    subprocess.run(list(map(str, words)), check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, timeout=300)
+
+
+def test_two_processes_train_one_part_of_a_t5_policy_after_another(tmp_path, tiny_policy):
+    sides = {"chosen": "yes", "rejected": "no"}
+    rows = ({"part": part, "prompt": name, **sides} for name in mills.NAMES for part in ("planner", "reader"))
+    in_two_processes("dpo", write(tmp_path / "p.jsonl", *rows), "--policy", tiny_policy, "--out", tmp_path / "two")
+    assert list(find_policy(tmp_path / "two").parts) == ["reader"]
+    assert {"margin", "reader_margin"} <= scores(tmp_path / "two").keys()
+
+
+def test_dpo_in_two_processes_trains_what_one_does(tmp_path, guesser):
+    command = ["dpo", pairs_for("Rome", guesser, tmp_path / "p.jsonl"), "--policy", guesser, "--limit", 16]
+    command += ["--batch-size", 16, "--epochs", 3, "--learning-rate", 0.001]
+    in_two_processes(*command, "--out", tmp_path / "two")
     assert train(*command, "--out", tmp_path / "one") == 0
     one, two = (
         torch.cat([w.flatten() for n, w in load_file(tmp_path / name / WEIGHTS).items() if "lora_B" in n])

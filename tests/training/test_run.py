@@ -73,7 +73,7 @@ def test_a_dry_run_tells_what_would_leave_and_does_nothing(
     assert train(*command, *teacher) == 0
     told = capsys.readouterr().out
     assert f"to {server.url}: those 24 passages" in told
-    assert ("from m, one call each" in told) == ("its gold answers" in told) == (recipe != "quick")
+    assert ("from m, one call each" in told) == ("its gold answers" in told) == (recipe not in ("quick", "verifier"))
     assert (server.asked, (tmp_path / "out").exists()) == ([], False)
 
 

@@ -19,7 +19,7 @@ def convert(kind: str, base: str, out: Path, adapter: Path | None) -> None:
         model = load_t5(base, adapter)
         smooth(model, tokenizer)
     else:
-        ranker = load_cross_encoder(base)
+        ranker = load_cross_encoder(base, adapter)
         head = torch.cat([ranker.classifier.weight[0], ranker.classifier.bias])
         np.save(out / "head.npy", head.detach().numpy())  # CTranslate2 stops at the pooled output
         model = ranker.base_model

@@ -59,8 +59,8 @@ class CTranslate2T5:
 
 
 class CTranslate2Ranker:
-    def __init__(self, name: str) -> None:
-        folder = _converted("ranker", name, None)
+    def __init__(self, name: str, adapter: Adapter | None) -> None:
+        folder = _converted("ranker", name, adapter)
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._encoder = _loaded(ctranslate2.Encoder, folder)
         self._head = np.load(folder / "head.npy")

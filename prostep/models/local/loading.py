@@ -62,8 +62,8 @@ def with_adapter(model: Any, adapter: Path, *, trainable: bool = False) -> Any:
         )
 
 
-def load_cross_encoder(name: str) -> Any:
-    return _load(AutoModelForSequenceClassification, name, None, {"dtype": "float32"})
+def load_cross_encoder(name: str, adapter: Path | None = None, **options: Any) -> Any:
+    return _load(AutoModelForSequenceClassification, name, adapter, {"dtype": "float32", **options})
 
 
 def is_encoder_decoder(name: str) -> bool:

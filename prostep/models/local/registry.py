@@ -49,26 +49,30 @@ def t5(adapter: Adapter | None = None, base: str = BASE) -> T5:
     return _once(name, load)
 
 
-def ranker(name: str | Path | None = None) -> Ranker:
-    """The default reranker, or any other cross-encoder."""
-    if name not in (None, RANKER) or runtime() != "ctranslate2":
-        return cross_encoder(str(name or RANKER).removeprefix("hf:"), RANKER_TOKENS)
+def ranker(source: str | Path | Adapter | None = None) -> Ranker:
+    """The default reranker, any other cross-encoder, or an adapter on one."""
+    adapter = source if isinstance(source, Adapter) else None
+    base = adapter.base if adapter else str(source or RANKER).removeprefix("hf:")
+    if base != RANKER or runtime() != "ctranslate2":
+        return cross_encoder(base, RANKER_TOKENS, adapter)
+    name = adapter.name if adapter else base
 
     def load() -> Ranker:
         from prostep.models.local.ctranslate2_backend import CTranslate2Ranker
 
-        return Ranker(RANKER, CTranslate2Ranker(RANKER), RANKER_TOKENS)
+        return Ranker(name, CTranslate2Ranker(base, adapter), RANKER_TOKENS)
 
-    return _once(RANKER, load)
+    return _once(name, load)
 
 
-def cross_encoder(name: str, max_tokens: int = 512) -> Ranker:
+def cross_encoder(base: str, max_tokens: int = 512, adapter: Adapter | None = None) -> Ranker:
     """A cross-encoder of any architecture, and so on transformers."""
+    name = adapter.name if adapter else base
 
     def load() -> Ranker:
         from prostep.models.local.torch_backend import TorchRanker
 
-        return Ranker(name, TorchRanker(name), max_tokens)
+        return Ranker(name, TorchRanker(base, adapter), max_tokens)
 
     return _once(f"{name} {max_tokens}", load)
 

@@ -43,11 +43,11 @@ class TorchT5:
 class TorchRanker:
     """A cross-encoder with one logit, or with labels of which one means that the first text supports the second."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, adapter: Adapter | None = None) -> None:
         tokenizer = load_tokenizer(name)
         self.tokenizer = tokenizer.backend_tokenizer
         self._takes_segments = "token_type_ids" in tokenizer.model_input_names
-        self._model = placed(load_cross_encoder(name))
+        self._model = placed(load_cross_encoder(name, adapter.folder if adapter else None))
         labels = self._model.config.id2label
         self._yes = torch.tensor([label.lower().startswith(_SUPPORTS) for _, label in sorted(labels.items())])
         if len(labels) > 1 and self._yes.sum() != 1:

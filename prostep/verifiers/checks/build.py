@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from prostep.evidence.claims import YES_NO, bare_lead, bare_sentence, claims_of, is_prose, known_terms
+from prostep.evidence.extracts import source_of
 from prostep.evidence.facts import Fact, chain_end, end_values, facts_of, last_facts
 from prostep.evidence.follow_ups import as_asked
 from prostep.evidence.question_forms import asks_for_explanation, form_of
-from prostep.evidence.quotations import extract_in, lead_of, sentences_behind, stance_of, with_lead
+from prostep.evidence.quotations import extract_behind, extract_in, lead_of, sentences_behind, stance_of, with_lead
 from prostep.evidence.quotes import SENTENCE_CHARACTERS, Quote, QuoteIndex, supporting
-from prostep.evidence.reader import Reader, passage_containing, titled
+from prostep.evidence.reader import Reader, found_for, passage_containing, titled
 from prostep.runtime.tasks import Task, gather
 from prostep.schema.steps import Passage, PlannedSearch, Trajectory
 from prostep.text.quantities import compare, is_date, is_ordinal
@@ -114,7 +115,13 @@ class StepChecks:
         step = self.trajectory.steps[-1]
         if self._extract:
             return [self._extract[1]]
-        if step.kind != "whole" or not (lead := lead_of(step.answer or "")):
+        if step.kind != "whole" or not step.answer:
+            return []
+        if source := source_of(step.answer, self.trajectory.before.passages):
+            behind = yield from extract_behind(self.trajectory, self.reader)
+            if behind and behind.text == step.answer:
+                return [source]
+        if not (lead := lead_of(step.answer)):
             return []
         quotes = yield from sentences_behind(self.trajectory, self.reader)
         is_exact = step.answer == with_lead(lead, [quote.text for quote in quotes])
@@ -130,7 +137,7 @@ class StepChecks:
             for quote in index.nearest(claim, 1, claim)
         ]
         if not self._extract:
-            return [*(yield from self._value(lead or "")), *verbatim]
+            return [*(yield from self._value(lead)), *verbatim] if lead else verbatim
         (extract, source), asked = self._extract, self._asked
         ranked = yield from self.reader.rank(asked, [extract])
         is_closed = form_of(self.trajectory.question) == "closed"
@@ -159,9 +166,8 @@ class StepChecks:
         return [Check("conclusion", answer, lines, answer, question, veto=veto)]
 
     def _fact(self, fact: Fact) -> Task[Check]:
-        before, value = self.trajectory.before, fact.value or ""
-        own = (step.passages for step in reversed(before.steps) if step.search == fact.question)
-        ranked = yield from self.reader.rank(fact.question, next(own, before.passages))
+        value = fact.value or ""
+        ranked = yield from self.reader.rank(fact.question, found_for(fact.question, self.trajectory.before))
         holder = None if value.lower() in YES_NO else passage_containing(value, list(ranked))
         passages = [holder] if holder else list(ranked)
         return (yield from self._from_one_passage(str(fact), fact.question, value, passages, ranked))

@@ -30,7 +30,7 @@ class CheckVerifier(BaseVerifier):
         self, name: str, scorer: CheckScorer, reader: Reader, scoring: Scoring, checking: Checking = "every"
     ) -> None:
         self.name = name
-        self._scorer, self._reader, self._scoring = scorer, reader, scoring
+        self._scorer, self.reader, self._scoring = scorer, reader, scoring
         self._adaptive = checking in ("auto", "adaptive")
 
     def judge(self, trajectory: Trajectory) -> Task[Verdict]:
@@ -38,7 +38,7 @@ class CheckVerifier(BaseVerifier):
             return unfamiliar
         trajectory = spelled_out(trajectory)
         step, scores = trajectory.steps[-1], list[CheckScore]()
-        parts = StepChecks(trajectory, self._reader)
+        parts = StepChecks(trajectory, self.reader)
         checks = yield from parts.grounding()
         if self._adaptive:  # a step whose facts fail is settled, whatever its action
             scores, checks = (yield from self.score(checks)), []
@@ -80,7 +80,7 @@ class CheckVerifier(BaseVerifier):
 
     def _judge_refusal(self, parts: StepChecks) -> Task[Verdict]:
         """A refusal stands unless the reader finds an answer that would be accepted."""
-        reading = yield from self._reader.read_across(parts.trajectory.question, parts.trajectory.before)
+        reading = yield from self.reader.read_across(parts.trajectory.question, parts.trajectory.before)
         if not reading.value:
             return Verdict("good", 1.0, {"grounding": 1.0}, "No passage gives an answer.")
         (found,) = yield from self.score([(yield from parts.answer(reading.value))])
@@ -98,8 +98,8 @@ class CheckVerifier(BaseVerifier):
 
         One whose subject the best two name is always kept, since a second hop may share no word with the question.
         """
-        checks = dict(zip(pool, (yield from passage_checks(question, pool, self._reader)), strict=True))
-        best = list((yield from self._reader.rank(question, pool, limit=len(pool))))[:2]
+        checks = dict(zip(pool, (yield from passage_checks(question, pool, self.reader)), strict=True))
+        best = list((yield from self.reader.rank(question, pool, limit=len(pool))))[:2]
         scores = yield from self.score([checks[passage] for passage in passages])
         linked = (
             any(contains_phrase(other.text, subject(passage.title)) for other in best if other != passage)

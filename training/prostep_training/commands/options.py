@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 
 from prostep.cli.common import positive
+from prostep_training.data.preference_pairs import PARTS, PolicyPart
 
 
 def add_training_flags(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +17,19 @@ def add_training_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rank", type=positive, help="of a new adapter; its alpha is twice this")
     parser.add_argument("--dropout", type=fraction, help="of a new adapter")
     parser.add_argument("--seed", type=int, default=0)
+
+
+def add_parts(parser: argparse.ArgumentParser) -> None:
+    """Add `--parts`."""
+    names = ",".join(PARTS)
+    parser.add_argument("--parts", type=_parts, default=PARTS, help=f"of a T5 policy, to train (default: {names})")
+
+
+def _parts(text: str) -> tuple[PolicyPart, ...]:
+    given = [name.strip() for name in text.split(",")]
+    if not set(given) <= set(PARTS):
+        raise argparse.ArgumentTypeError(f"must be some of {','.join(PARTS)}, not {text}")
+    return tuple(part for part in PARTS if part in given)
 
 
 def amount(text: str) -> float:

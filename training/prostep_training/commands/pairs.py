@@ -21,8 +21,9 @@ from prostep.search.mcts import ValueSearch
 from prostep.search.requests import Settings
 from prostep.storage.rows import Row, read_rows
 from prostep.storage.writing import write_rows
+from prostep_training.commands.options import add_parts
 from prostep_training.data.pair_mining import mine
-from prostep_training.data.preference_pairs import FORMAT, RULES, Sibling, preferred
+from prostep_training.data.preference_pairs import FORMAT, PARTS, RULES, Sibling, preferred
 from prostep_training.trainers.output_dir import check_new
 
 _DEPTH = 8
@@ -39,6 +40,7 @@ def register(commands: Any) -> None:
     options.add_model(parser, "as the verifier")
     options.add_adapter(parser, "policy")
     options.add_adapter(parser, "verifier")
+    add_parts(parser)
     parser.add_argument("--rule", choices=RULES, default="verified", help="which siblings make a pair")
     parser.add_argument("--iterations", type=positive, default=ValueSearch.iterations, help="default: %(default)s")
     parser.add_argument("--concurrency", type=positive, default=16, help="questions in flight at once")
@@ -58,7 +60,7 @@ def pairs(arguments: argparse.Namespace) -> None:
     wanted = _search(arguments, trees)
     rows = [row for row in read_rows(trees) if row.get("job")["row"] < wanted]
     steps, unjudged = (sum(row.get(name) for row in rows) for name in ("steps", "unjudged"))
-    found = [pair for row in rows for pair in _pairs(row, arguments.rule, adapter)]
+    found = [pair for row in rows for pair in _pairs(row, arguments.rule, adapter) if pair["part"] in arguments.parts]
     if not found:
         raise InputError(
             f"no pairs were found in the {steps} steps tried for {len(rows)} questions: a pair needs two different "
@@ -75,9 +77,9 @@ def pairs(arguments: argparse.Namespace) -> None:
 def _search(arguments: argparse.Namespace, trees: Path) -> int:
     """Fill the trees file, and return the number of questions that were asked for."""
     questions = read_questions(arguments.questions)
-    if bare := next((question for question in questions[: arguments.limit] if not question.answers), None):
+    if bare := next((question for question in questions[: arguments.limit] if not question.has_gold), None):
         raise InputError(f"{arguments.questions}: pairs need answers, and there is none for {bare.text!r}")
-    inputs = [(item.id, item.text, item.answers) for item in questions]
+    inputs = [(item.id, item.text, item.answers, *item.history) for item in questions]
     with options.working(_prepare, arguments, arguments.concurrency) as work:
         tally = run_job(
             work,
@@ -100,10 +102,13 @@ def _prepare(arguments: argparse.Namespace) -> Work:
     search, settings = ValueSearch(iterations=arguments.iterations), Settings(_DEPTH, seed=arguments.seed)
 
     def rows(questions: Sequence[Question]) -> Iterator[tuple[int, dict[str, Any]]]:
-        jobs = (mine(question, policy, verifier, retriever, search, settings) for question in questions)
+        jobs = (
+            mine(question, policy, verifier, retriever, search, settings, arguments.parts) for question in questions
+        )
         return finished(jobs, arguments.concurrency)
 
-    return Work((policy.name, verifier.name, corpus, vars(search), vars(settings)), rows)
+    fewer = [] if arguments.parts == PARTS else [arguments.parts]
+    return Work((policy.name, verifier.name, corpus, vars(search), vars(settings), *fewer), rows)
 
 
 def _trees(arguments: argparse.Namespace) -> Path:
@@ -130,6 +135,7 @@ def _pairs(tree: Row, rule: str, policy: Adapter) -> Iterator[dict[str, Any]]:
                 "format": FORMAT,
                 "prompt": fork["prompt"],
                 **{side: sibling.text for side, sibling in sides.items()},
+                "part": fork.get("part", "planner"),
                 "question_id": tree.get("question_id"),
                 "step_level": fork["step_level"],
                 "source": rule,

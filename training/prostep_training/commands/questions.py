@@ -1,7 +1,8 @@
-"""`prostep-train questions`: questions of one and two hops, with answers and gold passages, from a corpus alone."""
+"""`prostep-train questions`: questions as people ask them, with answers and gold passages, from a corpus alone."""
 
 import argparse
 import sys
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
@@ -25,6 +26,9 @@ from prostep_training.data.demonstrations import FORMAT
 from prostep_training.data.question_drafts import Drafter
 from prostep_training.data.question_writers import ChatAuthor, LocalAuthor
 from prostep_training.trainers.output_dir import check_new
+
+_VERSION = 2
+"""Of the drafting. A stopped run whose drafts have another form is refused, and not mixed in."""
 
 
 def register(commands: Any) -> None:
@@ -67,11 +71,9 @@ def questions(arguments: argparse.Namespace) -> None:
         if down:
             raise UnreachableError(str(down[0]))
 
-    work = Work((author.name, corpus.fingerprint, arguments.retriever, arguments.seed), rows)
+    work = Work((author.name, _VERSION, corpus.fingerprint, arguments.retriever, arguments.seed), rows)
     run_job(work, order, drafts, inputs=order, may_give_up=True).check()
-    found = list(
-        {normalize(row["question"]): row for draft in read_rows(drafts) for row in draft.get("questions")}.values()
-    )
+    found = _distinct([row for draft in read_rows(drafts) for row in draft.get("questions")])
     if not found:
         raise InputError(
             f"no question could be written from {len(order)} passages of {arguments.corpus}: the corpus is too small, "
@@ -79,5 +81,15 @@ def questions(arguments: argparse.Namespace) -> None:
         )
     write_rows(arguments.out, found)
     drafts.unlink()
-    multi = sum(len(row["hops"]) > 1 for row in found)
-    print(one_line(f"{arguments.out}: {len(found)} questions, {multi} of them with two hops"), file=sys.stderr)
+    kinds = ", ".join(
+        f"{count} {kind}" for kind, count in Counter(row["metadata"]["kind"] for row in found).most_common()
+    )
+    print(one_line(f"{arguments.out}: {len(found)} questions: {kinds}"), file=sys.stderr)
+
+
+def _distinct(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return one row for each question. One that was given two different values is dropped."""
+    alike = defaultdict[str, list[dict[str, Any]]](list)
+    for row in rows:
+        alike[normalize(row["question"])].append(row)
+    return [same[0] for same in alike.values() if len({row["golden_answers"][0] for row in same if "hops" in row}) < 2]

@@ -1,14 +1,16 @@
-"""`prostep-train run`: every stage, from a corpus to a policy for it."""
+"""`prostep-train run`: every stage, from a corpus to a policy and a verifier for it."""
 
 import argparse
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
 from prostep.cli import ask, options
-from prostep.engine.factory import find_policy
+from prostep.engine.factory import find_policy, verifier_with
 from prostep.errors import InputError
+from prostep.evaluation.gold_passages import ids_of
 from prostep.formats.questions import Question, read_questions
 from prostep.models.local import registry
 from prostep.reports.terminal import one_line
@@ -17,29 +19,37 @@ from prostep.retrieval.corpus import Corpus
 from prostep.storage.cache import digest
 from prostep.storage.rows import read_rows
 from prostep.storage.writing import write_rows
-from prostep_training.commands import dpo, label, pairs, questions, rl, sample, sft, verifier
-from prostep_training.data.splits import apart_from, split_for_test
+from prostep_training.commands import calibrate, dpo, label, misses, pairs, questions, rl, sample, sft, verifier
+from prostep_training.data.feedback import FEW_MARKS, Feedback
 from prostep_training.pipeline.dry_run import forecast
 from prostep_training.pipeline.model_card import CARD, conclude
 from prostep_training.pipeline.plan import FORMAT, NAMES, Plan, Stage, read_recipe
+from prostep_training.pipeline.question_files import MIN_QUESTIONS, write_splits
 from prostep_training.trainers.output_dir import check_free, staging_dir_of
 
-STAGES = (questions, sft, sample, label, verifier, pairs, dpo, rl)
-MIN_QUESTIONS = 8
+STAGES = (questions, sft, sample, label, misses, verifier, calibrate, pairs, dpo, rl)
 
 _RECORD = "run.json"
 
 
 def register(commands: Any) -> None:
     """Add the `run` command and its flags."""
-    parser = commands.add_parser("run", help="every stage, from a corpus to a policy for it")
+    parser = commands.add_parser("run", help="every stage, from a corpus to a policy and a verifier for it")
     parser.add_argument("--corpus", type=Path, help="a file or a folder; questions are written from it")
     parser.add_argument(
         "--retriever", metavar="MODULE:FUNCTION", help="your own search, in place of BM25 over --corpus"
     )
-    parser.add_argument("--out", type=Path, required=True, help="a folder; the result is OUT/policy, and a run resumes")
+    parser.add_argument("--out", type=Path, required=True, help="a folder for the result; a stopped run resumes")
     parser.add_argument("--recipe", default="quick", help=f"{', '.join(NAMES)}, or a TOML file (default: quick)")
     parser.add_argument("--questions", type=Path, help="your own, with their answers")
+    parser.add_argument(
+        "--feedback",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="results whose answers were verified or marked, and marks of `prostep review`",
+    )
     start = parser.add_mutually_exclusive_group()
     start.add_argument("--base", help="train a new policy on this T5 or causal chat model")
     start.add_argument("--policy", help="go on from this policy: cpu, an adapter folder, or hf:OWNER/NAME")
@@ -53,7 +63,7 @@ def register(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    """Run each stage of the recipe that is not done yet, and print the resulting policy's model card."""
+    """Run each stage of the recipe that is not done yet, and print the result's model card."""
     if arguments.base_url and not arguments.model:
         raise InputError("--base-url needs --model")
     if "LOCAL_RANK" in os.environ and os.environ.get("WORLD_SIZE", "1") != "1":  # each would write the same files
@@ -61,35 +71,64 @@ def run(arguments: argparse.Namespace) -> None:
             "run works in one process; start it without a launcher. To train on several GPUs, launch that stage's "
             "own command, which --dry-run prints"
         )
-    plan = Plan(read_recipe(arguments.recipe), arguments)
+    plan, corpus = _plan(arguments)
     parsed = [_parse(stage) for stage in plan.stages]  # a mistake in the last table must not wait for the first stages
-    unfetched = arguments.dry_run and str(plan.given_policy).startswith("hf:")  # finding it would download its weights
-    start = find_policy(plan.given_policy) if plan.given_policy and not unfetched else None
-    if "rl" in plan.recipe and start and not start.is_causal:
-        raise InputError(f"the recipe's [rl] needs a causal policy, and {plan.given_policy} is on {start.base}")
-    own = _own_questions(arguments.questions) if arguments.questions else []
-    corpus = _corpus(plan)
     if arguments.dry_run:
-        print(*forecast(plan, parsed, corpus, len(own)), sep="\n")
+        print(*forecast(plan, parsed, corpus), sep="\n")
         return
 
     options.model(arguments)
     chosen = {name: getattr(arguments, name) for name in ("retriever", "base", "model", "verifier", "seed")}
-    inputs = start and start.version, corpus and corpus.fingerprint, [vars(item) for item in own]
-    _claim(plan, digest(plan.recipe, chosen, *inputs))
+    start = plan.given_policy and find_policy(plan.given_policy).version
+    inputs = start, corpus and corpus.fingerprint, [vars(item) for item in plan.own]
+    fed_back = (
+        [plan.feedback.questions, [item.to_dict() for item in plan.feedback.labels]] if arguments.feedback else []
+    )
+    _claim(plan, digest(plan.recipe, chosen, *inputs, *fed_back))
     if corpus and not plan.file("corpus.jsonl").exists():
         write_rows(plan.file("corpus.jsonl"), map(passage_to_dict, corpus))
-    if not plan.file("policy").exists():
+    if not plan.result.exists():
         for number, (stage, flags) in enumerate(zip(plan.stages, parsed, strict=True), 1):
             print(one_line(f"[{number}/{len(parsed)}] {stage.command}: {stage.out.name}"), file=sys.stderr)
             if stage.command != "questions" and not plan.file("test.jsonl").exists():
-                _split(plan, own)
+                write_splits(plan)
             # Once the next stage has begun on a file, no row of it may be done again.
             if not stage.out.exists() or (stage.grows and not any(map(_has_begun, plan.stages[number : number + 1]))):
                 flags.command(flags)
             registry.clear()  # one GPU cannot hold this stage's models beside the next one's
         conclude(plan)
-    print((plan.file("policy") / CARD).read_text(encoding="utf-8"), plan.file("policy"), sep="\n")
+    print((plan.result / CARD).read_text(encoding="utf-8"), plan.result, sep="\n")
+
+
+def _plan(arguments: argparse.Namespace) -> tuple[Plan, Corpus | None]:
+    """Return the plan for the flags and its corpus, or raise `InputError` if they do not go with the recipe."""
+    own = _own_questions(arguments.questions) if arguments.questions else []
+    plan = Plan(read_recipe(arguments.recipe), arguments, own, Feedback.read(arguments.feedback))
+    unfetched = arguments.dry_run and str(plan.given_policy).startswith("hf:")  # finding it would download its weights
+    start = find_policy(plan.given_policy) if plan.given_policy and not unfetched else None
+    if "rl" in plan.recipe and start and not start.is_causal:
+        raise InputError(f"the recipe's [rl] needs a causal policy, and {plan.given_policy} is on {start.base}")
+    if not plan.trains_policy and (arguments.base or arguments.verifier):
+        raise InputError(
+            "this recipe fits the bundled verifier and trains no policy, so it takes no --base or --verifier"
+        )
+    corpus = _corpus(plan)
+    plan = replace(
+        plan,
+        plans_hops=bool(start and not start.is_causal),
+        inherited=verifier_with(start.folder.absolute()) if start else None,
+        passage_ids=ids_of(corpus or ()),
+    )
+    if not (plan.trains_policy or plan.calibrates):
+        raise InputError(
+            f"too few questions of {arguments.questions} stand alone and name one passage of --corpus in "
+            "gold_ids, which near misses need. Leave --questions out, and they are written from the corpus"
+        )
+    if arguments.feedback and not (plan.trains_policy or plan.feedback.has_marks):
+        raise InputError(
+            f"a verifier learns only from people's marks, and needs {FEW_MARKS} good and {FEW_MARKS} bad ones"
+        )
+    return plan, corpus
 
 
 def _has_begun(stage: Stage) -> bool:
@@ -118,7 +157,7 @@ def _parse(stage: Stage) -> argparse.Namespace:
 
 def _own_questions(path: Path) -> list[Question]:
     found = read_questions(path)
-    if bare := next((question for question in found if not question.answers), None):
+    if bare := next((question for question in found if not question.has_gold), None):
         raise InputError(f"{path}: training needs answers, and there is none for {bare.text!r}")
     if len(found) < MIN_QUESTIONS:
         raise InputError(f"{path} has {len(found)} questions, and a run needs at least {MIN_QUESTIONS}")
@@ -128,7 +167,7 @@ def _own_questions(path: Path) -> list[Question]:
 def _corpus(plan: Plan) -> Corpus | None:
     flags = plan.flags
     if flags.corpus:
-        return Corpus(flags.corpus, skip=[path for path in (flags.out, flags.questions) if path])
+        return Corpus(flags.corpus, skip=[path for path in (flags.out, flags.questions, *flags.feedback) if path])
     if not flags.retriever:
         raise InputError("give --corpus, or --retriever with --questions")
     if plan.writes_questions:
@@ -144,25 +183,3 @@ def _claim(plan: Plan, settings: str) -> None:
         write_rows(record, [{"format": FORMAT, "settings": settings, "recipe": plan.recipe}])
     elif [row.get("settings") for row in read_rows(record)] != [settings]:
         raise InputError(f"{plan.flags.out} holds a run with other settings or other input; choose another --out")
-
-
-def _split(plan: Plan, own: list[Question]) -> None:
-    """Write the training and test questions. `test.jsonl` is written last, and so marks this as done."""
-    written = read_questions(plan.file("written.jsonl")) if plan.writes_questions else []
-    train, test = split_for_test(own or written, plan.recipe["test_questions"])
-    if len(own or written) < MIN_QUESTIONS or not train:
-        raise InputError(
-            f"the corpus is too small: it gave {len(own or written)} questions, and a run needs at least "
-            f"{MIN_QUESTIONS} different ones. Add documents, or give --questions, and choose another --out"
-        )
-    if written:
-        usable = {question.id for question in apart_from(test, written)}
-        rows = (row.fields for row in read_rows(plan.file("written.jsonl")) if row.text("id") in usable)
-        write_rows(plan.file("demonstrations.jsonl"), rows)
-    for name, some in (("train", train), ("test", test)):
-        write_rows(plan.file(f"{name}.jsonl"), map(_row, some))
-
-
-def _row(question: Question) -> dict[str, Any]:
-    gold = {"golden_answers": question.answers, "metadata": question.metadata}
-    return {"format": FORMAT, "id": question.id, "question": question.text, **gold}

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from random import Random
 from typing import Any
 
 from prostep.cli import options
@@ -13,16 +12,22 @@ from prostep.cli.common import positive
 from prostep.engine.factory import find_policy
 from prostep.errors import InputError, needs_extra
 from prostep.evidence.prompt_text import CONTEXT_CHARS
+from prostep.formats.questions import Question, question_with_history
 from prostep.formats.trajectories import prefixes
 from prostep.models.adapters import BASE, Adapter
 from prostep.policies.causal import SYSTEM, TextForm
+from prostep.retrieval.session import RetrievalSession
+from prostep.runtime.callables import Function
+from prostep.runtime.run import run_one
+from prostep.schema.options import Retriever
 from prostep.schema.steps import Trajectory
+from prostep.search.requests import Retrieve
 from prostep.storage.cache import digest
 from prostep.storage.rows import Row, read_rows
 from prostep.storage.text_files import read_text
-from prostep_training.commands.options import add_training_flags, amount
-from prostep_training.data.demonstrations import WORKPLACE, Demonstration, Example
-from prostep_training.data.splits import held_out
+from prostep_training.commands.options import add_parts, add_training_flags, amount
+from prostep_training.data.demonstrations import Demonstration, Example
+from prostep_training.data.lessons import Lessons, plan_for, rehearsed
 from prostep_training.trainers.config import TrainingConfig
 from prostep_training.trainers.manifest import write_policy_manifest
 from prostep_training.trainers.output_dir import check_free, staging_dir
@@ -33,11 +38,12 @@ _CAUSAL: dict[str, Any] = {"learning_rate": 2e-4, "rank": 16, "batch_size": 8}
 def register(commands: Any) -> None:
     """Add the `sft` command and its flags."""
     parser = commands.add_parser("sft", help="train a policy on demonstrations")
-    parser.add_argument("demonstrations", type=Path, nargs="+", help="JSON Lines files of questions and their hops")
+    parser.add_argument("demonstrations", type=Path, nargs="+", help="files of questions, with their hops or gold data")
     start = parser.add_mutually_exclusive_group()
     start.add_argument("--base", default=BASE, help="a T5 model, or a causal chat model (default: %(default)s)")
     start.add_argument("--policy", help="go on from this policy: cpu, an adapter folder, or hf:OWNER/NAME")
     add_training_flags(parser)
+    add_parts(parser)
     parser.add_argument("--limit", type=positive, help="use only the first N demonstrations")
     parser.add_argument(
         "--rehearse", type=amount, default=0, help="for a T5 policy: bundled demonstrations to add for each of yours"
@@ -54,45 +60,62 @@ def train(arguments: argparse.Namespace) -> None:
     """Fine-tune a policy on the demonstrations, and write its adapter to `--out`."""
     check_free(arguments.out)
     rows = [row for path in arguments.demonstrations for row in read_rows(path)][: arguments.limit]
-    plans = [Demonstration.from_row(row) for row in rows if "steps" not in row.fields]
+    shown = [_shown(row) for row in rows if "steps" not in row.fields]
     start = find_policy(arguments.policy) if arguments.policy else None
     base = start.base if start else arguments.base
     with needs_extra("train"):
         from prostep.models.local.loading import is_encoder_decoder, load_tokenizer
-        from prostep_training.trainers import causal, t5
+        from prostep_training.trainers import causal, t5_policy
 
     form = None if is_encoder_decoder(base) else _form(start, arguments)
     recorded = [row for row in rows if "steps" in row.fields]
     if form:
-        examples = _in_text_form([*_replayed(plans, arguments), *_taken(recorded)], form)
+        plans = [plan for _, plan in shown if plan and plan.finish not in ("quote", "decline")]
+        lessons = Lessons(_in_text_form([*_replayed(plans, arguments), *_taken(recorded)], form))
     elif recorded:
         raise recorded[0].error("a T5 planner learns from 'hops'; rows with 'steps' are for a causal --base")
     else:
-        plans += _rehearsed(arguments.rehearse * len(plans), arguments.seed)
-        examples = list(dict.fromkeys(example for plan in plans for example in plan.examples()))
-    if not examples:
+        lessons = _lessons(shown, arguments)
+    if not (lessons.plans or (start and any(lessons.counts.values()))):
         raise InputError(f"{arguments.demonstrations[0]} holds no demonstrations")
 
-    print(f"{len(rows)} demonstrations, {len(examples)} steps", file=sys.stderr)
+    counts = ", ".join(f"{count} for the {part}" for part, count in lessons.counts.items() if count)
+    print(f"{len(rows)} demonstrations, {len(lessons.plans)} steps" if form else f"Examples: {counts}", file=sys.stderr)
     config = TrainingConfig.from_flags(arguments, base, **(_CAUSAL if form else {}))
-    with staging_dir(arguments.out, examples, asdict(config), start and start.version) as work:
+    data = {"examples": sum(lessons.counts.values()), "hash": digest(asdict(lessons))}
+    with staging_dir(arguments.out, data, asdict(config), start and start.version) as work:
         if form:
-            folder = causal.train_sft(causal.tokenized(load_tokenizer(base), examples), work, config, start)
+            folder = causal.train_sft(causal.tokenized(load_tokenizer(base), lessons.plans), work, config, start)
         else:
-            folder = t5.train_t5(examples, work, config, start)
-        write_policy_manifest(
-            folder, "sft", config, start, form, data={"examples": len(examples), "hash": digest(examples)}
-        )
+            folder = t5_policy.train_sft(lessons, work, config, start)
+        write_policy_manifest(folder, "sft", config, start, form, data=data)
     print(arguments.out)
 
 
-def _rehearsed(count: float, seed: int) -> list[Demonstration]:
-    """Return a sample of the bundled demonstrations.
+def _shown(row: Row) -> tuple[Question, Demonstration | None]:
+    """Return a row's question with its plan: the one that it gives, or else the one that its gold data implies."""
+    question = question_with_history(row)
+    if "hops" in row.fields or "finish" in row.fields or not question.has_gold:
+        return question, Demonstration.from_row(row)
+    return question, plan_for(question)
 
-    Questions written from a corpus mostly have one hop, and a planner that sees no others stops planning.
-    """
-    rows = [row for row in read_rows(WORKPLACE) if not held_out(row.text("id"))]
-    return [Demonstration.from_row(row) for row in Random(seed).sample(rows, round(min(count, len(rows))))]
+
+def _lessons(shown: list[tuple[Question, Demonstration | None]], arguments: argparse.Namespace) -> Lessons:
+    """Return a T5 policy's lessons. Without a search there are no passages to learn from, so it only plans."""
+    plans = [plan for _, plan in shown if plan]
+    plans += rehearsed(plans, arguments.rehearse, arguments.seed)
+    lessons = Lessons([example for plan in plans for example in plan.examples()])
+    if arguments.corpus or arguments.retriever:
+        retriever = Function(_retriever(arguments), is_model=False)
+        for question, plan in shown:
+            lessons.add_evidence(
+                question, plan, lambda query: run_one(RetrievalSession(retriever).search(Retrieve(query)))
+            )
+    return lessons.only(arguments.parts)
+
+
+def _retriever(arguments: argparse.Namespace) -> Retriever:
+    return options.retriever(arguments, *arguments.demonstrations, arguments.out)[0]
 
 
 def _form(start: Adapter | None, arguments: argparse.Namespace) -> TextForm:
@@ -109,7 +132,7 @@ def _replayed(plans: list[Demonstration], arguments: argparse.Namespace) -> Iter
         return
     if not (arguments.corpus or arguments.retriever):
         raise InputError("a causal policy reads passages, so demonstrations need --corpus or --retriever")
-    retriever, _ = options.retriever(arguments, *arguments.demonstrations, arguments.out)
+    retriever = _retriever(arguments)
     for plan in plans:
         yield from plan.replay(retriever)
 

@@ -7,6 +7,8 @@ from random import Random
 
 from prostep.evidence.reader import Reader, Reading
 from prostep.formats.labels import ORIGINS, LabelledStep
+from prostep.jobs.progress import progress
+from prostep.runtime.run import run_all
 from prostep.runtime.tasks import Task, gather
 from prostep.schema.steps import Passage
 from prostep.text.words import coverage
@@ -51,7 +53,7 @@ class LabelledCheck:
 class PromptsOnly(Reader):
     """A reader that runs no model for what is only a signal, since an example for the model needs just the prompt."""
 
-    def read(self, question: str, passages: Sequence[Passage]) -> Task[Reading]:
+    def read(self, question: str, passages: Sequence[Passage], rank: int = 0) -> Task[Reading]:
         yield from ()
         return Reading(None, 0.0)
 
@@ -77,6 +79,12 @@ def labelled_checks(label: LabelledStep, reader: Reader) -> Task[list[LabelledCh
     # Code vetoes a wrong comparison in few wordings, so the model must learn from those too.
     asked = [check for check in checks if not (check.veto and check.veto.refutes) or check.kind == "conclusion"]
     return passages + [LabelledCheck(check, label.good, label) for check in asked]
+
+
+def checks_of(labels: Sequence[LabelledStep], reader: Reader) -> list[LabelledCheck]:
+    """Return the labelled checks of all the steps."""
+    done = dict(progress(run_all((labelled_checks(label, reader) for label in labels), 64), len(labels)))
+    return [item for number in sorted(done) for item in done[number]]
 
 
 def distinct(checks: Sequence[LabelledCheck]) -> list[LabelledCheck]:

@@ -49,7 +49,7 @@ class Demonstration:
         if last is None or last.kind == "ask":
             raise row.error(
                 f"'finish' is {demonstration.finish!r}; expected the #n of a hop with an answer, "
-                "'lowest: A | B', 'highest: A | B', 'same', 'different', 'all' or 'read'"
+                "'lowest: A | B', 'highest: A | B', 'same', 'different', 'all', 'read', 'quote' or 'decline'"
             )
         return demonstration
 

@@ -1,14 +1,16 @@
 """Label steps by rule, from a data set's gold passages, hops and answers."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from prostep.evaluation.answer_match import RIGHT, f1
+from prostep.evaluation.gold_passages import ids_of
 from prostep.evidence.claims import claims_of
 from prostep.evidence.facts import Fact, last_facts
 from prostep.evidence.reader import passage_containing
 from prostep.formats.labels import LabelledStep
 from prostep.formats.questions import Question
-from prostep.schema.steps import Trajectory
+from prostep.schema.steps import Passage, Trajectory
 from prostep.text.quantities import same_entity
 from prostep.text.words import contains_phrase, coverage
 
@@ -92,6 +94,16 @@ def _answer_fault(trajectory: Trajectory, question: Question) -> str | None:
     if any(_matches(answer, link) for _, link in gold_hops(question)):
         return "early"
     return "missing" if not complete else "relation" if passage_containing(answer, gold) else "person"
+
+
+def gold_among(found: Sequence[Passage], question: Question) -> list[Passage]:
+    """Return the passages that a question needs.
+
+    A written question of one hop knows its sentence, which holds even where a retriever gives passages no lasting ids.
+    """
+    if (evidence := question.metadata.get("evidence")) and isinstance(evidence, str) and len(question.gold_ids) == 1:
+        return [passage for passage in found if evidence in passage.text]
+    return [passage for passage in found if not ids_of([passage]).isdisjoint(question.gold_ids)]
 
 
 def gold_hops(question: Question) -> list[tuple[str, str]]:

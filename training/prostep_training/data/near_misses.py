@@ -14,6 +14,7 @@ from prostep.formats.labels import LabelledStep
 from prostep.schema.steps import Step, Trajectory
 from prostep.text.sentences import names
 from prostep.text.words import contains_phrase, terms
+from prostep_training.data.corpus_misses import FROM_CORPUS
 
 Change = Callable[[LabelledStep, Random], LabelledStep | None]
 
@@ -26,8 +27,11 @@ _VERB = re.compile(r"\b(is|was|are|were|can|will|must|should)\b(?! not)")
 
 
 def near_misses(labels: Sequence[LabelledStep], seed: int = 0, most: int | None = None) -> Iterator[LabelledStep]:
-    """Yield the near misses that the good labels allow, up to `most` of each kind, which is named in `by`."""
-    good = [label for label in labels if label.good]
+    """Yield the near misses that the good labels allow, up to `most` of each kind, which is named in `by`.
+
+    Labels from a corpus come with their own.
+    """
+    good = [label for label in labels if label.good and label.by != FROM_CORPUS]
     for kind, change in KINDS.items():
         shuffled = Random(f"{seed} {kind}").sample(good, len(good))
         changed = (change(label, Random(f"{seed} {kind} {label.key}")) for label in shuffled)

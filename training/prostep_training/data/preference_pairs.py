@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal, get_args
 
 from prostep.errors import InputError
 from prostep.evaluation.answer_match import RIGHT
@@ -15,6 +15,10 @@ from prostep.schema.steps import VerdictLabel
 from prostep.storage.rows import Row, read_rows
 
 FORMAT = 1
+
+PolicyPart = Literal["planner", "reranker", "reader"]
+PARTS: tuple[PolicyPart, ...] = get_args(PolicyPart)
+"""The models of a T5 policy. A causal policy is one model, which counts as its planner."""
 
 _RETRIEVED = re.compile(r"(?<=</search>).+", re.DOTALL)
 """A step ends with its search. Passages after it, as in pairs from elsewhere, must carry no loss."""
@@ -84,6 +88,8 @@ class Pair:
     rejected: str
     group: str = ""
     """Pairs of one question are trained on, or set aside, together."""
+    part: PolicyPart = "planner"
+    """The model that made the choice. For the reranker, `prompt` is a query and each side is a passage."""
 
 
 @dataclass(frozen=True)
@@ -105,8 +111,11 @@ def read_pairs(path: Path, policy: Adapter) -> list[Pair]:
                 name = key.replace("_", " ")
                 raise row.error(f"this pair is for the {name} {found!r}, but the policy has {wanted!r}")
         prompt, chosen, rejected = (_text(row, side, form) for side in Pair.SIDES)
-        chosen, rejected = (_RETRIEVED.split(step)[0] for step in (chosen, rejected))
-        pairs.append(Pair(prompt, chosen, rejected, row.text("question_id") or prompt))
+        if form:
+            chosen, rejected = (_RETRIEVED.split(step)[0] for step in (chosen, rejected))
+        if (part := row.get("part") or "planner") not in (parts := PARTS[:1] if form else PARTS):
+            raise row.error(f"'part' is {part!r}, and this policy has only: {', '.join(parts)}")
+        pairs.append(Pair(prompt, chosen, rejected, row.text("question_id") or prompt, part))
     if not pairs:
         raise InputError(f"{path} holds no pairs")
     return pairs

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from random import Random
 
 from prostep.evidence.facts import Fact
 from prostep.evidence.prompt_text import escape_tags, unescape_tags
@@ -15,7 +16,10 @@ from prostep.models.local.workers import Generate
 from prostep.runtime.tasks import CallFailed, Task, Unreachable, call
 from prostep.schema.steps import Message, Passage
 from prostep.text.sentences import excerpt
+from prostep.text.tables import table_rows
 from prostep.text.transliteration import respell, transliterate
+from prostep_training.data.question_rules import Draft, drafts_by_rule, prose_of
+from prostep_training.data.values import shape_of
 
 
 class Author(ABC):
@@ -27,6 +31,14 @@ class Author(ABC):
     def failure(self) -> Failure | None:
         """The first failure among its calls so far, if there was one."""
         return None
+
+    @abstractmethod
+    def drafts(self, passage: Passage, random: Random) -> Task[list[Draft]]:
+        """Write questions whose answers the author chooses, and which need no second reading to be trusted."""
+
+    @abstractmethod
+    def ask_beyond(self, passage: Passage, question: str, random: Random) -> Task[str | None]:
+        """Write a question that is near to one that the passage answers, but that the documents leave open."""
 
     @abstractmethod
     def ask(self, passage: Passage, answer: str, about: str) -> Task[str | None]:
@@ -42,13 +54,24 @@ class Author(ABC):
 
 
 class LocalAuthor(Author):
-    """An author that uses the CPU model."""
+    """An author that uses rules, and the CPU model for the names and dates that it can ask about."""
 
     def __init__(self) -> None:
         self._reader = Reader(registry.t5(), registry.ranker())
         self.name = self._reader.model.name
 
+    def drafts(self, passage: Passage, random: Random) -> Task[list[Draft]]:
+        yield from ()
+        return drafts_by_rule(passage)
+
+    def ask_beyond(self, passage: Passage, question: str, random: Random) -> Task[str | None]:
+        yield from ()
+        return f"{question.rstrip('?')} {random.choice(_ELSEWHERE)}?"
+
     def ask(self, passage: Passage, answer: str, about: str) -> Task[str | None]:
+        is_plain = shape_of(answer) in ("date", "amount") or (shape_of(answer) == "term" and answer.istitle())
+        if not is_plain or about not in passage.title:  # the model's questions about anything else are seldom sound
+            return None
         wanted = (f" about {about}" if about else "") + (f' whose answer is "{answer}"' if answer else "")
         text = yield from self._write(f"{titled(passage, answer, 350)} Write a question{wanted}.")
         return text and respell(text, passage.whole)
@@ -60,13 +83,20 @@ class LocalAuthor(Author):
 
     def join(self, first: Fact, second: str) -> Task[str | None]:
         yield from ()  # a model of this size drops one of the two hops, so a rule does it
-        phrase, name = described(first.question), rf"\b(?:[Tt]he )?{re.escape(first.value or '')}"
+        phrase, name = described(first.question), rf"(?<!\w)(?:[Tt]he )?{re.escape(first.value or '')}"
         return phrase and re.sub(name, lambda _: phrase, second, count=1)
 
     def _write(self, prompt: str) -> Task[str | None]:
         reply = yield from call(self._reader.model, Generate(transliterate(prompt), 40))
         return None if reply.cut_off else reply.text or None
 
+
+_ELSEWHERE = (
+    *(f"on {name}" for name in ("Android", "an iPad", "a Chromebook", "Azure", "the Kindle", "Sundays")),
+    *(f"in {name}" for name in ("Slack", "Salesforce", "Outlook", "Jira", "Norway", "Brazil", "Welsh", "2031")),
+    *(f"with {name}" for name in ("PayPal", "Alexa", "Dropbox", "Zapier", "Bluetooth", "a Platinum plan")),
+)
+"""Conditions that take a question out of most corpora."""
 
 _AUXILIARY = r"(?:is|was|are|were|do|does|did|has|have|had|can|will)\b"
 _DESCRIPTIONS = (
@@ -75,6 +105,7 @@ _DESCRIPTIONS = (
     (rf"Who (?!{_AUXILIARY})(.+)", r"the one who \1"),
     (r"(?:What|Which) (\w+(?: \w+)?) (?:do|does|did) (.+)", r"the \1 that \2"),
     (rf"(?:What|Which) (?!{_AUXILIARY})(\w+) (\w+(?:ed|s) .+|(?:is|was) (?:the|an?) .+)", r"the \1 that \2"),
+    (r"(?:What|Which) (\w+) ((?:will|can) .+)", r"the \1 that \2"),
     (r"Where (is|was) (.+) (\w+ed|born|built|held)", r"the place where \2 \1 \3"),
 )
 
@@ -90,6 +121,13 @@ _SYSTEM = (
     "in them. Keep to the language of the documents. Put your whole reply inside <reply> and </reply>, and leave that "
     "empty if the job cannot be done."
 )
+_KINDS = {
+    "how": "Write a how-to question that this part of the document answers. Name the goal, and not the means.",
+    "why": "Write a question that asks why, or what happens if, and that this part of the document answers.",
+    "table": "Write a question that one cell of this row answers, then =>, then the answer as the cell has it.",
+}
+_EXPLAINS = 60
+"""Characters. A shorter sentence seldom tells how or why."""
 _REPLY = re.compile(r"<reply>((?:(?!<reply>).)*?)</reply>", re.DOTALL | re.IGNORECASE)
 
 
@@ -103,6 +141,21 @@ class ChatAuthor(Author):
     @property
     def failure(self) -> Failure | None:
         return Failure(self._causes[0], len(self._causes) / self._calls) if self._causes else None
+
+    def drafts(self, passage: Passage, random: Random) -> Task[list[Draft]]:
+        rows, parts = [row for row, _ in table_rows(passage.text)], prose_of(passage)
+        kind = "table" if rows else random.choice(["how", "why"])
+        if not (sources := rows or [text for text in parts if len(text) >= _EXPLAINS]):
+            return []
+        source = random.choice(sources)
+        job = f"{_KINDS[kind]} Word it as a user would who has not seen the document.\nPart: {escape_tags(source)}"
+        reply = (yield from self._write(job, [passage], source)) or ""
+        question, _, value = map(str.strip, reply.partition("=>"))
+        return [Draft(kind, question, source, value)] if question and bool(value) == (kind == "table") else []
+
+    def ask_beyond(self, passage: Passage, question: str, random: Random) -> Task[str | None]:
+        job = "Write a question on the same subject as this one, about something that such documents never mention"
+        return self._write(f"{job}: {escape_tags(question)}", [passage], question)
 
     def ask(self, passage: Passage, answer: str, about: str) -> Task[str | None]:
         job = "Write one question that the document answers in a few words, for a reader who has not seen it."

@@ -16,14 +16,16 @@ def held_out(question_id: str) -> bool:
 
 
 def split_for_test(questions: Sequence[Question], most: int) -> tuple[list[Question], list[Question]]:
-    """Return questions to train on, and up to a quarter to test on. The two parts share no hop."""
-    shuffled = sorted(questions, key=lambda question: digest(question.metadata.get("written_from") or question.text))
+    """Return questions to train on, and up to a quarter to test on. The two share no hop and no conversation."""
+    shuffled = sorted(
+        questions, key=lambda question: digest(question.metadata.get("written_from") or _opening(question))
+    )
     test = shuffled[: min(most, len(shuffled) // 4)]
     return apart_from(test, shuffled), test
 
 
 def apart_from(test: Sequence[Question], questions: Sequence[Question]) -> list[Question]:
-    """Return the questions that share neither their text nor a hop with a test question."""
+    """Return the questions that share no text, hop or conversation with a test question."""
     taken = {asked for question in test for asked in _asked(question)}
     return [question for question in questions if taken.isdisjoint(_asked(question))]
 
@@ -31,7 +33,12 @@ def apart_from(test: Sequence[Question], questions: Sequence[Question]) -> list[
 def _asked(question: Question) -> set[str]:
     """Return a question's text and hops, less those such as "#1 >> spouse", which unrelated questions share."""
     hops = (asked for asked, _ in gold_hops(question) if "#" not in asked)
-    return {normalize(text) for text in (question.text, *hops)}
+    return {normalize(text) for text in (question.text, _opening(question), *hops)}
+
+
+def _opening(question: Question) -> str:
+    """Return the question that its conversation began with."""
+    return next((text.strip() for role, text in question.history if role in ("user", "human")), question.text)
 
 
 def set_aside(items: Sequence[T], group: Callable[[T], str]) -> tuple[list[T], list[T]]:

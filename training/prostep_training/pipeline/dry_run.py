@@ -10,15 +10,16 @@ from prostep.errors import ProStepError, needs_extra
 from prostep.reports.terminal import one_line
 from prostep.retrieval.corpus import Corpus
 from prostep.schema.budget import Budget
-from prostep_training.data.question_drafts import MAX_CALLS
+from prostep_training.data.question_drafts import MAX_CALLS, MAX_QUESTIONS
 from prostep_training.pipeline.plan import Plan
 
 _PASSAGE_CHARS = 800
 """Assumed where there is no corpus to measure."""
 
 
-def forecast(plan: Plan, parsed: Sequence[argparse.Namespace], corpus: Corpus | None, questions: int) -> Iterator[str]:
-    """Yield the lines of the description. `parsed` holds each stage's flags, and `questions` counts the user's own."""
+def forecast(plan: Plan, parsed: Sequence[argparse.Namespace], corpus: Corpus | None) -> Iterator[str]:
+    """Yield the lines of the description. `parsed` holds each stage's flags."""
+    questions = len(plan.own)
     yield from _calls(plan, parsed, len(corpus or ()), questions)
     try:
         yield from _estimates(plan, parsed, corpus, questions)
@@ -72,13 +73,20 @@ def _calls(plan: Plan, stages: Sequence[argparse.Namespace], passages: int, ques
         yield f"Questions: written from {read} passages by {author}, in at most {read * MAX_CALLS} calls."
         sent += [f"those {read} passages, and the ones that they link to"] if teacher else []
     if plan.trains_verifier:
-        asked = min(questions or 2 * read, parsed["sample"].limit or 10**9)
+        asked = min(questions or MAX_QUESTIONS * read, parsed["sample"].limit or 10**9)
         steps = min(asked * parsed["sample"].samples * (Budget.depth - 1), parsed["label"].limit or 10**9)
         source = (
             f"from {teacher}, one call each" if teacher else "by rule, from gold answers and passages, with no call"
         )
         yield f"Labels: at most {steps}, {source}."
         sent += ["each sampled step with its question, its gold answers and its passages"] if teacher else []
+    elif plan.calibrates:
+        use = (
+            "train the bundled verifier further, and set its thresholds"
+            if plan.adapts
+            else "set the bundled verifier's thresholds"
+        )
+        yield f"Labels: near misses of the corpus's own passages, with no teacher's call. They {use}."
     else:
         yield f"Labels: none are made. Steps are judged by {flags.verifier or 'the bundled verifier'}."
 

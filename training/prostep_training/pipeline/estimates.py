@@ -13,19 +13,20 @@ from prostep_training.pipeline.plan import Plan, Stage
 from prostep_training.trainers.config import TrainingConfig
 from prostep_training.trainers.sizing import Machine, ModelSize, base_of, size_of
 
-# From the one run of `quick` on a manual: 800 passages gave 119 questions, and about 90 of those gave 253 pairs.
-_QUESTIONS_A_PASSAGE = 0.15
-_PAIRS_A_QUESTION = 3
+# From runs of `quick` on manuals.
+_QUESTIONS_A_PASSAGE = 0.45
+_PAIRS_A_QUESTION = 1
+_CALLS_A_PASSAGE = 1
+_LABELS_A_QUESTION = 2
 
 # The rest are assumed, in round numbers.
-_TEACHERS_QUESTIONS_A_PASSAGE = 1
-_CALLS_A_PASSAGE = 4
+_TEACHERS_QUESTIONS_A_PASSAGE = 2
 _STEPS = 2
 """That the policy writes on one path."""
 _TREE_STEPS = 8
 """That it writes for a test question, with any strategy but `greedy`."""
 _STEPS_AN_ITERATION = 2
-"""Of the three siblings, one is a repeat."""
+"""Of three siblings, one is a repeat."""
 _CHARS_A_TOKEN = 4
 _ROW_BYTES = 10_000
 """Of a stored step or question, with its passages."""
@@ -66,16 +67,16 @@ class _Run:
         self._flags = {stage.command: flags for stage, flags in zip(plan.stages, parsed, strict=True)}
         self._size = cache(size_of)
         self._used: set[ModelSize] = set()
-        self._policy = self._size(
-            base_of(plan.given_policy, "policy") if plan.given_policy else self._flags["sft"].base
-        )
+        start = plan.given_policy or (None if plan.trains_policy else "cpu")
+        self._policy = self._size(base_of(start, "policy") if start else self._flags["sft"].base)
         self._rank = self._rank_of(self._flags.get("sft"), self._policy)
 
         self._read = min(inputs.passages, self._flags["questions"].limit) if plan.writes_questions else 0
         self._written = self._read * (_TEACHERS_QUESTIONS_A_PASSAGE if plan.flags.model else _QUESTIONS_A_PASSAGE)
         questions = inputs.questions or self._written
         self._test = min(plan.recipe["test_questions"], questions / 4)
-        self._train = questions - self._test
+        self._train = questions - self._test + len(plan.feedback.questions)
+        self._misses = 0.0
 
     def stages(self) -> Iterator[tuple[Stage, Estimate]]:
         for stage, flags in zip(self._plan.stages, self._parsed, strict=True):
@@ -96,7 +97,8 @@ class _Run:
         shown = self._written if self._inputs.questions else self._train
         rehearsed = 0 if self._policy.causal else flags.rehearse
         rows = _at_most(shown, flags.limit) * (1 + rehearsed) * _STEPS
-        return self._fit(self._policy, rows, self._step, flags, self._rank)
+        planning = self._fit(self._policy, rows, self._step, flags, self._rank)
+        return self._with_reader(planning, _at_most(shown, flags.limit), flags, flags)
 
     def sample(self, flags: argparse.Namespace) -> Estimate:
         return self._writing(self._sampled)
@@ -104,20 +106,32 @@ class _Run:
     def label(self, flags: argparse.Namespace) -> Estimate:
         return Estimate(disk=_at_most(self._sampled, flags.limit) * _ROW_BYTES)
 
+    def misses(self, flags: argparse.Namespace) -> Estimate:
+        questions = _at_most(self._train / (2 if self._plan.adapts_to_misses else 1), flags.limit)
+        self._misses = questions * _LABELS_A_QUESTION
+        return self._infer(self._size(BASE), questions, self._reading) + Estimate(disk=self._misses * _ROW_BYTES)
+
     def verifier(self, flags: argparse.Namespace) -> Estimate:
-        model, labels = self._trained_verifier, _at_most(self._sampled, self._flags["label"].limit)
-        rows = _at_most(2 * labels * (1 if model.causal else _CHECKS_A_STEP), flags.limit)  # with as many near misses
-        return self._fit(model, rows, self._verdict if model.causal else _CHECK, flags, self._rank_of(flags, model))
+        model, rows = self._trained_verifier, self._misses + len(self._plan.feedback.labels)
+        if self._plan.trains_verifier:  # with as many near misses as labels
+            rows += 2 * _at_most(self._sampled, self._flags["label"].limit) * (1 if model.causal else _CHECKS_A_STEP)
+        tokens = self._verdict if model.causal else _CHECK
+        return self._fit(model, _at_most(rows, flags.limit), tokens, flags, self._rank_of(flags, model))
+
+    def calibrate(self, flags: argparse.Namespace) -> Estimate:
+        return self._infer(self._size(BASE), 2 * self._misses, _CHECK)  # each is read, and then judged
 
     def pairs(self, flags: argparse.Namespace) -> Estimate:
         steps = _at_most(self._train, flags.limit) * flags.iterations * _STEPS_AN_ITERATION
+        steps *= 2 if self._trains_reader(flags) else 1  # as many siblings again vary the passage or the reading
         return self._writing(steps) + self._judging(steps)
 
     def dpo(self, flags: argparse.Namespace) -> Estimate:
         pairs = _at_most(_at_most(self._train, self._flags["pairs"].limit) * _PAIRS_A_QUESTION, flags.limit)
         prompts = 2 if self._policy.causal else 1  # a T5 reads a pair's prompt once
         both = Tokens(prompts * self._step.read, 2 * self._step.written)
-        return self._fit(self._policy, pairs, both, flags, self._rank, reference=True)
+        planning = self._fit(self._policy, pairs, both, flags, self._rank, reference=True)
+        return self._with_reader(planning, pairs, self._flags["pairs"], flags)
 
     def rl(self, flags: argparse.Namespace) -> Estimate:
         points = _at_most(self._sampled, flags.limit)
@@ -130,6 +144,18 @@ class _Run:
         if flags.strategy == "greedy":
             return self._writing(self._test * _STEPS)
         return self._writing(self._test * _TREE_STEPS) + self._judging(self._test * _TREE_STEPS)
+
+    def _trains_reader(self, flags: argparse.Namespace) -> bool:
+        return not self._policy.causal and "reader" in flags.parts
+
+    def _with_reader(
+        self, planning: Estimate, rows: float, source: argparse.Namespace, flags: argparse.Namespace
+    ) -> Estimate:
+        """Add the training of a T5 policy's reader, if `source` gives it rows. It follows the planner's."""
+        if not (self._trains_reader(source) and self._trains_reader(flags)):
+            return planning
+        reading = self._fit(self._policy, rows, self._reading, flags, self._rank)
+        return replace(planning + reading, memory=max(planning.memory, reading.memory))
 
     @property
     def _sampled(self) -> float:

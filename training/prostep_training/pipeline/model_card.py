@@ -1,75 +1,116 @@
-"""End a run: compare the two policies on the test questions, and keep the better one with its model card."""
+"""End a run: compare before and after on the test questions, and keep what did no worse, with its model card."""
 
+import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from prostep.engine.factory import find_policy
 from prostep.evaluation.answer_match import exact_match, f1
-from prostep.formats.questions import read_questions
-from prostep.formats.results import result_from_row
-from prostep.stats.intervals import bootstrap
+from prostep.evaluation.correctness import is_right
+from prostep.formats.questions import Question, read_questions
+from prostep.formats.results import read_results
+from prostep.models.adapters import find_folder
+from prostep.results.result import Result
+from prostep.stats.intervals import Estimate, bootstrap
 from prostep.storage.rows import read_rows
 from prostep_training.pipeline.plan import Plan
 from prostep_training.trainers.output_dir import ADAPTER, staging_dir
 
 CARD = "README.md"
-_MEASURES = ("F1", "EM", "verified, %")
+_F1, _RIGHT, _WRONG = "F1", "verified and right, %", "verified and wrong, %"
+
+Scores = dict[str, np.ndarray]
+"""Each measure's value for each question that it applies to, in percent."""
 
 
 def conclude(plan: Plan) -> None:
-    """Write the better policy and its model card to the run's `policy` folder, in one move."""
-    before, after = (_scores(plan.file(f"{name}.jsonl"), plan.file("test.jsonl")) for name in ("before", "after"))
-    gain = bootstrap(lambda at: float((after - before)[at, 0].mean()), len(before))
-    if gain.value < 0:
-        outcome = "**Training made the policy worse, so this is the policy that the run started from.**"
-    elif gain.low > 0:
-        outcome = "Training made the policy better. This is the trained one."
-    else:
-        outcome = "This is the trained policy. It did no worse, but its gain may be noise."
-    kept = find_policy(plan.start if gain.value < 0 else plan.end)
-    origin = "your own" if plan.flags.questions else "model-written, from the corpus that it was trained on"
+    """Write the result and its model card, in one move. A policy's folder holds its fitted verifier."""
+    questions = read_questions(plan.file("test.jsonl"))
+    before, after = (_scores(questions, read_results(plan.file(f"{name}.jsonl"))) for name in ("before", "after"))
+    between = before if plan.trains_policy else after  # the old policy's, with the new verifier
+    if plan.trains_policy and plan.calibrates:
+        between = _scores(questions, read_results(plan.file("between.jsonl")))
+    gains = {name: after[name] - before[name] for name in before}
+    answers = _mean(after[_F1] - between[_F1] if _F1 in after else np.zeros(1))
+    trust = _mean(between[_RIGHT] - between[_WRONG] - before[_RIGHT] + before[_WRONG])
+    policy = find_policy(plan.start if answers.value < 0 else plan.end)
+    verifier = plan.verifier if plan.calibrates and trust.value >= 0 else plan.inherited
+    outcomes = [
+        *([_outcome("policy", answers)] if plan.trains_policy else []),
+        *([_outcome("verifier", trust)] if plan.calibrates else []),
+    ]
     strategy = next(read_rows(plan.file("after.jsonl"))).get("run")["settings"]["strategy"]
     lines = [
-        "# A prostep policy\n",
-        f"{outcome}\n",
-        f"| {len(before)} test questions, `{strategy}` | before | after | difference |\n|---|---|---|---|",
-        *(_row(name, before[:, column], after[:, column]) for column, name in enumerate(_MEASURES)),
-        f"\nBrackets hold a 95% bootstrap interval. The questions are {origin}; no stage trained on them.\n",
-        *_blind_spot(plan),
-        f"Its base is `{kept.manifest['base']}`, and the recipe was `{Path(plan.flags.recipe).name}`. `prostep.json` "
-        "holds each stage's settings and data hashes. Use it with `prostep ask --policy` or `ProStep(policy=…)`.",
+        f"# A prostep {plan.result.name}\n",
+        *(f"{outcome}\n" for outcome in outcomes),
+        f"| {len(questions)} test questions, `{strategy}` | before | after | difference |\n|---|---|---|---|",
+        *(f"| {name} | {' | '.join(_mean(one[name]).text(1) for one in (before, after, gains))} |" for name in gains),
+        "\nAfter is with all that was trained, kept or not. Brackets hold a 95% bootstrap interval. "
+        f"{_origin(plan, questions)}\n",
+        f"The recipe was `{Path(plan.flags.recipe).name}`, and `prostep.json` holds each stage's settings. "
+        + _use(plan, has_verifier=verifier is not None),
     ]
-    with staging_dir(plan.file("policy"), kept.version) as work:
-        shutil.copytree(kept.folder, work / ADAPTER, copy_function=shutil.copyfile, dirs_exist_ok=True)
-        (work / ADAPTER).chmod(0o755)  # the installed package, which it may be a copy of, is often read-only
+    with staging_dir(plan.result, policy.version, verifier) as work:
+        home = work / ADAPTER / "verifier" if plan.trains_policy else work / ADAPTER
+        if plan.trains_policy:
+            _copy(policy.folder, work / ADAPTER)
+        if verifier or not plan.trains_policy:
+            _copy(verifier or find_folder("cpu", "verifier"), home)
         (work / ADAPTER / CARD).write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
-def _blind_spot(plan: Plan) -> list[str]:
-    """Return the card's warning about model-written test questions, if the run used those."""
+def _copy(source: Path, target: Path) -> None:
+    shutil.copytree(source, target, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    for folder, _, _ in os.walk(target):  # the installed package, which it may be a copy of, is often read-only
+        Path(folder).chmod(0o755)
+
+
+def _outcome(role: str, gain: Estimate) -> str:
+    if gain.value < 0:
+        return f"**Training made the {role} worse, so this is the {role} that the run started from.**"
+    if gain.low > 0:
+        return f"Training made the {role} better. This is the trained one."
+    return f"This is the trained {role}. It did no worse, but its gain may be noise."
+
+
+def _origin(plan: Plan, questions: Sequence[Question]) -> str:
+    """Return where the test questions came from, with a warning if they were written."""
     if plan.flags.questions:
-        return []
-    longer = sum(len(question.gold_ids) > 1 for question in read_questions(plan.file("test.jsonl")))
-    return [
-        f"Of them, {longer} took two hops. They resemble the training questions, so they can hide a loss on real ones: "
-        "compare the two policies on questions of your own, with `prostep eval`.\n"
-    ]
-
-
-def _scores(results: Path, questions: Path) -> np.ndarray:
-    """Return a row of `_MEASURES` for each question, in percent."""
-    found = zip(map(result_from_row, read_rows(results)), read_questions(questions), strict=True)
-    rows = (
-        (f1(result.best_guess, gold.answers), exact_match(result.best_guess, gold.answers), result.status == "verified")
-        for result, gold in found
+        return "The questions are your own, and no stage trained on them."
+    longer = sum(len(question.gold_ids) > 1 for question in questions)
+    return (
+        f"The questions were written from the corpus, and no stage trained on them. Of them, {longer} took two hops. "
+        "They resemble the training questions, so they can hide a loss on real ones: compare before and after on "
+        "questions of your own, with `prostep eval`."
     )
-    return np.array([[100.0 * value for value in row] for row in rows])
 
 
-def _row(name: str, before: np.ndarray, after: np.ndarray) -> str:
-    def mean(values: np.ndarray) -> str:
-        return bootstrap(lambda at: float(values[at].mean()), len(values)).text(1)
+def _use(plan: Plan, *, has_verifier: bool) -> str:
+    role = plan.result.name
+    brings = " That brings the verifier in `verifier/` along, which an LLM can use too." if plan.trains_policy else ""
+    return f"Use it with `prostep ask --{role}` or `ProStep({role}=…)`.{brings * has_verifier}"
 
-    return f"| {name} | {mean(before)} | {mean(after)} | {mean(after - before)} |"
+
+def _scores(questions: Sequence[Question], results: Sequence[Result]) -> Scores:
+    pairs = list(zip(questions, results, strict=True))
+    covered = [(result.best_guess, question.answers) for question, result in pairs if question.covered]
+    verified = [(result.status == "verified", _is_right(question, result)) for question, result in pairs]
+    columns = {
+        _F1: [f1(*pair) for pair in covered],
+        "EM": [exact_match(*pair) for pair in covered],
+        _RIGHT: [passed and right for passed, right in verified],
+        _WRONG: [passed and not right for passed, right in verified],
+        "not covered, and declined, %": [result.answer is None for question, result in pairs if not question.covered],
+    }
+    return {name: 100.0 * np.array(values, float) for name, values in columns.items() if values}
+
+
+def _is_right(question: Question, result: Result) -> bool:
+    return question.covered and bool(is_right(question.text, result.best_guess, question.answers, any_length=True))
+
+
+def _mean(values: np.ndarray) -> Estimate:
+    return bootstrap(lambda at: float(values[at].mean()), len(values))

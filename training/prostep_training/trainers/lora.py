@@ -40,7 +40,7 @@ def trainable(model: Any, config: TrainingConfig, start: Adapter | None = None) 
         lora_dropout=config.dropout,
         target_modules="all-linear",
         exclude_modules=config.frozen or _not_text(model),
-        task_type="SEQ_2_SEQ_LM" if model.config.is_encoder_decoder else "CAUSAL_LM",
+        task_type="SEQ_2_SEQ_LM" if model.config.is_encoder_decoder else "CAUSAL_LM" if model.can_generate() else None,
     )
     return get_peft_model(model, lora)
 
@@ -122,16 +122,34 @@ def evaluate(trainer: Any) -> dict[str, float]:
 
 def save(trainer: Any, work: Path) -> Path:
     """Write the trained adapter, and return its folder. Of several processes, only the first comes back from here."""
+    folder = write_adapter(trainer, work)
+    leave_to_first_process()
+    return folder
+
+
+def write_adapter(trainer: Any, work: Path) -> Path:
+    """Like `save`, but every process comes back, to train another model."""
     trainer.accelerator.wait_for_everyone()
-    if not trainer.is_world_process_zero():
+    if trainer.is_world_process_zero():
+        saving = work / "saving"
+        with writing(work):
+            trainer.model.half().save_pretrained(str(saving), selected_adapters=["default"])
+        (saving / "README.md").unlink()  # PEFT's blank model card
+        (saving / WEIGHTS).chmod(0o644)  # safetensors leaves it unreadable to other users
+        shutil.rmtree(work / ADAPTER, ignore_errors=True)  # of a run that was killed just after this point
+        saving.replace(work / ADAPTER)
+    return work / ADAPTER
+
+
+def is_first_process() -> bool:
+    """Return whether this is the only process, or the first of those of `accelerate launch`."""
+    return bool(PartialState(cpu=not torch.cuda.is_available()).is_main_process)
+
+
+def leave_to_first_process() -> None:
+    """End every process but the first, once they have nothing more to train together."""
+    if not is_first_process():
         sys.exit(0)
-    saving = work / "saving"
-    with writing(work):
-        trainer.model.half().save_pretrained(str(saving), selected_adapters=["default"])
-    (saving / "README.md").unlink()  # PEFT's blank model card
-    (saving / WEIGHTS).chmod(0o644)  # safetensors leaves it unreadable to other users
-    shutil.rmtree(work / ADAPTER, ignore_errors=True)  # of a run that was killed just after this point
-    return saving.replace(work / ADAPTER)
 
 
 @contextmanager

@@ -12,28 +12,36 @@ from typing import Any
 from prostep.errors import InputError
 from prostep.evidence.reader import Reader
 from prostep.formats.labels import LabelledStep
-from prostep.jobs.progress import progress
 from prostep.models.adapters import Adapter, find_adapter, write_manifest
 from prostep.models.local import registry
-from prostep.runtime.run import run_all, run_in_order
+from prostep.runtime.run import run_in_order
 from prostep.stats import logistic
 from prostep.stats.auroc import auroc
 from prostep.storage.cache import digest
 from prostep.storage.writing import write_rows
-from prostep.verifiers.checks.manifest import MIN_ODDS, MODEL_ALONE, STEP_FORMAT
+from prostep.verifiers.checks.manifest import MIN_ODDS, MODEL_ALONE, STEP_FORMAT, migrated
 from prostep.verifiers.checks.scorers import CheckScorer, T5Scorer
-from prostep_training.data.check_examples import SHARES, LabelledCheck, PromptsOnly, balanced, distinct, labelled_checks
+from prostep_training.data.check_examples import (
+    SHARES,
+    LabelledCheck,
+    PromptsOnly,
+    balanced,
+    checks_of,
+    distinct,
+)
 from prostep_training.data.splits import held_out
 from prostep_training.trainers.config import TrainingConfig
+from prostep_training.trainers.lora import leave_to_first_process
 from prostep_training.trainers.manifest import lineage
 from prostep_training.trainers.output_dir import staging_dir
-from prostep_training.trainers.t5 import train_t5
+from prostep_training.trainers.t5 import LOWER_ENCODER, train_t5
 
-SETTINGS: dict[str, Any] = {"learning_rate": 7e-4, "frozen": r"encoder\.block\.[0-5]\..*"}
-"""With the encoder's first six layers frozen no gradient passes through them, which saves a fifth of the arithmetic."""
+SETTINGS: dict[str, Any] = {"learning_rate": 7e-4, "frozen": LOWER_ENCODER}
 
 _FEW = 10
 """With fewer held-out checks than this of either verdict, a kind of check is left to the model alone."""
+_ENOUGH = 140
+"""With fewer held-out checks of a kind than this, an adapter that goes on from another keeps that one's weights."""
 _MOST = 800
 """Held-out checks of one kind. A handful of weights needs no more."""
 
@@ -62,6 +70,7 @@ def train(
         examples = [(prompt, target) for prompt, target in json.loads(saved.read_bytes())]
         print(f"Training on {len(examples)} checks", file=sys.stderr)
         folder = train_t5(examples, work, config, start)
+        leave_to_first_process()
 
         details = {
             **lineage(config, start),
@@ -71,6 +80,10 @@ def train(
         scorer = T5Scorer(registry.t5(find_adapter(folder, "verifier", STEP_FORMAT)))
         weights, scores = fit_weights(held_out_checks(labels, reader), scorer)
         fitted = {"weights": weights, "min_odds": MIN_ODDS, "scores": scores}
+        if start:
+            own = migrated(start.manifest)
+            refitted = {kind: weights[kind] for kind, found in scores.items() if found["held_out"] >= _ENOUGH}
+            fitted |= {"weights": own["weights"] | refitted, "min_odds": own.get("min_odds", MIN_ODDS)}
         write_manifest(folder, "verifier", STEP_FORMAT, config.base, **details, **fitted)
 
 
@@ -94,12 +107,6 @@ def fit_weights(checks: Sequence[LabelledCheck], scorer: CheckScorer) -> tuple[d
             scores[kind] = {"held_out": len(items), "model_auroc": round(auroc(logits, truth), 3)}
             print(f"{kind}: AUROC {scores[kind]['model_auroc']} on {len(items)} held-out checks", file=sys.stderr)
     return weights, scores
-
-
-def checks_of(labels: Sequence[LabelledStep], reader: Reader) -> list[LabelledCheck]:
-    """Return the labelled checks of all the steps."""
-    done = dict(progress(run_all((labelled_checks(label, reader) for label in labels), 64), len(labels)))
-    return [item for number in sorted(done) for item in done[number]]
 
 
 def _fit_doubts(rows: list[dict[str, float]], truth: list[bool]) -> dict[str, float]:
