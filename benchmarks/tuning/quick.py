@@ -12,6 +12,7 @@ from benchmarks.harness.questions import Answer, dev_corpus, dev_questions, pair
 from benchmarks.harness.report import Table
 from benchmarks.timing.processes import Use, measure
 from prostep import Corpus, InputError, ProStep
+from prostep.cli.common import positive
 from prostep.evaluation.correctness import is_right
 from prostep.formats.questions import Question, read_questions
 from prostep.jobs.progress import progress
@@ -46,6 +47,7 @@ _OF_SUPPORT: dict[str, Figure] = {
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--manuals", type=Path, help="holds a folder for each manual; see docs/benchmarks.md")
     parser.add_argument("--sets", nargs="+", choices=[*MANUALS, "support"], default=[*MANUALS, "support"])
+    parser.add_argument("--limit", type=positive, help="a sample of support's dev questions (all)")
     parser.add_argument("--seen", action="store_true", help=f"use {SEEN}, which is for choosing, and only print")
 
 
@@ -53,7 +55,7 @@ def run(options: argparse.Namespace) -> Iterator[Table]:
     for name in [SEEN] if options.seen else options.sets:
         if not (options.data if name == "support" else options.manuals):
             raise InputError(f"{name} needs {'--data' if name == 'support' else '--manuals'}")
-        yield _support(options.data) if name == "support" else _manual(name, options.manuals / name)
+        yield _support(options.data, options.limit) if name == "support" else _manual(name, options.manuals / name)
 
 
 def _manual(name: str, corpus: Path) -> Table:
@@ -62,10 +64,10 @@ def _manual(name: str, corpus: Path) -> Table:
     return _table(name, read_questions(paths.TUNED_ON / f"{name}.jsonl"), Corpus(corpus), policy, _OF_MANUALS, caption)
 
 
-def _support(data: Path) -> Table:
+def _support(data: Path, limit: int | None) -> Table:
     train = data / "qa" / "support" / "train"
     policy, _ = _tuned("support", "--corpus", train / "corpus.jsonl", "--questions", train / "questions.jsonl")
-    questions = sample_of(dev_questions(data, "support"))
+    questions = sample_of(dev_questions(data, "support"))[:limit]
     return _table("support", questions, Corpus(dev_corpus(data, "support")), policy, _OF_SUPPORT)
 
 

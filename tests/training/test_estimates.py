@@ -23,8 +23,8 @@ UNITS = {"min": 60, "h": 3600, "days": 86400, "MB": 1e6, "GB": 1e9}
 
 @pytest.fixture(scope="module")
 def manual(tmp_path_factory):
-    """As many passages as the manual of the measured run has, of about their length."""
-    rows = ({"id": str(n), "text": f"Section {n}. " + "A package names its maintainer. " * 26} for n in range(2000))
+    """More passages than `quick` reads, of about the length of those in the measured runs."""
+    rows = ({"id": str(n), "text": f"Section {n}. " + "A package names its maintainer. " * 17} for n in range(2000))
     return write(tmp_path_factory.mktemp("manual") / "corpus.jsonl", *rows)
 
 
@@ -55,10 +55,10 @@ def test_a_config_gives_the_counts_of_the_real_model_and_its_adapter(request, fi
 
 
 def test_the_estimate_for_the_measured_run_is_near_it(dry_run):
-    """That run of `quick` took 13 min 13 s, and peaked at 5.9 GB."""
+    """The run of `quick` on GnuCash's guide took 1,046 s, and peaked at 5.9 GB."""
     rows = dry_run()
     (seconds, memory, disk), stages = rows.pop("in all"), list(rows.values())
-    assert 0.5 < seconds / 793 < 2 and 0.75 < memory / 5.9e9 < 1.33
+    assert 0.5 < seconds / 1046 < 2 and 0.75 < memory / 5.9e9 < 1.33
     assert seconds == pytest.approx(sum(stage[0] for stage in stages), abs=30 * len(stages))
     assert memory == max(stage[1] for stage in stages)
     assert disk == pytest.approx(sum(stage[2] for stage in stages), rel=0.1)
