@@ -82,17 +82,18 @@ def test_the_parameters_are_pinned(function, parameters):
         (
             train_cli.main,
             "run",
-            f"--corpus --retriever --out --recipe --questions --base --policy {MODEL} --verifier --dry-run --seed",
+            f"--corpus --retriever --out --recipe --questions --feedback --base --policy {MODEL} --verifier --dry-run "
+            "--seed",
         ),
         (train_cli.main, "questions", f"--corpus --retriever --out {MODEL} --limit --seed"),
-        (train_cli.main, "sft", f"--base --policy {RECIPE} {SOURCE} --system-prompt --room --rehearse"),
+        (train_cli.main, "sft", f"--base --policy {RECIPE} {SOURCE} --system-prompt --room --rehearse --parts"),
         (
             train_cli.main,
             "pairs",
-            f"{SOURCE} --out --trees {MODEL} --policy --verifier --rule --iterations "
+            f"{SOURCE} --out --trees {MODEL} --policy --verifier --rule --parts --iterations "
             f"--concurrency --limit --seed {RAY}",
         ),
-        (train_cli.main, "dpo", f"--policy {RECIPE} --beta --sft-weight"),
+        (train_cli.main, "dpo", f"--policy {RECIPE} --beta --sft-weight --parts"),
         (train_cli.main, "rl", f"{SOURCE} {MODEL} --policy --verifier {RECIPE} --samples --kl --token-cost"),
         (train_cli.main, "merge", "--out --dtype"),
         (
@@ -102,6 +103,8 @@ def test_the_parameters_are_pinned(function, parameters):
         ),
         (train_cli.main, "label", f"--out {MODEL} --concurrency --limit {RAY}"),
         (train_cli.main, "verifier", f"--base --verifier --leave-out {RECIPE}"),
+        (train_cli.main, "misses", f"{SOURCE} --out --limit --seed"),
+        (train_cli.main, "calibrate", "--verifier --out --miss-rate"),
     ],
 )
 def test_the_flags_are_pinned(capsys, main, command, flags):
