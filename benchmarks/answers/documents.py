@@ -48,8 +48,7 @@ class Figure:
 
     def _mean(self, values: Sequence[float], run: Sequence[Shown]) -> str:
         """The turns of one conversation are drawn together. Its first turn names it."""
-        questions = (shown.question for shown in run if self.applies(shown.question))
-        openings = [question.history[0][1].strip() if question.history else question.text for question in questions]
+        openings = [shown.question.opening for shown in run if self.applies(shown.question)]
         return mean([100 * value for value in values], groups=openings)
 
 

@@ -10,7 +10,7 @@ from benchmarks.harness.report import Table, share
 from benchmarks.harness.shown import Shown
 from prostep import Corpus
 from prostep.cli.common import positive
-from prostep.evaluation.correctness import is_right
+from prostep.evaluation.correctness import holds_answer
 from prostep.formats.questions import read_questions
 
 MANUALS = ("html", "pdf")
@@ -50,14 +50,8 @@ def table(answers: Sequence[Answer], chunked: Sequence[Answer], quotes: Sequence
 
 def _figures(run: Sequence[Shown]) -> dict[str, str]:
     return {
-        "covered, right": share([_is_right(item) for item in run if item.question.covered]),
+        "covered, right": share([holds_answer(item.question, item.text) for item in run if item.question.covered]),
         "uncovered, declined": share([item.text is None for item in run if not item.question.covered]),
         "verified": share([item.verified for item in run]),
-        "right, of verified": share([_is_right(item) for item in run if item.verified]),
+        "right, of verified": share([holds_answer(item.question, item.text) for item in run if item.verified]),
     }
-
-
-def _is_right(item: Shown) -> bool:
-    """A gold answer is a key phrase, which an answer of any length may hold. No answer to an uncovered question is."""
-    question = item.question
-    return question.covered and bool(is_right(question.text, item.text, question.answers, any_length=True))

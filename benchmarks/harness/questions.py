@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from benchmarks.harness import verifiers
-from prostep import Corpus, InputError, ProStepError, Result
+from prostep import Corpus, InputError, ProStep, ProStepError, Result
 from prostep.evaluation.answer_match import RIGHT, f1
 from prostep.formats.questions import Question, read_questions
 from prostep.formats.results import read_results
-from prostep.jobs.progress import progress
+from prostep.jobs.progress import in_order
 from prostep.storage.rows import read_rows
 from prostep.storage.writing import write_rows
 
@@ -77,10 +77,12 @@ def ask(
     questions: Sequence[Question], corpus: Corpus, verifier: str = verifiers.DEFAULT, **settings: Any
 ) -> list[Answer]:
     """Return the answers of an engine with these settings. They are short, unless `answer_style` says otherwise."""
-    engine = verifiers.engine(corpus, verifier, **settings)
+    return answers_of(verifiers.engine(corpus, verifier, **settings), questions)
+
+
+def answers_of(engine: ProStep, questions: Sequence[Question]) -> list[Answer]:
     asked = engine.as_completed([(question.text, question.history) for question in questions])
-    results = dict(progress(asked, len(questions), 0))
-    return paired(questions, [results[number] for number in range(len(questions))])
+    return paired(questions, in_order(asked, len(questions)))
 
 
 def paired(questions: Sequence[Question], results: Sequence[Result]) -> list[Answer]:

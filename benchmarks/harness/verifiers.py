@@ -8,7 +8,7 @@ from prostep import Budget, ProStep, Trajectory, Verdict
 from prostep.cli.common import positive
 from prostep.engine.factory import make_verifier
 from prostep.evidence.reader import Reader
-from prostep.jobs.progress import progress
+from prostep.jobs.progress import in_order
 from prostep.models.adapters import find_adapter
 from prostep.models.local import registry
 from prostep.runtime.run import run_all
@@ -70,7 +70,7 @@ def compare(
 
 def load(name: str) -> BaseVerifier:
     """Return one of the three, to judge finished steps."""
-    return make_verifier(_SHIPPED[name]) if name in _SHIPPED else untrained("every")
+    return untrained("every") if name == "base" else make_verifier(_SHIPPED[name])
 
 
 def untrained(checking: Checking) -> CheckVerifier:
@@ -83,7 +83,7 @@ def untrained(checking: Checking) -> CheckVerifier:
 
 def engine(retriever: Any, name: str = DEFAULT, answer_style: AnswerStyle = "short", **settings: Any) -> ProStep:
     """Return the CPU profile with one of the three as its verifier. Its answers are short, as most gold answers are."""
-    verifier = _SHIPPED.get(name) or untrained(settings.get("checking", "auto"))
+    verifier = untrained(settings.get("checking", "auto")) if name == "base" else _SHIPPED[name]
     return ProStep(retriever, verifier=verifier, budget=UNHURRIED, answer_style=answer_style, **settings)
 
 
@@ -94,8 +94,7 @@ def judge(name: str, trajectories: Iterable[Trajectory]) -> list[Verdict]:
 
 def finish(tasks: Sequence[Task[Outcome]]) -> list[Outcome]:
     """Return each task's result, in order, showing progress meanwhile."""
-    results = dict(progress(run_all(tasks), len(tasks), 0))
-    return [results[number] for number in range(len(tasks))]
+    return in_order(run_all(tasks), len(tasks))
 
 
 def score(verdict: Verdict) -> float:

@@ -8,24 +8,20 @@ from pathlib import Path
 
 from benchmarks.answers.documents import sample_of
 from benchmarks.harness import paths, report, verifiers
-from benchmarks.harness.questions import Answer, dev_corpus, dev_questions, paired
+from benchmarks.harness.questions import Answer, answers_of, dev_corpus, dev_questions
 from benchmarks.harness.report import Table
 from benchmarks.timing.processes import Use, measure
 from prostep import Corpus, InputError, ProStep
 from prostep.cli.common import positive
-from prostep.evaluation.correctness import is_right
+from prostep.evaluation.correctness import holds_answer
 from prostep.formats.questions import Question, read_questions
-from prostep.jobs.progress import progress
 from prostep.storage.writing import write_rows
 
 MANUALS, SEEN = ("gnucash", "apache"), "borg"
 
 
 def _right(answer: Answer) -> bool:
-    question = answer.question
-    return question.covered and bool(
-        is_right(question.text, answer.result.best_guess, question.answers, any_length=True)
-    )
+    return holds_answer(answer.question, answer.result.best_guess)
 
 
 Figure = Callable[[Answer], float | None]
@@ -90,20 +86,12 @@ def _table(
     caption: str = "",
 ) -> Table:
     """The turns of one conversation are drawn together."""
-    runs = [_ask(questions, corpus, one) for one in ("cpu", policy)]
+    runs = [answers_of(ProStep(corpus, policy=one, budget=verifiers.UNHURRIED), questions) for one in ("cpu", policy)]
     rows = {}
     for title, figure in figures.items():
         before, after = ([value for item in run if (value := figure(item)) is not None] for run in runs)
         asked = [item.question for item in runs[0] if figure(item) is not None]
-        groups = [question.history[0][1].strip() if question.history else question.text for question in asked]
+        groups = [question.opening for question in asked]
         columns = {"bundled": before, "tuned": after, "difference": [b - a for a, b in zip(before, after, strict=True)]}
         rows[title] = {"questions": len(asked)} | {key: report.mean(one, groups=groups) for key, one in columns.items()}
     return Table.of(name, f"`{name}`", rows, caption)
-
-
-def _ask(questions: Sequence[Question], corpus: Corpus, policy: str | Path) -> list[Answer]:
-    asked = ProStep(corpus, policy=policy, budget=verifiers.UNHURRIED).as_completed(
-        [(question.text, question.history) for question in questions]
-    )
-    results = dict(progress(asked, len(questions), 0))
-    return paired(questions, [results[number] for number in range(len(questions))])

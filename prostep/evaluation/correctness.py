@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from prostep.evaluation.answer_match import RIGHT, f1
+from prostep.formats.questions import Question
 from prostep.text.words import contains_phrase, stems, terms, words
 
 SHORT_WORDS = 10
@@ -44,6 +45,11 @@ def is_right(question: str, answer: str | None, golds: Sequence[str], *, any_len
     limit = math.inf if any_length else SENTENCE_WORDS
     found = {_agrees(question, answer, gold, limit) for gold in golds}
     return True if True in found else None if None in found else False
+
+
+def holds_answer(question: Question, text: str | None) -> bool:
+    """Return whether a text of any length answers a question. None answers one that the corpus does not cover."""
+    return question.covered and bool(is_right(question.text, text, question.answers, any_length=True))
 
 
 def _agrees(question: str, answer: str, gold: str, limit: float) -> bool | None:

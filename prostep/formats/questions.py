@@ -45,6 +45,11 @@ class Question:
         return bool(self.answers) or self.unanswerable
 
     @property
+    def opening(self) -> str:
+        """The question that its conversation began with."""
+        return next((text.strip() for role, text in self.history if role in ("user", "human")), self.text)
+
+    @property
     def gold_ids(self) -> list[str]:
         """The passages that the answer needs, where the data set names them."""
         return self._listed("gold_ids")

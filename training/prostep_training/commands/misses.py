@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections import Counter
+from itertools import chain
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -13,7 +14,7 @@ from prostep.errors import InputError
 from prostep.evidence.reader import Reader
 from prostep.formats.labels import LabelledStep
 from prostep.formats.questions import Question, read_questions
-from prostep.jobs.progress import progress
+from prostep.jobs.progress import in_order
 from prostep.models.local import registry
 from prostep.reports.terminal import one_line
 from prostep.retrieval.session import RetrievalSession
@@ -48,8 +49,7 @@ def misses(arguments: argparse.Namespace) -> None:
         found = yield from RetrievalSession(retriever).search(Retrieve(question.text))
         return (yield from CorpusMisses(question, found, reader, Random(f"{arguments.seed} {question.text}")).labels())
 
-    done = dict(progress(run_all(map(labelled, questions)), len(questions)))
-    labels = [label for number in sorted(done) for label in done[number]]
+    labels = list(chain.from_iterable(in_order(run_all(map(labelled, questions)), len(questions))))
     counts = Counter(label.good for label in labels)
     if not labels:
         raise InputError(

@@ -117,7 +117,7 @@ def _plan(arguments: argparse.Namespace) -> tuple[Plan, Corpus | None]:
         plan,
         plans_hops=bool(start and not start.is_causal),
         inherited=verifier_with(start.folder.absolute()) if start else None,
-        passage_ids=ids_of(corpus or ()),
+        passage_ids=ids_of(corpus) if corpus and own else frozenset(),
     )
     if not (plan.trains_policy or plan.calibrates):
         raise InputError(

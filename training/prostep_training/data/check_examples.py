@@ -7,7 +7,7 @@ from random import Random
 
 from prostep.evidence.reader import Reader, Reading
 from prostep.formats.labels import ORIGINS, LabelledStep
-from prostep.jobs.progress import progress
+from prostep.jobs.progress import in_order
 from prostep.runtime.run import run_all
 from prostep.runtime.tasks import Task, gather
 from prostep.schema.steps import Passage
@@ -83,8 +83,8 @@ def labelled_checks(label: LabelledStep, reader: Reader) -> Task[list[LabelledCh
 
 def checks_of(labels: Sequence[LabelledStep], reader: Reader) -> list[LabelledCheck]:
     """Return the labelled checks of all the steps."""
-    done = dict(progress(run_all((labelled_checks(label, reader) for label in labels), 64), len(labels)))
-    return [item for number in sorted(done) for item in done[number]]
+    done = in_order(run_all((labelled_checks(label, reader) for label in labels), 64), len(labels))
+    return [item for checks in done for item in checks]
 
 
 def distinct(checks: Sequence[LabelledCheck]) -> list[LabelledCheck]:

@@ -20,7 +20,7 @@ class Draft:
     """A question, and the sentence or row that answers it."""
 
     kind: str
-    """`value`, `table`, `how` or `why`; or `uncovered`, whose source only comes near."""
+    """`value`, `table`, `how` or `why`."""
     question: str
     source: str
     value: str = ""

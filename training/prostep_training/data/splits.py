@@ -17,9 +17,7 @@ def held_out(question_id: str) -> bool:
 
 def split_for_test(questions: Sequence[Question], most: int) -> tuple[list[Question], list[Question]]:
     """Return questions to train on, and up to a quarter to test on. The two share no hop and no conversation."""
-    shuffled = sorted(
-        questions, key=lambda question: digest(question.metadata.get("written_from") or _opening(question))
-    )
+    shuffled = sorted(questions, key=lambda question: digest(question.metadata.get("written_from") or question.opening))
     test = shuffled[: min(most, len(shuffled) // 4)]
     return apart_from(test, shuffled), test
 
@@ -33,12 +31,7 @@ def apart_from(test: Sequence[Question], questions: Sequence[Question]) -> list[
 def _asked(question: Question) -> set[str]:
     """Return a question's text and hops, less those such as "#1 >> spouse", which unrelated questions share."""
     hops = (asked for asked, _ in gold_hops(question) if "#" not in asked)
-    return {normalize(text) for text in (question.text, _opening(question), *hops)}
-
-
-def _opening(question: Question) -> str:
-    """Return the question that its conversation began with."""
-    return next((text.strip() for role, text in question.history if role in ("user", "human")), question.text)
+    return {normalize(text) for text in (question.text, question.opening, *hops)}
 
 
 def set_aside(items: Sequence[T], group: Callable[[T], str]) -> tuple[list[T], list[T]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from prostep.engine.factory import find_policy
 from prostep.evaluation.answer_match import exact_match, f1
-from prostep.evaluation.correctness import is_right
+from prostep.evaluation.correctness import holds_answer
 from prostep.formats.questions import Question, read_questions
 from prostep.formats.results import read_results
 from prostep.models.adapters import find_folder
@@ -97,7 +97,7 @@ def _use(plan: Plan, *, has_verifier: bool) -> str:
 def _scores(questions: Sequence[Question], results: Sequence[Result]) -> Scores:
     pairs = list(zip(questions, results, strict=True))
     covered = [(result.best_guess, question.answers) for question, result in pairs if question.covered]
-    verified = [(result.status == "verified", _is_right(question, result)) for question, result in pairs]
+    verified = [(result.status == "verified", holds_answer(question, result.best_guess)) for question, result in pairs]
     columns = {
         _F1: [f1(*pair) for pair in covered],
         "EM": [exact_match(*pair) for pair in covered],
@@ -106,10 +106,6 @@ def _scores(questions: Sequence[Question], results: Sequence[Result]) -> Scores:
         "not covered, and declined, %": [result.answer is None for question, result in pairs if not question.covered],
     }
     return {name: 100.0 * np.array(values, float) for name, values in columns.items() if values}
-
-
-def _is_right(question: Question, result: Result) -> bool:
-    return question.covered and bool(is_right(question.text, result.best_guess, question.answers, any_length=True))
 
 
 def _mean(values: np.ndarray) -> Estimate:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from prostep.errors import InputError
+from prostep.models.adapters import CONFIG, WEIGHTS
 from prostep.storage.cache import digest
 
 ADAPTER = "adapter"
@@ -41,3 +42,10 @@ def staging_dir(out: Path, *settings: Any) -> Iterator[Path]:
     yield work
     (work / ADAPTER).replace(out)
     shutil.rmtree(home)
+
+
+def copy_lora(source: Path, target: Path) -> None:
+    """Copy the LoRA weights of a PEFT folder and their settings, without its manifest or its parts."""
+    target.mkdir(parents=True, exist_ok=True)
+    for name in (CONFIG, WEIGHTS):
+        shutil.copyfile(source / name, target / name)

@@ -1,7 +1,6 @@
 """Train the parts of a T5 policy one after another, and put them together as one adapter."""
 
 import json
-import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -9,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from prostep.models.adapters import CONFIG, WEIGHTS, Adapter
+from prostep.models.adapters import Adapter
 from prostep.models.local.registry import RANKER
 from prostep.storage.writing import write_rows
 from prostep_training.data.lessons import Lessons
@@ -17,7 +16,7 @@ from prostep_training.data.preference_pairs import PARTS, Objective, Pair, Polic
 from prostep_training.trainers import reranker, t5
 from prostep_training.trainers.config import TrainingConfig
 from prostep_training.trainers.lora import is_first_process, leave_to_first_process
-from prostep_training.trainers.output_dir import ADAPTER
+from prostep_training.trainers.output_dir import ADAPTER, copy_lora
 
 Figures = dict[str, float]
 Training = Callable[[Path, TrainingConfig, Adapter | None], tuple[Path, Figures]]
@@ -92,10 +91,7 @@ def _trained(
     folders = {part: adapter.folder for part, adapter in before.items()}
     folders |= {part: work / part / ADAPTER for part in trainings}
     for part, folder in folders.items():
-        home = work / ADAPTER / ("" if part == "planner" else part)
-        home.mkdir(parents=True, exist_ok=True)
-        for name in (CONFIG, WEIGHTS):
-            shutil.copyfile(folder / name, home / name)
+        copy_lora(folder, work / ADAPTER / ("" if part == "planner" else part))
     return work / ADAPTER, figures
 
 

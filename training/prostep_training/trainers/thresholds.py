@@ -1,6 +1,5 @@
 """Fit a T5 verifier's thresholds to one corpus. The model is left as it is."""
 
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from prostep.formats.labels import LabelledStep
-from prostep.models.adapters import CONFIG, WEIGHTS, Adapter, find_adapter, write_manifest
+from prostep.models.adapters import Adapter, find_adapter, write_manifest
 from prostep.runtime.run import run_in_order
 from prostep.verifiers.calibration import Calibration
 from prostep.verifiers.checks.check import Kind
@@ -17,7 +16,7 @@ from prostep.verifiers.checks.loading import from_adapter
 from prostep.verifiers.checks.manifest import MIN_ODDS, STEP_FORMAT, migrated
 from prostep.verifiers.checks.verdicts import CheckScore
 from prostep_training.data.check_examples import LabelledCheck, checks_of, distinct
-from prostep_training.trainers.output_dir import ADAPTER, staging_dir
+from prostep_training.trainers.output_dir import ADAPTER, copy_lora, staging_dir
 
 LOWEST: dict[Kind, float] = {"fact": MIN_ODDS["fact"], "extract": 1.0}
 """The kinds of check that are fitted, and the least odds for each. A fact's can only rise, since they were chosen on
@@ -46,9 +45,7 @@ def fit(labels: Sequence[LabelledStep], start: Adapter, miss_rate: float, out: P
     manifest |= {"min_odds": odds, "fitted": {"miss_rate": miss_rate, "checks": found}}
 
     with staging_dir(out) as work:
-        (folder := work / ADAPTER).mkdir(exist_ok=True)
-        for name in (CONFIG, WEIGHTS):
-            shutil.copyfile(start.folder / name, folder / name)
+        copy_lora(start.folder, folder := work / ADAPTER)
         write_manifest(folder, **manifest)
         name = from_adapter(find_adapter(folder, "verifier", STEP_FORMAT), "every").name
         write_manifest(folder, **manifest, calibration=Calibration(name, _confidence(start)).to_dict())
