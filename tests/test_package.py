@@ -104,6 +104,7 @@ def test_the_parameters_are_pinned(function, parameters):
         (train_cli.main, "label", f"--out {MODEL} --concurrency --limit {RAY}"),
         (train_cli.main, "verifier", f"--base --verifier --leave-out {RECIPE}"),
         (train_cli.main, "misses", f"{SOURCE} --out --limit --seed"),
+        (train_cli.main, "rollouts", f"{SOURCE} --out --policy --concurrency --limit {RAY}"),
         (train_cli.main, "calibrate", "--verifier --out --miss-rate"),
     ],
 )

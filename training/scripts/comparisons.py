@@ -10,6 +10,7 @@ from prostep.evidence.facts import Fact
 from prostep.formats.labels import LabelledStep
 from prostep.schema.steps import Passage, Step, Trajectory
 from prostep.storage.rows import Row, read_rows
+from prostep_training.data.demonstrations import Demonstration
 
 _GIVEN = ("", "", "", "Ada ", "Colm ", "Eva ", "Hugo ", "Lena ", "Omar ", "Rosa ", "Tom ")
 _NAMES = (
@@ -49,13 +50,8 @@ def comparisons(random: Random) -> Iterator[LabelledStep]:
     """Yield the right and the wrong answer to each wording, with random names and values."""
     rows = list(read_rows(OURS / "comparisons.jsonl"))
     for row in [row for row in rows if row.get("question")] * _EACH:
-        values, (low, high) = _VALUES[row.text("values")], _names(random)
-        found = dict(zip((low, high), sorted(random.sample(values, 2), key=values.index), strict=True))
-        a, b = random.sample([low, high], 2)
-        facts = [Fact(row.text("ask").format(x=name), found[name]) for name in (a, b)]
-        yield from _both(
-            row.text("question").format(a=a, b=b), facts, *(low, high)[:: -1 if row.get("wins") == "higher" else 1]
-        )
+        plan, ascending = _filled(row, random)
+        yield from _both(plan.question, plan.facts, *ascending[:: -1 if row.get("wins") == "higher" else 1])
     countries = [row for row in rows if row.get("country")]
     for row in countries * _EACH_COUNTRY:
         for other in (row, random.choice([item for item in countries if item != row])):
@@ -63,6 +59,21 @@ def comparisons(random: Random) -> Iterator[LabelledStep]:
             facts = [_origin(name, place, random) for name, place in ((a, row), (b, other))]
             question = random.choice(_SAME_ORIGIN).format(a=a, b=b)
             yield from _both(question, facts, *("yes", "no")[:: 1 if other == row else -1])
+
+
+def compared(random: Random) -> Iterator[Demonstration]:
+    """Yield the plan for each wording."""
+    return (_filled(row, random)[0] for row in read_rows(OURS / "comparisons.jsonl") if row.get("question"))
+
+
+def _filled(row: Row, random: Random) -> tuple[Demonstration, tuple[str, str]]:
+    """A wording's plan, with random names and values; and those names, the one with the lower value first."""
+    values, (low, high) = _VALUES[row.text("values")], _names(random)
+    found = dict(zip((low, high), sorted(random.sample(values, 2), key=values.index), strict=True))
+    a, b = random.sample([low, high], 2)
+    hops = tuple(Fact(row.text("ask").format(x=name), found[name]) for name in (a, b))
+    finish = f"{'highest' if row.get('wins') == 'higher' else 'lowest'}: {a} | {b}"
+    return Demonstration(row.text("question").format(a=a, b=b), hops, finish), (low, high)
 
 
 def _names(random: Random) -> list[str]:

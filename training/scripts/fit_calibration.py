@@ -17,12 +17,11 @@ from prostep.verifiers.calibration import calibrate
 from prostep.verifiers.checks.manifest import STEP_FORMAT
 
 ERROR_RATE = 0.15
-EACH_SET = 40
 
 
-def answers(questions: list[Question], corpus: Path, verifier: Path) -> list[Answer]:
-    """Return the bundled policy's answers under this verifier. They are short, as the gold answers are."""
-    engine = ProStep(Corpus(corpus), verifier=verifier, answer_style="short")
+def answers(questions: list[Question], corpus: Path, policy: str, verifier: Path) -> list[Answer]:
+    """Return a policy's answers under this verifier. They are short, as the gold answers are."""
+    engine = ProStep(Corpus(corpus), policy=policy, verifier=verifier, answer_style="short")
     results = engine.ask_many(question.text for question in questions)
     return list(map(Answer, questions, results))
 
@@ -32,12 +31,16 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="the folder that holds qa/NAME/dev")
     parser.add_argument("manual", type=Path, help="the corpus of the manual benchmark")
     parser.add_argument("adapter", type=Path)
+    parser.add_argument("--policy", default="cpu")
+    parser.add_argument("--limit", type=int, default=40, help="of each multi-hop set, and twice that of MANUAL")
     arguments = parser.parse_args()
     model_cache.install()
-    found = answers(manual.split(seen=True), arguments.manual, arguments.adapter)
+    found = answers(
+        manual.split(seen=True)[: 2 * arguments.limit], arguments.manual, arguments.policy, arguments.adapter
+    )
     for name in SETS:
-        seen = dev_questions(arguments.data, name, seen=True)[:EACH_SET]
-        found += answers(seen, dev_corpus(arguments.data, name), arguments.adapter)
+        seen = dev_questions(arguments.data, name, seen=True)[: arguments.limit]
+        found += answers(seen, dev_corpus(arguments.data, name), arguments.policy, arguments.adapter)
     paths, right = [answer.result.steps for answer in found], [answer.right for answer in found]
     fitted = calibrate(make_verifier(arguments.adapter).name, paths, right, ERROR_RATE).to_dict()
     adapter = find_adapter(arguments.adapter, "verifier", STEP_FORMAT)

@@ -28,6 +28,7 @@ from prostep.storage.text_files import read_text
 from prostep_training.commands.options import add_parts, add_training_flags, amount
 from prostep_training.data.demonstrations import Demonstration, Example
 from prostep_training.data.lessons import Lessons, plan_for, rehearsed
+from prostep_training.data.rollouts import Rollout
 from prostep_training.trainers.config import TrainingConfig
 from prostep_training.trainers.manifest import write_policy_manifest
 from prostep_training.trainers.output_dir import check_free, staging_dir
@@ -38,7 +39,7 @@ _CAUSAL: dict[str, Any] = {"learning_rate": 2e-4, "rank": 16, "batch_size": 8}
 def register(commands: Any) -> None:
     """Add the `sft` command and its flags."""
     parser = commands.add_parser("sft", help="train a policy on demonstrations")
-    parser.add_argument("demonstrations", type=Path, nargs="+", help="files of questions, with their hops or gold data")
+    parser.add_argument("demonstrations", type=Path, nargs="+", help="questions with hops, moves or gold data")
     start = parser.add_mutually_exclusive_group()
     start.add_argument("--base", default=BASE, help="a T5 model, or a causal chat model (default: %(default)s)")
     start.add_argument("--policy", help="go on from this policy: cpu, an adapter folder, or hf:OWNER/NAME")
@@ -60,7 +61,8 @@ def train(arguments: argparse.Namespace) -> None:
     """Fine-tune a policy on the demonstrations, and write its adapter to `--out`."""
     check_free(arguments.out)
     rows = [row for path in arguments.demonstrations for row in read_rows(path)][: arguments.limit]
-    shown = [_shown(row) for row in rows if "steps" not in row.fields]
+    shown = [_shown(row) for row in rows if row.fields.keys().isdisjoint(("steps", "moves"))]
+    corrected = [Rollout.from_row(row) for row in rows if "moves" in row.fields]
     start = find_policy(arguments.policy) if arguments.policy else None
     base = start.base if start else arguments.base
     with needs_extra("train"):
@@ -69,13 +71,15 @@ def train(arguments: argparse.Namespace) -> None:
 
     form = None if is_encoder_decoder(base) else _form(start, arguments)
     recorded = [row for row in rows if "steps" in row.fields]
+    if form and corrected:
+        raise InputError("rows with 'moves' are for a T5 planner; a causal policy learns from 'hops' or 'steps'")
     if form:
         plans = [plan for _, plan in shown if plan and plan.finish not in ("quote", "decline")]
         lessons = Lessons(_in_text_form([*_replayed(plans, arguments), *_taken(recorded)], form))
     elif recorded:
         raise recorded[0].error("a T5 planner learns from 'hops'; rows with 'steps' are for a causal --base")
     else:
-        lessons = _lessons(shown, arguments)
+        lessons = _lessons(shown, corrected, arguments)
     if not (lessons.plans or (start and any(lessons.counts.values()))):
         raise InputError(f"{arguments.demonstrations[0]} holds no demonstrations")
 
@@ -100,12 +104,15 @@ def _shown(row: Row) -> tuple[Question, Demonstration | None]:
     return question, plan_for(question)
 
 
-def _lessons(shown: list[tuple[Question, Demonstration | None]], arguments: argparse.Namespace) -> Lessons:
+def _lessons(
+    shown: list[tuple[Question, Demonstration | None]], corrected: list[Rollout], arguments: argparse.Namespace
+) -> Lessons:
     """Return a T5 policy's lessons. Without a search there are no passages to learn from, so it only plans."""
     plans = [plan for _, plan in shown if plan]
-    plans += rehearsed(plans, arguments.rehearse, arguments.seed)
-    lessons = Lessons([example for plan in plans for example in plan.examples()])
-    if arguments.corpus or arguments.retriever:
+    own: list[Demonstration | Rollout] = [*plans, *corrected]
+    taught = own + list(rehearsed(plans, round(arguments.rehearse * len(own)), arguments.seed))
+    lessons = Lessons([example for item in taught for example in item.examples()])
+    if (arguments.corpus or arguments.retriever) and {*arguments.parts} != {"planner"}:
         retriever = Function(_retriever(arguments), is_model=False)
         for question, plan in shown:
             lessons.add_evidence(

@@ -40,7 +40,7 @@ class Demonstration:
             row.text("question", required=True),
             tuple(Fact(hop.text("ask", required=True), hop.text("answer") or None) for hop in row.rows("hops")),
             row.text("finish", required=True),
-            tuple((turn.text("role", required=True), turn.text("text", required=True)) for turn in row.rows("history")),
+            history_in(row),
         )
         if not demonstration.hops:
             raise row.error("a demonstration needs at least one item in 'hops'")
@@ -88,3 +88,8 @@ class Demonstration:
         last = read_move(write_move(self.finish, len(facts)), self.question, facts)
         if answer := last and conclude(last, facts):
             yield trajectory.then(Step(thought, answer=answer))
+
+
+def history_in(row: Row) -> tuple[Message, ...]:
+    """Return the turns that came before a row's question."""
+    return tuple((turn.text("role", required=True), turn.text("text", required=True)) for turn in row.rows("history"))

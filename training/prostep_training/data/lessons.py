@@ -86,13 +86,13 @@ def plan_for(question: Question) -> Demonstration | None:
     return Demonstration(alone.question, (Fact(ITSELF, answer),), "#1", alone.history) if is_one_hop else None
 
 
-def rehearsed(plans: Sequence[Demonstration], times: float, seed: int) -> list[Demonstration]:
-    """Return so many bundled demonstrations for each of these. If most of these quote their value, so do those.
+def rehearsed(plans: Sequence[Demonstration], count: int, seed: int) -> list[Demonstration]:
+    """Return up to `count` bundled demonstrations. If most of these plans quote their value, so do those.
 
     Questions about a corpus mostly have one hop, and a planner that sees no others stops planning.
     """
     rows = [row for row in read_rows(WORKPLACE) if not held_out(row.text("id"))]
-    found = map(Demonstration.from_row, Random(seed).sample(rows, round(min(times * len(plans), len(rows)))))
+    found = map(Demonstration.from_row, Random(seed).sample(rows, min(count, len(rows))))
     finishes = Counter(plan.finish[:1] if plan.finish.startswith("#") else plan.finish for plan in plans)
     quotes = finishes["quote"] > finishes["#"]
     return [replace(plan, finish="quote") if quotes and plan.finish == f"#{len(plan.hops)}" else plan for plan in found]
