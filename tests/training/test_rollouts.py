@@ -7,6 +7,7 @@ from prostep.engine.factory import find_policy
 from prostep.models.local import registry
 from prostep.models.local.workers import Generate
 from prostep.storage.rows import Row, read_rows
+from prostep_training.data.lessons import rehearsed
 from prostep_training.data.rollouts import Rollout
 from tests.support.files import write
 from tests.support.tiny import train
@@ -62,6 +63,10 @@ def test_a_null_move_teaches_nothing():
         ([None, "#2"], "after 1 facts"),
         ([None, None, "answer #2"], "after 2 facts"),  # nothing was found for it
         ([None, ""], "after 1 facts"),
+        ([None, "Answer #1"], "after 1 facts"),
+        ([None, "answer Ida Voss"], "after 1 facts"),
+        ([None, None, "lowest: A or B"], "after 2 facts"),
+        (["null"], "after 0 facts"),
         ([7], "after 0 facts"),
         (["="] * 4, "must be a list"),
         ("=", "must be a list"),
@@ -72,9 +77,28 @@ def test_a_move_that_the_planner_could_not_make_is_refused(moves, fault):
         Rollout.from_row(Row({"question": ASKED, "facts": FACTS, "moves": moves}, "r"))
 
 
-def test_a_number_sign_of_the_question_is_no_reference():
-    row = Row({"question": "Who leads the team that closed ticket #4?", "moves": ["Who closed ticket #4?"]}, "r")
-    assert len(list(Rollout.from_row(row).examples())) == 1
+@pytest.mark.parametrize("move", ["Who closed ticket #4 and #4821?", "Who closed ticket ®4 and #4821?"])
+def test_a_number_sign_of_the_question_is_no_reference(move):
+    row = Row({"question": "Who leads the team that closed ticket #4?", "moves": [move]}, "r")
+    assert [target for _, target in Rollout.from_row(row).examples()] == ["Who closed ticket ®4 and #4821?"]
+
+
+def test_a_move_that_led_nowhere_is_written_as_null_so_that_sft_takes_the_row(tmp_path, models):
+    models.writes = {"facts: next:": "=", "next:": "answer #1", "Question:": "unanswerable"}
+    assert Rollout.from_row(rolled_out(tmp_path, {"question": ASKED})).moves == ("=", None)
+
+
+def test_a_run_that_was_killed_in_the_middle_of_a_line_goes_on(tmp_path, models):
+    models.writes = {"facts: next:": "=", "next:": "answer #1", "Question:": "Tarn"}
+    whole = rolled_out(tmp_path, {"question": ASKED}).fields
+    (tmp_path / "r.jsonl").write_bytes((tmp_path / "r.jsonl").read_bytes()[:40])
+    assert rolled_out(tmp_path, {"question": ASKED}).fields == whole
+
+
+def test_rehearsed_plans_quote_if_the_corrected_ones_do():
+    quoting, naming = (Rollout(ASKED, moves=("=", move)) for move in ("quote", "answer #1"))
+    assert "quote" in {plan.finish for plan in rehearsed([quoting], 20, 0)}
+    assert "quote" not in {plan.finish for plan in rehearsed([quoting, naming], 20, 0)}
 
 
 def test_sft_teaches_a_corrected_move(tmp_path, tiny_policy):

@@ -1,4 +1,4 @@
-"""Write the policy that lies halfway between a policy and one that was trained on from it."""
+"""Average the LoRA weights of a planner and of one that went on from it. Neither may have other parts."""
 
 import argparse
 from pathlib import Path

@@ -74,7 +74,7 @@ def _prepare(arguments: argparse.Namespace) -> Work:
         def task() -> Task[dict[str, Any]]:
             result = yield from run.answer()
             failure = search_failure(result, policy.name)
-            row = {"id": question.id, **recorder.rollout.to_dict(), "best_guess": result.best_guess}
+            row = recorder.rollout.to_dict() | {"id": question.id, "best_guess": result.best_guess}
             return row | ({"failure": vars(failure)} if failure else {})
 
         return Job(task(), run.meter)

@@ -108,10 +108,10 @@ def _lessons(
     shown: list[tuple[Question, Demonstration | None]], corrected: list[Rollout], arguments: argparse.Namespace
 ) -> Lessons:
     """Return a T5 policy's lessons. Without a search there are no passages to learn from, so it only plans."""
-    plans = [plan for _, plan in shown if plan]
-    own: list[Demonstration | Rollout] = [*plans, *corrected]
-    taught = own + list(rehearsed(plans, round(arguments.rehearse * len(own)), arguments.seed))
-    lessons = Lessons([example for item in taught for example in item.examples()])
+    plans: list[Demonstration | Rollout] = [plan for _, plan in shown if plan]
+    plans += [rollout for rollout in corrected if any(rollout.moves)]
+    plans += rehearsed(plans, round(arguments.rehearse * len(plans)), arguments.seed)
+    lessons = Lessons([example for plan in plans for example in plan.examples()])
     if (arguments.corpus or arguments.retriever) and {*arguments.parts} != {"planner"}:
         retriever = Function(_retriever(arguments), is_model=False)
         for question, plan in shown:

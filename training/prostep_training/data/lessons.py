@@ -19,6 +19,7 @@ from prostep.text.words import contains_phrase
 from prostep_training.data.demonstrations import WORKPLACE, Demonstration, Example
 from prostep_training.data.gold_labels import gold_among
 from prostep_training.data.preference_pairs import Pair, PolicyPart
+from prostep_training.data.rollouts import Rollout
 from prostep_training.data.splits import held_out
 from prostep_training.data.values import values_in
 
@@ -86,7 +87,7 @@ def plan_for(question: Question) -> Demonstration | None:
     return Demonstration(alone.question, (Fact(ITSELF, answer),), "#1", alone.history) if is_one_hop else None
 
 
-def rehearsed(plans: Sequence[Demonstration], count: int, seed: int) -> list[Demonstration]:
+def rehearsed(plans: Sequence[Demonstration | Rollout], count: int, seed: int) -> list[Demonstration]:
     """Return up to `count` bundled demonstrations. If most of these plans quote their value, so do those.
 
     Questions about a corpus mostly have one hop, and a planner that sees no others stops planning.

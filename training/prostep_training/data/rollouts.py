@@ -3,7 +3,8 @@
 A demonstration shows only a path on which nothing goes wrong. A rollout holds the states that the planner gets into.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +15,12 @@ from prostep.runtime.tasks import Task
 from prostep.schema.steps import Message, Trajectory
 from prostep.storage.rows import Row
 from prostep_training.data.demonstrations import FORMAT, Example, history_in
+
+_REFERENCE = re.compile(r"#([1-9])\b")
+_STAND_IN = re.compile(r"\(R\)(?=[1-9]\b)")
+_MISTYPED_FINISH = re.compile(
+    r"\W*(?:answer|lowest|highest|same|different|all|read|quote|decline|null)\b[^?]*", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,11 @@ class Rollout:
                 raise row.error(f"the planner cannot make the move {move!r} after {known} facts; mend it or put null")
         return cls(question, facts, tuple(moves), history_in(row))
 
+    @property
+    def finish(self) -> str:
+        """Its last move, as a demonstration would give it."""
+        return (self.moves[-1] or "").removeprefix("answer ") if self.moves else ""
+
     def to_dict(self) -> dict[str, Any]:
         """Return the row that `from_row` reads."""
         asks = [ITSELF if fact.question == self.question else fact.question for fact in self.facts]
@@ -54,11 +66,11 @@ class Rollout:
         """Yield the planner's input and output for each move."""
         for known, move in enumerate(self.moves):
             if move:
-                yield planner_input(self.question, self.facts[:known], self.history), write_move(move, known)
+                yield planner_input(self.question, self.facts[:known], self.history), _written(move, known)
 
 
 class Recorder(PlannerPolicy):
-    """Plans as a policy does, and keeps the rollout. It serves one question, and one path."""
+    """Plans as a policy does, and keeps the rollout. It serves one question. A move that cannot be made is None."""
 
     def __init__(self, policy: PlannerPolicy, start: Trajectory) -> None:
         super().__init__(policy.planner, policy.reader)
@@ -73,13 +85,21 @@ class Recorder(PlannerPolicy):
                 question=trajectory.question,
                 history=trajectory.history,
                 facts=tuple(facts),
-                moves=(*earlier, move or None),
+                moves=(*earlier, move if _can_make(move, trajectory.question, facts) else None),
             )
         return move
 
 
-def _can_make(move: str, question: str, facts: tuple[Fact, ...]) -> bool:
+def _written(move: str, known: int) -> str:
+    """Return a move as the planner writes it. One that it wrote itself has the stand-in for a user's "#1" already."""
+    return _STAND_IN.sub("®", write_move(move, known))
+
+
+def _can_make(move: str, question: str, facts: Sequence[Fact]) -> bool:
     """A move may point only at a fact with a value, and none but a sub-question can come first."""
-    made = read_move(write_move(move, len(facts)), question, facts)
-    points_ahead = any(f"#{n}" in move and f"#{n}" not in question for n in range(len(facts) + 1, 10))
-    return made is not None and not points_ahead and (bool(facts) or made.kind == "ask")
+    made = read_move(_written(move, len(facts)), question, facts)
+    if made is None or made.kind != "ask":
+        return bool(made and facts)
+    own = _REFERENCE.findall(" ".join([question, *(fact.value or "" for fact in facts)]))
+    points_ahead = any(int(number) > len(facts) and number not in own for number in _REFERENCE.findall(move))
+    return not (points_ahead or _MISTYPED_FINISH.fullmatch(move))
