@@ -92,6 +92,11 @@ def search_in_context(trajectory: Trajectory) -> str:
     return f"{question} ({' '.join(topic[:_TOPIC_WORDS])})" if topic else question
 
 
+def useful_search(trajectory: Trajectory) -> str:
+    """Return the question if a search for it is of use, and else that search in context."""
+    return search_in_context(trajectory) if needs_context(trajectory) else trajectory.question
+
+
 def as_asked(trajectory: Trajectory) -> str:
     """Return the question. A follow-up that could not be rewritten means what its last search spelled out."""
     searches = [step.search for step in trajectory.steps if step.search]

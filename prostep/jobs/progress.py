@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from tqdm import tqdm
 
+from prostep.runtime.run import by_position
 from prostep.runtime.tasks import T
 
 
@@ -13,6 +14,5 @@ def progress(items: Iterable[T], total: int, done: int = 0) -> Iterable[T]:
 
 
 def in_order(finished: Iterable[tuple[int, T]], total: int) -> list[T]:
-    """Return the results of work that finishes in any order, by their positions, and show progress meanwhile."""
-    results = dict(progress(finished, total))
-    return [results[number] for number in range(total)]
+    """Return `by_position` of the results, and show progress meanwhile."""
+    return by_position(progress(finished, total))

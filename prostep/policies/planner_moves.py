@@ -28,6 +28,11 @@ STEP_FORMAT = "t5-plan-1"
 ITSELF = "="
 
 _REFERENCE = re.compile(r"#([1-9])\b")
+_STAND_IN = re.compile(r"®([1-9])\b")
+"""What `transliterate` makes of a "#1", so that the user's own is not taken for a reference."""
+_SPELLED_STAND_IN = re.compile(r"\(R\)(?=[1-9]\b)")
+_BARE_FINISHES = ("same", "different", "all", "read", "quote", "decline")
+_MISTYPED_FINISH = re.compile(rf"\W*(?:answer|lowest|highest|null|{'|'.join(_BARE_FINISHES)})\b[^?]*", re.IGNORECASE)
 _CHOICE = re.compile(r"(lowest|highest):? (.+?) ?\| ?(.+)")
 _QUESTION_WORDS = 120
 _HISTORY_WORDS = 30
@@ -57,14 +62,13 @@ def resolve(text: str, facts: Sequence[Fact]) -> str:
 
 
 def write_move(move: str, known: int) -> str:
-    """A demonstration's sub-question or finish as the planner should write it, after `known` facts."""
+    """A sub-question or finish as the planner should write it, after `known` facts. Its own stay as they are."""
     if _REFERENCE.fullmatch(move):
         return f"answer {move}"
     if choice := _CHOICE.fullmatch(move):
         move = "{} {} | {}".format(*choice.groups())
-    return re.sub(
-        r"®([1-9])\b", lambda match: f"#{match[1]}" if int(match[1]) <= known else match[0], transliterate(move)
-    )
+    written = _STAND_IN.sub(lambda match: f"#{match[1]}" if int(match[1]) <= known else match[0], transliterate(move))
+    return _SPELLED_STAND_IN.sub("®", written)
 
 
 def read_move(reply: str, question: str, facts: Sequence[Fact], history: Sequence[Message] = ()) -> Move | None:
@@ -74,7 +78,7 @@ def read_move(reply: str, question: str, facts: Sequence[Fact], history: Sequenc
         return None
     if reply == ITSELF:
         return Move("ask", (question,))
-    if reply in ("same", "different", "all", "read", "quote", "decline"):
+    if reply in _BARE_FINISHES:
         return Move(reply)
     source = " ".join([question, *(text for _, text in history[-2:]), *(fact.value or "" for fact in facts)])
 
@@ -87,6 +91,16 @@ def read_move(reply: str, question: str, facts: Sequence[Fact], history: Sequenc
     if choice := _CHOICE.fullmatch(reply):
         return Move(choice[1], (spelled(choice[2]), spelled(choice[3])))
     return Move("ask", (spelled(reply),))
+
+
+def can_make(move: str, question: str, facts: Sequence[Fact]) -> bool:
+    """Whether a move that a person wrote is one: it points only at facts with a value, and no finish comes first."""
+    made = read_move(write_move(move, len(facts)), question, facts)
+    if made is None or made.kind != "ask":
+        return bool(made and facts)
+    own = _REFERENCE.findall(" ".join([question, *(fact.value or "" for fact in facts)]))
+    points_ahead = any(int(number) > len(facts) and number not in own for number in _REFERENCE.findall(move))
+    return not (points_ahead or _MISTYPED_FINISH.fullmatch(move))
 
 
 def conclude(move: Move, facts: Sequence[Fact]) -> str | None:

@@ -33,8 +33,12 @@ def finished(jobs: Iterable[Job], width: int) -> Generator[tuple[int, Any], None
 
 def run_in_order(tasks: Iterable[Task[T]]) -> list[T]:
     """Run tasks concurrently, and return their results in the tasks' order."""
-    results = dict(run_all(tasks))
-    return [results[number] for number in sorted(results)]
+    return by_position(run_all(tasks))
+
+
+def by_position(numbered: Iterable[tuple[int, T]]) -> list[T]:
+    """Return the results of work that finishes in any order, in the order in which it was given."""
+    return [result for _, result in sorted(numbered, key=lambda pair: pair[0])]
 
 
 def run_one(task: Task[T], context: Any = None) -> T:

@@ -95,10 +95,14 @@ def test_a_run_that_was_killed_in_the_middle_of_a_line_goes_on(tmp_path, models)
     assert rolled_out(tmp_path, {"question": ASKED}).fields == whole
 
 
+def moves_of(*rollouts):
+    return [move for rollout in rollouts for _, move in rollout.examples()]
+
+
 def test_rehearsed_plans_quote_if_the_corrected_ones_do():
     quoting, naming = (Rollout(ASKED, moves=("=", move)) for move in ("quote", "answer #1"))
-    assert "quote" in {plan.finish for plan in rehearsed([quoting], 20, 0)}
-    assert "quote" not in {plan.finish for plan in rehearsed([quoting, naming], 20, 0)}
+    assert "quote" in {plan.finish for plan in rehearsed(moves_of(quoting), 20, 0)}
+    assert "quote" not in {plan.finish for plan in rehearsed(moves_of(quoting, naming), 20, 0)}
 
 
 def test_sft_teaches_a_corrected_move(tmp_path, tiny_policy):

@@ -13,6 +13,7 @@ from prostep.models.local.workers import Generated
 from prostep.runtime.run import run_one
 from prostep.storage.rows import read_rows
 from prostep_training.data.lessons import Lessons, plan_for, rehearsed
+from prostep_training.data.rollouts import Rollout
 from tests.support import mills
 from tests.support.files import write
 from tests.support.tiny import train
@@ -97,10 +98,14 @@ def test_gold_data_implies_a_plan(question, finish):
     assert getattr(plan_for(question), "finish", None) == finish
 
 
+def moves_of(*plans):
+    return [move for plan in plans for _, move in Rollout.following(plan).examples()]
+
+
 def test_rehearsed_plans_end_as_the_users_own_do():
     quoting, naming = (plan_for(Question(ASKED, answers=(gold,), metadata={"gold_ids": "a"})) for gold in (PROSE, "80"))
-    assert "quote" in {plan.finish for plan in rehearsed([quoting], 20, 0)}
-    assert "quote" not in {plan.finish for plan in rehearsed([quoting, naming], 20, 0)}
+    assert "quote" in {plan.finish for plan in rehearsed(moves_of(quoting), 20, 0)}
+    assert "quote" not in {plan.finish for plan in rehearsed(moves_of(quoting, naming), 20, 0)}
 
 
 def test_a_passage_that_holds_the_answer_is_never_the_rejected_one():

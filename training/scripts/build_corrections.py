@@ -66,9 +66,7 @@ def rollouts(data: Path, number: int) -> Iterator[Rollout]:
     yield from corrected(data, number)
     yield from both_ways(data, TURNED_ROUND[number], random)
     rehearsed = random.sample(list(demonstrations(data, random)), REHEARSED[number])
-    for plan in (*new_plans(number), *compared(random), *rehearsed):
-        moves = (*(hop.question for hop in plan.hops), plan.finish)
-        yield Rollout(plan.question, tuple(plan.facts), moves, plan.history)
+    yield from map(Rollout.following, (*new_plans(number), *compared(random), *rehearsed))
 
 
 if __name__ == "__main__":

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from random import Random
-from typing import Any
 
 from public_data import SETS, plans
 
 from prostep.evidence.facts import Fact
 from prostep.policies.planner_moves import ITSELF
 from prostep.storage.writing import write_rows
-from prostep_training.data.demonstrations import FORMAT, Demonstration
+from prostep_training.data.demonstrations import Demonstration
 from prostep_training.data.splits import held_out
 
 ONE_HOP, RECOVERIES, FOLLOW_UPS, NEW_TOPICS = 350, 150, 150, 50
@@ -62,19 +61,9 @@ def demonstrations(data: Path, random: Random) -> Iterator[Demonstration]:
     yield from (replace(plan, history=random.choice(turns).history) for plan in random.sample(whole, NEW_TOPICS))
 
 
-def as_row(plan: Demonstration) -> dict[str, Any]:
-    return {
-        "format": FORMAT,
-        "question": plan.question,
-        "history": [{"role": role, "text": text} for role, text in plan.history],
-        "hops": [{"ask": hop.question, "answer": hop.value} for hop in plan.hops],
-        "finish": plan.finish,
-    }
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds qa/NAME/train")
     parser.add_argument("--out", type=Path, required=True)
     arguments = parser.parse_args()
-    write_rows(arguments.out, map(as_row, demonstrations(arguments.data, Random(0))))
+    write_rows(arguments.out, map(Demonstration.to_dict, demonstrations(arguments.data, Random(0))))

@@ -12,7 +12,6 @@ from prostep.engine.factory import find_policy, make_policy, make_verifier
 from prostep.errors import InputError
 from prostep.formats.questions import Question, read_questions
 from prostep.jobs.failures import Failure, stored_failure
-from prostep.jobs.run import run_job
 from prostep.jobs.work import Work
 from prostep.models.adapters import Adapter
 from prostep.reports.terminal import one_line
@@ -22,6 +21,7 @@ from prostep.search.requests import Settings
 from prostep.storage.rows import Row, read_rows
 from prostep.storage.writing import write_rows
 from prostep_training.commands.options import add_parts
+from prostep_training.commands.question_jobs import complete_rows
 from prostep_training.data.pair_mining import mine
 from prostep_training.data.preference_pairs import FORMAT, PARTS, RULES, Sibling, preferred
 from prostep_training.trainers.output_dir import check_new
@@ -80,19 +80,7 @@ def _search(arguments: argparse.Namespace, trees: Path) -> int:
     if bare := next((question for question in questions[: arguments.limit] if not question.has_gold), None):
         raise InputError(f"{arguments.questions}: pairs need answers, and there is none for {bare.text!r}")
     inputs = [(item.id, item.text, item.answers, *item.history) for item in questions]
-    with options.working(_prepare, arguments, arguments.concurrency) as work:
-        tally = run_job(
-            work,
-            questions,
-            trees,
-            inputs=inputs,
-            sources=[arguments.questions],
-            limit=arguments.limit,
-            failure=_failure,
-            may_give_up=True,
-        )
-    tally.check()
-    return tally.wanted
+    return complete_rows(_prepare, arguments, questions, trees, inputs, _failure).wanted
 
 
 def _prepare(arguments: argparse.Namespace) -> Work:

@@ -13,7 +13,6 @@ from prostep.engine.question_run import EngineConfig, QuestionRun
 from prostep.errors import InputError
 from prostep.formats.questions import Question, read_questions
 from prostep.jobs.failures import search_failure
-from prostep.jobs.run import run_job
 from prostep.jobs.work import Work
 from prostep.policies.planner import PlannerPolicy
 from prostep.runtime.callables import Function
@@ -24,6 +23,7 @@ from prostep.schema.budget import Budget
 from prostep.schema.steps import Trajectory
 from prostep.search import STRATEGIES
 from prostep.search.requests import Settings
+from prostep_training.commands.question_jobs import complete_rows
 from prostep_training.data.rollouts import Recorder
 
 _UNHURRIED = Budget(seconds=3600)
@@ -35,7 +35,7 @@ def register(commands: Any) -> None:
     parser.add_argument("questions", type=Path)
     options.add_retriever(parser)
     parser.add_argument("--out", type=Path, required=True, help="one line a question; a stopped run resumes")
-    parser.add_argument("--policy", default="cpu", help="cpu, an adapter folder, or hf:OWNER/NAME")
+    options.add_adapter(parser, "policy")
     parser.add_argument("--concurrency", type=positive, default=CONCURRENCY, help="questions in flight at once")
     parser.add_argument("--limit", type=positive, help="use only the first N questions")
     options.add_ray(parser)
@@ -45,17 +45,8 @@ def register(commands: Any) -> None:
 def rollouts(arguments: argparse.Namespace) -> None:
     """Follow the planner's first choices for each question that has no row in `--out` yet."""
     questions = read_questions(arguments.questions)
-    with options.working(_prepare, arguments, arguments.concurrency) as work:
-        tally = run_job(
-            work,
-            questions,
-            arguments.out,
-            inputs=[(item.id, item.text, *item.history) for item in questions],
-            sources=[arguments.questions],
-            limit=arguments.limit,
-            may_give_up=True,
-        )
-    tally.check()
+    inputs = [(item.id, item.text, *item.history) for item in questions]
+    tally = complete_rows(_prepare, arguments, questions, arguments.out, inputs)
     print(f"{arguments.out}: {tally.wanted - tally.kept} rollouts", file=sys.stderr)
 
 

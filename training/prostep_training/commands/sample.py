@@ -16,7 +16,6 @@ from prostep.engine.question_run import EngineConfig, QuestionRun
 from prostep.formats.questions import Question, read_questions
 from prostep.formats.trajectories import trajectory_to_dict
 from prostep.jobs.failures import Failure, search_failure
-from prostep.jobs.run import run_job
 from prostep.jobs.work import Work
 from prostep.models.chat.retry import PromptError
 from prostep.runtime.callables import Function
@@ -30,6 +29,7 @@ from prostep.search import Strategy
 from prostep.search.nodes import Node
 from prostep.search.requests import Outcome, Search, Settings
 from prostep.search.rollouts import roll_out
+from prostep_training.commands.question_jobs import complete_rows
 
 FORMAT = 1
 
@@ -55,17 +55,7 @@ def sample(arguments: argparse.Namespace) -> None:
     """Sample trajectories for each question that has none in `--out` yet."""
     questions = read_questions(arguments.questions)
     inputs = [vars(item) for item in questions]
-    with options.working(_prepare, arguments, arguments.concurrency) as work:
-        tally = run_job(
-            work,
-            questions,
-            arguments.out,
-            inputs=inputs,
-            sources=[arguments.questions],
-            limit=arguments.limit,
-            may_give_up=True,
-        )
-    tally.check()
+    tally = complete_rows(_prepare, arguments, questions, arguments.out, inputs)
     print(f"{arguments.out}: {tally.wanted - tally.kept} questions sampled", file=sys.stderr)
 
 

@@ -108,12 +108,13 @@ def _lessons(
     shown: list[tuple[Question, Demonstration | None]], corrected: list[Rollout], arguments: argparse.Namespace
 ) -> Lessons:
     """Return a T5 policy's lessons. Without a search there are no passages to learn from, so it only plans."""
-    plans: list[Demonstration | Rollout] = [plan for _, plan in shown if plan]
-    plans += [rollout for rollout in corrected if any(rollout.moves)]
-    plans += rehearsed(plans, round(arguments.rehearse * len(plans)), arguments.seed)
-    lessons = Lessons([example for plan in plans for example in plan.examples()])
-    if (arguments.corpus or arguments.retriever) and {*arguments.parts} != {"planner"}:
-        retriever = Function(_retriever(arguments), is_model=False)
+    rollouts = [Rollout.following(plan) for _, plan in shown if plan] + [item for item in corrected if any(item.moves)]
+    lessons = Lessons([example for rollout in rollouts for example in rollout.examples()])
+    moves = [move for _, move in lessons.plans]
+    for plan in rehearsed(moves, round(arguments.rehearse * len(rollouts)), arguments.seed):
+        lessons.plans += Rollout.following(plan).examples()
+    retriever = Function(_retriever(arguments), is_model=False) if arguments.corpus or arguments.retriever else None
+    if retriever and {*arguments.parts} != {"planner"}:
         for question, plan in shown:
             lessons.add_evidence(
                 question, plan, lambda query: run_one(RetrievalSession(retriever).search(Retrieve(query)))

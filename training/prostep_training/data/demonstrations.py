@@ -1,12 +1,13 @@
-"""Read demonstrations, which are questions taken apart into hops, and turn them into training examples."""
+"""Demonstrations: questions taken apart into hops."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from prostep.evidence.facts import Fact
 from prostep.evidence.reader import passage_containing
-from prostep.policies.planner_moves import ITSELF, conclude, planner_input, read_move, resolve, write_move
+from prostep.policies.planner_moves import ITSELF, conclude, read_move, resolve, write_move
 from prostep.retrieval.session import RetrievalSession
 from prostep.runtime.callables import Function
 from prostep.runtime.run import run_one
@@ -61,11 +62,15 @@ class Demonstration:
             facts.append(Fact(self.question if hop.question == ITSELF else resolve(hop.question, facts), hop.value))
         return facts
 
-    def examples(self) -> Iterator[Example]:
-        """Yield the planner's input and output for each move."""
-        facts = self.facts
-        for known, move in enumerate([*(hop.question for hop in self.hops), self.finish]):
-            yield planner_input(self.question, facts[:known], self.history), write_move(move, known)
+    def to_dict(self) -> dict[str, Any]:
+        """Return the row that `from_row` reads."""
+        return {
+            "format": FORMAT,
+            "question": self.question,
+            "history": history_rows(self.history),
+            "hops": [{"ask": hop.question, "answer": hop.value} for hop in self.hops],
+            "finish": self.finish,
+        }
 
     def replay(self, retriever: Retriever) -> Iterator[Trajectory]:
         """Yield each step as a policy that reads passages would take it, until a hop's answer is not retrieved."""
@@ -93,3 +98,8 @@ class Demonstration:
 def history_in(row: Row) -> tuple[Message, ...]:
     """Return the turns that came before a row's question."""
     return tuple((turn.text("role", required=True), turn.text("text", required=True)) for turn in row.rows("history"))
+
+
+def history_rows(history: Sequence[Message]) -> list[dict[str, str]]:
+    """Return the turns as `history_in` reads them."""
+    return [{"role": role, "text": text} for role, text in history]

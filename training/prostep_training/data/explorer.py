@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from prostep.evidence.facts import Fact
-from prostep.evidence.follow_ups import as_asked, needs_context, search_in_context, standalone
+from prostep.evidence.follow_ups import as_asked, standalone, useful_search
 from prostep.evidence.reader import UNANSWERABLE, ranking_request, reading_prompt
 from prostep.policies.base import BasePolicy
 from prostep.policies.planner import Choice, PlannerPolicy
@@ -99,8 +99,8 @@ class _Attempt(PlannerPolicy):
         return (yield from self._step(standalone(request.trajectory), Choice(self._variation.passage)))
 
     def _quote(self, trajectory: Trajectory) -> Task[Step | None]:
-        query, variation = search_in_context(trajectory), self._variation
-        if len(trajectory.steps) == 1 and needs_context(trajectory) and query != trajectory.question:
+        query, variation = useful_search(trajectory), self._variation
+        if len(trajectory.steps) == 1 and query != trajectory.question:
             return Step(search=query)
         question = as_asked(standalone(trajectory))
         chosen = (yield from ranked_passages(trajectory, self.reader))[variation.passage :][:1]

@@ -1,13 +1,12 @@
 """What `sft` teaches each part of a T5 policy, from demonstrations and from questions with gold data."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
 
 from prostep.evaluation.correctness import is_prose
 from prostep.evidence.facts import Fact
-from prostep.evidence.follow_ups import needs_context, search_in_context, standalone
+from prostep.evidence.follow_ups import standalone, useful_search
 from prostep.evidence.question_forms import form_of
 from prostep.evidence.reader import UNANSWERABLE, passage_containing, ranking_request, reading_prompt
 from prostep.formats.questions import Question
@@ -19,7 +18,6 @@ from prostep.text.words import contains_phrase
 from prostep_training.data.demonstrations import WORKPLACE, Demonstration, Example
 from prostep_training.data.gold_labels import gold_among
 from prostep_training.data.preference_pairs import Pair, PolicyPart
-from prostep_training.data.rollouts import Rollout
 from prostep_training.data.splits import held_out
 from prostep_training.data.values import values_in
 
@@ -58,7 +56,8 @@ class Lessons:
             found = search(question.text)[:1] if plan else ()
             self.readings += [(reading_prompt(question.text, [passage]), UNANSWERABLE) for passage in found]
             return
-        for hop in plan.facts if plan and plan.finish != "quote" else [Fact(_query(question), None)]:
+        query = useful_search(Trajectory(question.text, history=question.history))
+        for hop in plan.facts if plan and plan.finish != "quote" else [Fact(query, None)]:
             found = search(hop.question)
             gold = gold_among(found, question)
             if not (chosen := passage_containing(hop.value, gold) if hop.value else next(iter(gold), None)):
@@ -87,21 +86,15 @@ def plan_for(question: Question) -> Demonstration | None:
     return Demonstration(alone.question, (Fact(ITSELF, answer),), "#1", alone.history) if is_one_hop else None
 
 
-def rehearsed(plans: Sequence[Demonstration | Rollout], count: int, seed: int) -> list[Demonstration]:
-    """Return up to `count` bundled demonstrations. If most of these plans quote their value, so do those.
+def rehearsed(moves: Sequence[str], count: int, seed: int) -> list[Demonstration]:
+    """Return up to `count` bundled demonstrations. If these moves mostly quote their value, so do those.
 
     Questions about a corpus mostly have one hop, and a planner that sees no others stops planning.
     """
     rows = [row for row in read_rows(WORKPLACE) if not held_out(row.text("id"))]
     found = map(Demonstration.from_row, Random(seed).sample(rows, min(count, len(rows))))
-    finishes = Counter(plan.finish[:1] if plan.finish.startswith("#") else plan.finish for plan in plans)
-    quotes = finishes["quote"] > finishes["#"]
+    quotes = moves.count("quote") > sum(move.startswith("answer #") for move in moves)
     return [replace(plan, finish="quote") if quotes and plan.finish == f"#{len(plan.hops)}" else plan for plan in found]
-
-
-def _query(question: Question) -> str:
-    start = Trajectory(question.text, history=question.history)
-    return search_in_context(start) if needs_context(start) else question.text
 
 
 def _choices(query: str, chosen: Passage, rivals: Sequence[Passage]) -> Iterator[Pair]:

@@ -9,6 +9,7 @@ from prostep.formats.questions import Question, question_with_history
 from prostep.storage.rows import Row, read_rows
 from prostep.storage.writing import write_rows
 from prostep.text.words import normalize
+from prostep_training.data.demonstrations import history_rows
 from prostep_training.data.splits import apart_from, split_for_test
 from prostep_training.pipeline.plan import FORMAT, Plan
 
@@ -63,6 +64,6 @@ def _apart(test: Sequence[Question], rows: Sequence[dict[str, Any]]) -> list[dic
 
 
 def _row(question: Question) -> dict[str, Any]:
-    history = {"history": [{"role": role, "text": text} for role, text in question.history]} if question.history else {}
+    history = {"history": history_rows(question.history)} if question.history else {}
     gold = {"golden_answers": question.answers, "metadata": question.metadata}
     return {"format": FORMAT, "id": question.id, "question": question.text, **history, **gold}
