@@ -33,8 +33,7 @@ class Choice(NamedTuple):
 _ACROSS = None
 """In place of a choice: read the whole question from the best passages at once."""
 _DIRECT = Choice(direct=True)
-"""The planner often splits a question that one sentence of a manual answers. But if a first hop was accepted, the
-question does have several, and an answer that is read directly would skip one."""
+"""The planner may garble a question that one sentence of a manual answers. This is never offered after `_splits`."""
 _AFTER_A_BAD_FACT = (Choice(), _DIRECT, Choice(passage=1), Choice(passage=2), Choice(plan=1))
 _AFTER_A_BAD_PLAN = (Choice(), _DIRECT, Choice(plan=1), Choice(passage=1), Choice(passage=2))
 """Neither reads across. That skips the hop that failed, and its one check would outscore a chain's weakest."""
@@ -45,6 +44,15 @@ _SAMPLED = {Choice(): 0.5, Choice(passage=1): 0.2, Choice(plan=1): 0.1, _ACROSS:
 def refusal(question: str) -> Step:
     """Return the step that declines, and names the question or sub-question that found no answer."""
     return Step(answer=f'No passage was found that answers "{" ".join(question.split())}"', kind="refusal")
+
+
+def _splits(step: Step) -> bool:
+    """Whether a step shows that its question has hops: it goes on from a fact, or is an accepted first sub-question.
+
+    Read whole from one passage, such a question mostly gets a first hop's value, such as the mother where the
+    grandmother is asked for, and one check cannot tell.
+    """
+    return bool(step.search and (step.thought or step.label == "good"))
 
 
 class PlannerPolicy(BasePolicy):
@@ -69,10 +77,13 @@ class PlannerPolicy(BasePolicy):
         verdict = request.tried[-1].verdict if request.tried else None
         bad_plan = verdict is not None and verdict.axes.get("logic", 1.0) < 0.5 <= verdict.axes.get("grounding", 1.0)
         first_hop_failed = verdict is not None and verdict.label == "bad" and not facts_of(trajectory.steps)
+        is_split = bool(request.tried) and _splits(request.tried[0])
         for choice in _AFTER_A_BAD_PLAN if bad_plan else _AFTER_A_BAD_FACT:
-            if choice.direct and not first_hop_failed:
+            if choice.direct and (is_split or not first_hop_failed):
                 continue
             step = yield from self._step(trajectory, choice)
+            if step and is_split and step.thought and not request.tried[0].thought:
+                continue  # the runner-up to the first sub-question is the question itself
             if step and not any(same_step(tried, step) for tried in request.tried):
                 return step
         return None

@@ -1,6 +1,7 @@
 """What the planner tries after a rejection, with a script in place of each model."""
 
 from prostep import Passage
+from prostep.policies.planner import PlannerPolicy
 
 QUESTION = "Which port does the admin console of the gateway use?"
 PORT = Passage("The admin console of the gateway, Helm, uses port 8443.")
@@ -13,10 +14,28 @@ TWO_HOPS = {
 }
 
 
-def test_when_the_first_hop_fails_the_question_is_read_whole(models):
-    models.writes, models.logits = TWO_HOPS, {'is "Helm" the answer': -5}
+def test_when_its_one_sub_question_fails_the_question_is_read_whole(models):
+    models.writes, models.logits = TWO_HOPS | {"next:": "answer #1"}, {'is "Helm" the answer': -5}
     result = models.engine([PORT]).ask(QUESTION)
     assert (result.answer, result.status, result.steps[-1].thought) == ("8443", "verified", f"{QUESTION} → 8443")
+
+
+def test_when_the_first_of_two_hops_fails_it_is_not_skipped(models):
+    models.writes, models.logits = TWO_HOPS, {'is "Helm" the answer': -5}
+    assert models.engine([PORT]).ask(QUESTION).status == "no_answer"
+
+
+def test_an_accepted_first_sub_question_is_not_replaced_by_the_whole_question(models, monkeypatch):
+    models.writes, models.logits = TWO_HOPS, {'the answer to "Which port does Helm use?"': -5}
+    plan = PlannerPolicy._plan
+
+    def runner_up_is_itself(self, trajectory, facts, rank=0):
+        if facts and facts[0].question == QUESTION:
+            return "answer #1"
+        return "=" if rank and not facts else (yield from plan(self, trajectory, facts, rank))
+
+    monkeypatch.setattr(PlannerPolicy, "_plan", runner_up_is_itself)
+    assert models.engine([PORT]).ask(QUESTION).status == "no_answer"
 
 
 def test_when_a_later_hop_fails_it_is_not_skipped(models):
