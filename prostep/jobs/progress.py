@@ -14,5 +14,5 @@ def progress(items: Iterable[T], total: int, done: int = 0) -> Iterable[T]:
 
 
 def in_order(finished: Iterable[tuple[int, T]], total: int) -> list[T]:
-    """Return `by_position` of the results, and show progress meanwhile."""
+    """Return numbered results in the order of their numbers, and show progress meanwhile."""
     return by_position(progress(finished, total))

@@ -71,7 +71,7 @@ class PlannerPolicy(BasePolicy):
         if request.must_answer:
             reading = yield from self.reader.read(trajectory.question, likeliest(trajectory))
             return Step(answer=reading.value) if reading.value else None
-        if request.sample and not request.attempt:
+        if request.sample:
             random = Random(f"{request.sample} {len(trajectory.steps)} {trajectory.question}")
             return (yield from self._step(trajectory, *random.choices(list(_SAMPLED), list(_SAMPLED.values()))))
         verdict = request.tried[-1].verdict if request.tried else None

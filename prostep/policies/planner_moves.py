@@ -62,7 +62,7 @@ def resolve(text: str, facts: Sequence[Fact]) -> str:
 
 
 def write_move(move: str, known: int) -> str:
-    """A sub-question or finish as the planner should write it, after `known` facts. Its own stay as they are."""
+    """A sub-question or finish as the planner writes it, after `known` facts. One in that form is not changed."""
     if _REFERENCE.fullmatch(move):
         return f"answer {move}"
     if choice := _CHOICE.fullmatch(move):
@@ -94,7 +94,7 @@ def read_move(reply: str, question: str, facts: Sequence[Fact], history: Sequenc
 
 
 def can_make(move: str, question: str, facts: Sequence[Fact]) -> bool:
-    """Whether a move that a person wrote is one: it points only at facts with a value, and no finish comes first."""
+    """Whether a move is valid: it points only at facts with a value, and no finish comes first."""
     made = read_move(write_move(move, len(facts)), question, facts)
     if made is None or made.kind != "ask":
         return bool(made and facts)

@@ -67,3 +67,11 @@ def test_a_value_that_only_the_title_gives_is_not_replaced_by_a_quote_that_lacks
         models.engine([Passage("This console uses port 8443.", "Helm")]).ask("Which console uses 8443?").answer
         == "Helm"
     )
+
+
+def test_mcts_samples_other_steps_than_the_first_choice(models):
+    stale = Passage(f"{QUESTION} Once it was 80.")
+    models.writes = {"facts: next:": "=", "next:": "answer #1", "Once it was": "80", "Answer:": "8443"}
+    models.logits = {'is "80" the answer': -5}
+    answers = {models.engine([stale, PORT], strategy="mcts", seed=seed).ask(QUESTION).answer for seed in range(8)}
+    assert "8443" in answers

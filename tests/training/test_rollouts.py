@@ -5,7 +5,7 @@ import pytest
 from prostep import InputError
 from prostep.engine.factory import find_policy
 from prostep.models.local import registry
-from prostep.models.local.workers import Generate
+from prostep.models.local.workers import Generate, Generated
 from prostep.storage.rows import Row, read_rows
 from prostep_training.data.lessons import rehearsed
 from prostep_training.data.rollouts import Rollout
@@ -81,6 +81,14 @@ def test_a_move_that_the_planner_could_not_make_is_refused(moves, fault):
 def test_a_number_sign_of_the_question_is_no_reference(move):
     row = Row({"question": "Who leads the team that closed ticket #4?", "moves": [move]}, "r")
     assert [target for _, target in Rollout.from_row(row).examples()] == ["Who closed ticket ®4 and #4821?"]
+
+
+def test_a_runner_up_plan_is_not_written_down_as_the_planners_move(tmp_path, models, monkeypatch):
+    models.writes = {"facts: next:": "=", "next:": "read", "Question:": "unanswerable"}
+    reply = models._reply
+    runner_up = Generated("decline", 0.1, False)
+    monkeypatch.setattr(models, "_reply", lambda request: runner_up if vars(request).get("rank") else reply(request))
+    assert rolled_out(tmp_path, {"question": ASKED}).get("moves") == ["=", "read"]
 
 
 def test_a_move_that_led_nowhere_is_written_as_null_so_that_sft_takes_the_row(tmp_path, models):

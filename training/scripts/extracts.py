@@ -10,7 +10,7 @@ from public_data import set_aside
 
 from prostep.evaluation.correctness import is_right
 from prostep.evaluation.gold_passages import ids_of
-from prostep.evidence.follow_ups import as_asked, needs_context, search_in_context, standalone
+from prostep.evidence.follow_ups import as_asked, useful_search, standalone
 from prostep.evidence.quotations import extract_in
 from prostep.evidence.reader import Reader
 from prostep.formats.labels import LabelledStep
@@ -52,7 +52,7 @@ def _search(corpus: Corpus, hidden: set[str], query: str) -> Step:
 def _label(question: Question, search: Callable[[str], Step], reader: Reader) -> Task[LabelledStep | None]:
     """The step has no yes or no before its extract, since the gold data cannot judge that."""
     path = Trajectory(question.text, (search(question.text),), question.history)
-    if needs_context(path) and (query := search_in_context(path)) != question.text:
+    if (query := useful_search(path)) != question.text:
         path = path.then(search(query))
     if (extract := (yield from best_extract(path, reader))) is None or (good := _answers(question, extract)) is None:
         return None

@@ -113,6 +113,7 @@ def _lessons(
     moves = [move for _, move in lessons.plans]
     for plan in rehearsed(moves, round(arguments.rehearse * len(rollouts)), arguments.seed):
         lessons.plans += Rollout.following(plan).examples()
+    # It is opened even if only the planner trains, so that a wrong path is reported.
     retriever = Function(_retriever(arguments), is_model=False) if arguments.corpus or arguments.retriever else None
     if retriever and {*arguments.parts} != {"planner"}:
         for question, plan in shown:

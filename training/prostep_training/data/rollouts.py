@@ -72,7 +72,7 @@ class Recorder(PlannerPolicy):
     def _plan(self, trajectory: Trajectory, facts: list[Fact], rank: int = 0) -> Task[str]:
         move = yield from super()._plan(trajectory, facts, rank)
         earlier = self.rollout.moves[: len(facts)]
-        if len(earlier) == len(facts):
+        if rank == 0 and len(earlier) == len(facts):  # a runner-up is tried where the first gives no step
             self.rollout = replace(
                 self.rollout,
                 question=trajectory.question,
