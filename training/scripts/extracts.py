@@ -10,7 +10,7 @@ from public_data import set_aside
 
 from prostep.evaluation.correctness import is_right
 from prostep.evaluation.gold_passages import ids_of
-from prostep.evidence.follow_ups import as_asked, useful_search, standalone
+from prostep.evidence.follow_ups import as_asked, standalone, useful_search
 from prostep.evidence.quotations import extract_in
 from prostep.evidence.reader import Reader
 from prostep.formats.labels import LabelledStep

@@ -111,8 +111,8 @@ def _lessons(
     rollouts = [Rollout.following(plan) for _, plan in shown if plan] + [item for item in corrected if any(item.moves)]
     lessons = Lessons([example for rollout in rollouts for example in rollout.examples()])
     moves = [move for _, move in lessons.plans]
-    for plan in rehearsed(moves, round(arguments.rehearse * len(rollouts)), arguments.seed):
-        lessons.plans += Rollout.following(plan).examples()
+    for bundled in rehearsed(moves, round(arguments.rehearse * len(rollouts)), arguments.seed):
+        lessons.plans += Rollout.following(bundled).examples()
     # It is opened even if only the planner trains, so that a wrong path is reported.
     retriever = Function(_retriever(arguments), is_model=False) if arguments.corpus or arguments.retriever else None
     if retriever and {*arguments.parts} != {"planner"}:

@@ -71,8 +71,9 @@ class Recorder(PlannerPolicy):
 
     def _plan(self, trajectory: Trajectory, facts: list[Fact], rank: int = 0) -> Task[str]:
         move = yield from super()._plan(trajectory, facts, rank)
-        earlier = self.rollout.moves[: len(facts)]
-        if rank == 0 and len(earlier) == len(facts):  # a runner-up is tried where the first gives no step
+        earlier = self.rollout.moves
+        # Where a first choice gives no step, the policy tries others. Neither they nor what follows them is kept.
+        if len(earlier) == len(facts) and tuple(facts[:-1]) == self.rollout.facts:
             self.rollout = replace(
                 self.rollout,
                 question=trajectory.question,
