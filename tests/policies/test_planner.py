@@ -1,7 +1,6 @@
 """What the planner tries after a rejection, with a script in place of each model."""
 
 from prostep import Passage
-from prostep.policies.planner import PlannerPolicy
 
 QUESTION = "Which port does the admin console of the gateway use?"
 PORT = Passage("The admin console of the gateway, Helm, uses port 8443.")
@@ -25,16 +24,9 @@ def test_when_the_first_of_two_hops_fails_it_is_not_skipped(models):
     assert models.engine([PORT]).ask(QUESTION).status == "no_answer"
 
 
-def test_an_accepted_first_sub_question_is_not_replaced_by_the_whole_question(models, monkeypatch):
-    models.writes, models.logits = TWO_HOPS, {'the answer to "Which port does Helm use?"': -5}
-    plan = PlannerPolicy._plan
-
-    def runner_up_is_itself(self, trajectory, facts, rank=0):
-        if facts and facts[0].question == QUESTION:
-            return "answer #1"
-        return "=" if rank and not facts else (yield from plan(self, trajectory, facts, rank))
-
-    monkeypatch.setattr(PlannerPolicy, "_plan", runner_up_is_itself)
+def test_an_accepted_first_sub_question_is_not_replaced_by_the_whole_question(models):
+    models.writes, models.runners_up = {"#1 = 8443. next:": "answer #1"} | TWO_HOPS, {"facts: next:": "="}
+    models.logits = {'the answer to "Which port does Helm use?"': -5}
     assert models.engine([PORT]).ask(QUESTION).status == "no_answer"
 
 

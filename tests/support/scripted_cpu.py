@@ -24,6 +24,8 @@ class Models(T5):
     name: str = "scripted"
     writes: dict[str, str] = field(default_factory=dict)
     """Plans and readings. With no cue, it writes nothing."""
+    runners_up: dict[str, str] = field(default_factory=dict)
+    """What it writes when it is asked for another than its best. With no cue, that is the same."""
     logits: dict[str, float] = field(default_factory=dict)
     """The log-odds of yes. With no cue, it is sure of a yes."""
     written: list[str] = field(default_factory=list)
@@ -44,7 +46,8 @@ class Models(T5):
     def _reply(self, request):
         if isinstance(request, Generate):
             self.written.append(request.text)
-            return Generated(_cued(self.writes, request.text, ""), 0.99, False)
+            best = _cued(self.writes, request.text, "")
+            return Generated(_cued(self.runners_up, request.text, best) if request.rank else best, 0.99, False)
         if isinstance(request, Rank):
             self.queries.append(request.query)
             return Scores(tuple(10 * coverage(request.query, text) for text in request.texts))

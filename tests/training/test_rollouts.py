@@ -5,9 +5,8 @@ import pytest
 from prostep import InputError
 from prostep.engine.factory import find_policy
 from prostep.models.local import registry
-from prostep.models.local.workers import Generate, Generated
+from prostep.models.local.workers import Generate
 from prostep.storage.rows import Row, read_rows
-from prostep_training.data.lessons import rehearsed
 from prostep_training.data.rollouts import Rollout
 from tests.support.files import write
 from tests.support.tiny import train
@@ -83,11 +82,9 @@ def test_a_number_sign_of_the_question_is_no_reference(move):
     assert [target for _, target in Rollout.from_row(row).examples()] == ["Who closed ticket ®4 and #4821?"]
 
 
-def test_a_runner_up_plan_is_not_written_down_as_the_planners_move(tmp_path, models, monkeypatch):
+def test_a_runner_up_plan_is_not_written_down_as_the_planners_move(tmp_path, models):
     models.writes = {"facts: next:": "=", "next:": "read", "Question:": "unanswerable"}
-    reply = models._reply
-    runner_up = Generated("decline", 0.1, False)
-    monkeypatch.setattr(models, "_reply", lambda request: runner_up if vars(request).get("rank") else reply(request))
+    models.runners_up = {"next:": "decline"}
     assert rolled_out(tmp_path, {"question": ASKED}).get("moves") == ["=", "read"]
 
 
@@ -101,16 +98,6 @@ def test_a_run_that_was_killed_in_the_middle_of_a_line_goes_on(tmp_path, models)
     whole = rolled_out(tmp_path, {"question": ASKED}).fields
     (tmp_path / "r.jsonl").write_bytes((tmp_path / "r.jsonl").read_bytes()[:40])
     assert rolled_out(tmp_path, {"question": ASKED}).fields == whole
-
-
-def moves_of(*rollouts):
-    return [move for rollout in rollouts for _, move in rollout.examples()]
-
-
-def test_rehearsed_plans_quote_if_the_corrected_ones_do():
-    quoting, naming = (Rollout(ASKED, moves=("=", move)) for move in ("quote", "answer #1"))
-    assert "quote" in {plan.finish for plan in rehearsed(moves_of(quoting), 20, 0)}
-    assert "quote" not in {plan.finish for plan in rehearsed(moves_of(quoting, naming), 20, 0)}
 
 
 def test_sft_teaches_a_corrected_move(tmp_path, tiny_policy):

@@ -98,14 +98,19 @@ def test_gold_data_implies_a_plan(question, finish):
     assert getattr(plan_for(question), "finish", None) == finish
 
 
-def moves_of(*plans):
-    return [move for plan in plans for _, move in Rollout.following(plan).examples()]
+def shown(gold):
+    return Rollout.following(plan_for(Question(ASKED, answers=(gold,), metadata={"gold_ids": "a"})))
 
 
-def test_rehearsed_plans_end_as_the_users_own_do():
-    quoting, naming = (plan_for(Question(ASKED, answers=(gold,), metadata={"gold_ids": "a"})) for gold in (PROSE, "80"))
-    assert "quote" in {plan.finish for plan in rehearsed(moves_of(quoting), 20, 0)}
-    assert "quote" not in {plan.finish for plan in rehearsed(moves_of(quoting, naming), 20, 0)}
+@pytest.mark.parametrize(
+    "own",
+    [(shown(PROSE), shown("80")), (Rollout(ASKED, moves=("=", "quote")), Rollout(ASKED, moves=("=", "answer #1")))],
+    ids=["shown", "corrected"],
+)
+def test_rehearsed_plans_end_as_the_users_own_do(own):
+    quoting, naming = ([move for _, move in rollout.examples()] for rollout in own)
+    assert "quote" in {plan.finish for plan in rehearsed(quoting, 20, 0)}
+    assert "quote" not in {plan.finish for plan in rehearsed(quoting + naming, 20, 0)}
 
 
 def test_a_passage_that_holds_the_answer_is_never_the_rejected_one():
